@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.18)
+project(unbraid VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Blind source separation with hidden Markov, autoregressive sources")
+
+option(UNBRAID_TESTS "Build the tests" ON)
+option(UNBRAID_WERROR "Treat warnings as errors" OFF)
+set(UNBRAID_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+# Strict C11 turns fused multiply-adds off. -ffast-math would change the host process.
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -ffp-contract=fast
+                    -fno-math-errno $<$<BOOL:${UNBRAID_WERROR}>:-Werror>)
+if(UNBRAID_SANITIZE)
+  add_compile_options(-fsanitize=${UNBRAID_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${UNBRAID_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+add_subdirectory(src)
+
+if(UNBRAID_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,271 @@
+/* unbraid: blind source separation with hidden Markov, autoregressive sources.
+ *
+ * The library keeps no global state, never prints and never exits. Calls may run concurrently,
+ * also on one model, as long as none of them changes or frees it. Matrices are row-major. */
+#ifndef UNBRAID_H
+#define UNBRAID_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define UNBRAID_API __attribute__((visibility("default")))
+
+#define UNBRAID_MAX_CHANNELS 4096
+#define UNBRAID_MAX_SOURCES 4096
+#define UNBRAID_MAX_STATES 32
+#define UNBRAID_MAX_ORDER 64
+#define UNBRAID_MAX_THREADS 1024
+
+/* Lets a setting be chosen from the data. */
+#define UNBRAID_AUTO (-1)
+
+UNBRAID_API const char *unbraid_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum {
+    UNBRAID_OK = 0,
+    UNBRAID_BAD_SETTING, /* the request is wrong, whatever the data */
+    UNBRAID_BAD_DATA,
+    UNBRAID_BAD_MODEL, /* inconsistent, or not made for this recording */
+    UNBRAID_TOO_LARGE, /* past a stated limit */
+    UNBRAID_NO_MEMORY,
+    UNBRAID_NUMERICAL,
+    UNBRAID_CANCELLED /* the progress callback stopped a call that had no result yet */
+} unbraid_status;
+
+/* Filled when a call fails. Every `error` argument may be NULL. */
+typedef struct {
+    unbraid_status status;
+    char message[512];
+} unbraid_error;
+
+/* ---- Recordings ---- */
+
+typedef enum { UNBRAID_FLOAT64, UNBRAID_FLOAT32, UNBRAID_INT16, UNBRAID_INT32 } unbraid_type;
+
+/* A borrowed samples x channels array in native byte order. NaN and infinity mark missing values.
+ */
+typedef struct {
+    const void *values;
+    unbraid_type type;
+    size_t samples;
+    size_t channels;
+    ptrdiff_t sample_stride; /* in bytes; both strides 0 means packed, sample after sample */
+    ptrdiff_t channel_stride;
+    const size_t *segment_lengths; /* they sum to `samples`; NULL means one segment */
+    size_t segments;
+    const uint8_t *unusable;          /* optional, per sample: nonzero keeps it out of a fit */
+    double rate;                      /* Hz, or 0 if unknown */
+    const char *const *channel_names; /* optional, UTF-8 */
+} unbraid_data;
+
+/* A packed samples x columns array that a call fills: UNBRAID_FLOAT64 or UNBRAID_FLOAT32. */
+typedef struct {
+    void *values;
+    unbraid_type type;
+} unbraid_buffer;
+
+/* ---- Models ---- */
+
+typedef enum {
+    UNBRAID_MODEL_AUTO,
+    UNBRAID_MODEL_INDEPENDENT,
+    UNBRAID_MODEL_FACTORIAL,
+    UNBRAID_MODEL_COUPLED
+} unbraid_kind;
+
+typedef enum {
+    UNBRAID_ALGORITHM_AUTO,
+    UNBRAID_ALGORITHM_EM,
+    UNBRAID_ALGORITHM_VITERBI,
+    UNBRAID_ALGORITHM_GIBBS,
+    UNBRAID_ALGORITHM_METROPOLIS,
+    UNBRAID_ALGORITHM_MEAN_FIELD
+} unbraid_algorithm;
+
+typedef enum {
+    UNBRAID_NOT_FITTED, /* written by hand, simulated or combined */
+    UNBRAID_CONVERGED,
+    UNBRAID_ITERATION_LIMIT,
+    UNBRAID_STALLED,
+    UNBRAID_INTERRUPTED
+} unbraid_outcome;
+
+/* The form of a covariance: the noise under `factorial`, the innovations under `coupled`. */
+typedef enum {
+    UNBRAID_FORM_AUTO,
+    UNBRAID_FORM_FULL,
+    UNBRAID_FORM_DIAGONAL,
+    UNBRAID_FORM_ISOTROPIC
+} unbraid_form;
+
+typedef struct {
+    size_t states;
+    double *initial;     /* states */
+    double *transitions; /* states x states; each row sums to 1 */
+} unbraid_chain;
+
+/* In state k, y(t) = sum_l filters[k][l] y(t-1-l) + means[k] + noise of variance variances[k].
+ * Under `coupled` a source has one state of mean 0, and the model's covariances set the noise. */
+typedef struct {
+    unbraid_chain chain;
+    double *means;     /* states */
+    double *variances; /* states */
+    size_t order;
+    bool shared_filter; /* all rows of `filters` are the same */
+    double *filters;    /* states x order */
+} unbraid_source;
+
+typedef struct {
+    unbraid_outcome outcome;
+    unbraid_algorithm algorithm;
+    size_t iterations;
+    size_t samples;        /* those that the fit used */
+    double log_likelihood; /* nats, total over the data, without priors; NaN if unknown */
+    bool noise_corrected;
+    size_t note_count; /* sentences: what was chosen or left out, and why */
+    char **notes;
+    size_t glitch_count; /* samples that were left out as glitches */
+    size_t *glitches;
+    size_t history_length; /* the objective after each iteration, in nats per sample */
+    double *history;
+    double *predicted_sir;  /* sources, in dB; or NULL */
+    size_t *groups;         /* sources; those with the same number cannot be told apart; or NULL */
+    double *variance_share; /* sources: the fraction of the channels' variance; or NULL */
+} unbraid_fit_info;
+
+/* x(t) = mean + mixing s(t) + noise, in the input's units. Only the library makes and frees a
+ * model, and later releases may append fields. In a partial model, which serves as a start, any
+ * array may be NULL and any size 0. */
+typedef struct {
+    unbraid_kind kind;
+    size_t channels;
+    size_t sources;
+    char **channel_names;     /* channels, or NULL */
+    double rate;              /* Hz, or 0 if unknown */
+    double highpass;          /* Hz: what the chains were fitted to; 0 for none */
+    double *mean;             /* channels */
+    double *mixing;           /* channels x sources */
+    double *unmixing;         /* sources x channels; a linear stand-in under `factorial` */
+    double *noise_covariance; /* channels x channels; `factorial` needs it, others may have it */
+    unbraid_source *source;   /* sources */
+
+    double *mixing_prior_mean; /* `factorial`: channels x sources each, or NULL */
+    double *mixing_prior_variance;
+
+    unbraid_chain shared_chain; /* `coupled` */
+    unbraid_form innovations;   /* `coupled`: full or diagonal */
+    double *covariances;        /* `coupled`: states x sources x sources */
+
+    unbraid_fit_info fit;
+} unbraid_model;
+
+UNBRAID_API void unbraid_model_free(unbraid_model *model);
+
+/* Frees text that the library returned. */
+UNBRAID_API void unbraid_text_free(char *text);
+
+/* The number of hidden chains (one under `coupled`, else one per source), and each of them. */
+UNBRAID_API size_t unbraid_model_chains(const unbraid_model *model);
+UNBRAID_API const unbraid_chain *unbraid_model_chain(const unbraid_model *model, size_t index);
+
+/* The states of all chains together: the columns of the posteriors. */
+UNBRAID_API size_t unbraid_model_states(const unbraid_model *model);
+
+/* The model file. Reading accepts partial models; a round trip is exact. */
+UNBRAID_API unbraid_status unbraid_model_from_json(const char *text, size_t length,
+                                                   unbraid_model **model, unbraid_error *error);
+UNBRAID_API unbraid_status unbraid_model_to_json(const unbraid_model *model, char **text,
+                                                 unbraid_error *error);
+
+/* The spellings of the model file and the command line. NULL past the last value. */
+UNBRAID_API const char *unbraid_kind_name(unbraid_kind kind);
+UNBRAID_API const char *unbraid_algorithm_name(unbraid_algorithm algorithm);
+UNBRAID_API const char *unbraid_outcome_name(unbraid_outcome outcome);
+UNBRAID_API const char *unbraid_form_name(unbraid_form form);
+
+/* ---- Fitting ---- */
+
+typedef enum {
+    UNBRAID_FIX_MIXING = 1,
+    UNBRAID_FIX_NOISE = 2,
+    UNBRAID_FIX_SOURCES = 4,
+    UNBRAID_FIX_MEAN = 8
+} unbraid_fix;
+
+typedef struct {
+    const char *stage;
+    size_t iteration;
+    double fraction;  /* a rough estimate of the part done, from 0 to 1; it never falls */
+    double objective; /* nats per sample, or NaN */
+} unbraid_progress;
+
+/* Runs on the calling thread. Return false to stop: a fit then gives its best model so far. */
+typedef bool (*unbraid_callback)(const unbraid_progress *progress, void *context);
+
+/* Start from unbraid_default_settings(). */
+typedef struct {
+    unbraid_kind model;
+    unbraid_algorithm algorithm;
+    int sources;       /* or UNBRAID_AUTO */
+    const int *states; /* one count for all sources, or one each; NULL chooses */
+    size_t state_counts;
+    int order;        /* or UNBRAID_AUTO */
+    int iterations;   /* the limit, or UNBRAID_AUTO; 0 only evaluates */
+    double tolerance; /* or UNBRAID_AUTO; 0 never stops early */
+    int restarts;     /* the number of starts, or UNBRAID_AUTO */
+    uint64_t seed;
+    int threads;        /* or UNBRAID_AUTO: OMP_NUM_THREADS, else the cores this process may use */
+    double highpass;    /* Hz, 0 for none; needs the data's rate */
+    unbraid_form noise; /* `factorial` */
+    unbraid_form innovations;  /* `coupled` */
+    int noise_correction;      /* `independent` and `coupled`: 0, 1 or UNBRAID_AUTO */
+    const unbraid_model *init; /* a start, whole or partial; or NULL */
+    unsigned fix;              /* unbraid_fix flags: the parts of `init` that stay as given */
+    unbraid_callback progress;
+    void *progress_context;
+} unbraid_settings;
+
+UNBRAID_API unbraid_settings unbraid_default_settings(void);
+
+/* Not converging is no error: see (*model)->fit.outcome. `settings` may be NULL, here and below;
+ * calls other than this one use only its threads, algorithm, seed and callback. */
+UNBRAID_API unbraid_status unbraid_fit(const unbraid_data *data, const unbraid_settings *settings,
+                                       unbraid_model **model, unbraid_error *error);
+
+/* ---- Using a model ---- */
+
+/* Ask for any of these by giving it memory. What cannot be computed is NaN, or -1 for a state. */
+typedef struct {
+    unbraid_buffer sources;    /* samples x sources */
+    int16_t *states;           /* samples x unbraid_model_chains(): the Viterbi path */
+    unbraid_buffer posteriors; /* samples x unbraid_model_states() */
+    double *log_likelihood;
+} unbraid_outputs;
+
+/* Except under `factorial`, a sample's sources and its cleaned values depend on that sample alone,
+ * so a long recording can be passed to these two in pieces. */
+UNBRAID_API unbraid_status unbraid_apply(const unbraid_model *model, const unbraid_data *data,
+                                         const unbraid_settings *settings,
+                                         const unbraid_outputs *outputs, unbraid_error *error);
+
+/* Fills `cleaned` (samples x channels) with the data less the sources flagged in `remove`. */
+UNBRAID_API unbraid_status unbraid_clean(const unbraid_model *model, const unbraid_data *data,
+                                         const bool *remove, const unbraid_settings *settings,
+                                         unbraid_buffer cleaned, unbraid_error *error);
+
+/* ---- Simulating and scoring ---- */
+
+/* ---- Reports ---- */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,61 @@
+#include "base/job.h"
+
+#include <math.h>
+
+#include "base/linalg.h"
+
+const char *unbraid_version(void) {
+    return UNBRAID_VERSION;
+}
+
+unbraid_settings unbraid_default_settings(void) {
+    return (unbraid_settings){
+        .sources = UNBRAID_AUTO,
+        .order = UNBRAID_AUTO,
+        .iterations = UNBRAID_AUTO,
+        .tolerance = UNBRAID_AUTO,
+        .restarts = UNBRAID_AUTO,
+        .threads = UNBRAID_AUTO,
+        .noise_correction = UNBRAID_AUTO,
+    };
+}
+
+unbraid_status ub_job_begin(ub_job *job, const unbraid_settings *settings, unbraid_error *error) {
+    *job = (ub_job){.settings = settings != NULL ? *settings : unbraid_default_settings(),
+                    .error = error};
+    const int asked = job->settings.threads;
+    if (asked != UNBRAID_AUTO && (asked < 1 || asked > UNBRAID_MAX_THREADS)) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "threads must be from 1 to %d, not %d",
+                       UNBRAID_MAX_THREADS, asked);
+    }
+    const size_t threads = asked == UNBRAID_AUTO ? ub_default_threads() : (size_t)asked;
+    job->pool = ub_pool_create(ub_blas_enter() ? threads : 1);
+    if (job->pool == NULL) {
+        ub_blas_leave();
+        return UB_NO_MEMORY(error);
+    }
+    return UNBRAID_OK;
+}
+
+void ub_job_end(ub_job *job) {
+    ub_pool_destroy(job->pool);
+    job->pool = NULL;
+    ub_blas_leave();
+}
+
+bool ub_job_continues(ub_job *job, const char *stage, size_t iteration, double fraction,
+                      double objective) {
+    job->fraction = fmin(fmax(job->fraction, fraction), 1);
+    if (job->settings.progress != NULL && !job->interrupted) {
+        const unbraid_progress progress = {stage, iteration, job->fraction, objective};
+        job->interrupted = !job->settings.progress(&progress, job->settings.progress_context);
+    }
+    return !job->interrupted;
+}
+
+unbraid_status ub_job_checkpoint(ub_job *job, const char *stage, double fraction) {
+    if (ub_job_continues(job, stage, 0, fraction, NAN)) {
+        return UNBRAID_OK;
+    }
+    return UB_FAIL(job->error, UNBRAID_CANCELLED, "interrupted while %s", stage);
+}

@@ -1,0 +1,27 @@
+/* What one call of the public API carries everywhere: settings, threads, progress and errors. */
+#ifndef UB_JOB_H
+#define UB_JOB_H
+
+#include "base/pool.h"
+#include "base/status.h"
+
+typedef struct {
+    unbraid_settings settings;
+    ub_pool *pool;
+    unbraid_error *error;
+    bool interrupted; /* the callback asked to stop: wind up with what there is */
+    double fraction;
+} ub_job;
+
+/* `settings` may be NULL. On success, end the job with ub_job_end. */
+unbraid_status ub_job_begin(ub_job *job, const unbraid_settings *settings, unbraid_error *error);
+void ub_job_end(ub_job *job);
+
+/* Reports progress, from the calling thread only. False once the job is interrupted. */
+bool ub_job_continues(ub_job *job, const char *stage, size_t iteration, double fraction,
+                      double objective);
+
+/* The same for work that has no result to keep: UNBRAID_CANCELLED once interrupted. */
+unbraid_status ub_job_checkpoint(ub_job *job, const char *stage, double fraction);
+
+#endif

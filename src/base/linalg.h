@@ -1,0 +1,67 @@
+/* Row-major matrices on OpenBLAS and its LAPACK. Call these between ub_blas_enter and
+ * ub_blas_leave, as every job does. */
+#ifndef UB_LINALG_H
+#define UB_LINALG_H
+
+#include "base/status.h"
+
+/* Holds OpenBLAS at one thread while any call is inside, and restores its count after the last.
+ * Returns whether this build of it may be called from several threads at once. */
+bool ub_blas_enter(void);
+void ub_blas_leave(void);
+
+/* Which of a product's two factors are transposed. */
+typedef enum { UB_NN, UB_NT, UB_TN, UB_TT } ub_transposes;
+
+/* c (rows x columns) = scale op(a) op(b) + keep c. Strides are the stored row lengths. */
+void ub_sgemm(ub_transposes transposes, size_t rows, size_t columns, size_t inner, float scale,
+              const float *a, size_t a_stride, const float *b, size_t b_stride, float keep,
+              float *c, size_t c_stride);
+void ub_dgemm(ub_transposes transposes, size_t rows, size_t columns, size_t inner, double scale,
+              const double *a, size_t a_stride, const double *b, size_t b_stride, double keep,
+              double *c, size_t c_stride);
+
+/* c (rows x columns) = op(a) op(b), all packed. */
+void ub_multiply(ub_transposes transposes, size_t rows, size_t columns, size_t inner,
+                 const double *a, const double *b, double *c);
+
+/* The lower triangle of c (n x n) = a a' + keep c, for a of n x inner. */
+void ub_ssyrk(size_t n, size_t inner, const float *a, size_t a_stride, float keep, float *c);
+
+/* The lower triangle of c (n x n) = a' a + keep c, for packed a of inner x n. */
+void ub_dsyrk_columns(size_t n, size_t inner, const double *a, double keep, double *c);
+
+void ub_mirror_lower(size_t n, double *a);
+void ub_identity(size_t n, double *a);
+double ub_dot(size_t count, const double *a, const double *b);
+void ub_add_scaled(size_t count, double scale, const double *term, double *sum);
+void ub_to_float(size_t count, const double *from, float *to);
+
+/* Replaces symmetric a by its lower factor L, a = L L', with zeros above. False unless a is
+ * positive definite. */
+bool ub_cholesky(size_t n, double *a);
+
+/* Replaces each of the `count` rows of b (count x n) by (L L')^-1 times it. */
+void ub_cholesky_solve(size_t n, const double *factor, size_t count, double *b);
+
+/* log det (L L'). */
+double ub_cholesky_log_det(size_t n, const double *factor);
+
+/* Inverts a positive definite matrix in place. `log_det`, of the original, may be NULL. */
+bool ub_invert_symmetric(size_t n, double *a, double *log_det);
+
+/* log |det a|, or -infinity; destroys a. `pivots` is scratch for n. */
+double ub_log_abs_det(size_t n, double *a, int *pivots);
+
+/* These allocate, and fail with UNBRAID_NO_MEMORY or UNBRAID_NUMERICAL. */
+
+unbraid_status ub_invert(size_t n, double *a, unbraid_error *error);
+
+/* Replaces symmetric a by its eigenvectors, one per row, with `values` falling. */
+unbraid_status ub_eigen_symmetric(size_t n, double *a, double *values, unbraid_error *error);
+
+/* The Moore-Penrose inverse (columns x rows) of a (rows x columns). */
+unbraid_status ub_pseudo_inverse(size_t rows, size_t columns, const double *a, double *inverse,
+                                 unbraid_error *error);
+
+#endif

@@ -1,0 +1,67 @@
+#include "base/memory.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
+#endif
+
+enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
+
+struct ub_allocation {
+    struct ub_allocation *older;
+};
+
+/* Faulting a large array in 4 KB at a time costs as much as a pass over it. */
+static void prefer_huge_pages(char *start, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    const size_t lead = -(uintptr_t)start % HUGE_PAGE;
+    if (bytes >= lead + HUGE_PAGE) {
+        (void)madvise(start + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    }
+#else
+    (void)start;
+    (void)bytes;
+#endif
+}
+
+void *ub_allocate(ub_arena *arena, size_t count, size_t size) {
+    const size_t overhead = sizeof(struct ub_allocation) + ALIGNMENT;
+    size_t bytes = 0;
+    const bool fits = !__builtin_mul_overflow(count, size, &bytes) && bytes < PTRDIFF_MAX / 2;
+    struct ub_allocation *allocation = fits ? calloc(1, bytes + overhead) : NULL;
+    if (allocation == NULL) {
+        arena->failed = true;
+        return NULL;
+    }
+    allocation->older = arena->newest;
+    arena->newest = allocation;
+    char *start = (char *)(allocation + 1);
+    const size_t lead = -(uintptr_t)start % ALIGNMENT;
+    ASAN_POISON_MEMORY_REGION(start, lead);
+    ASAN_POISON_MEMORY_REGION(start + lead + bytes, ALIGNMENT - lead);
+    prefer_huge_pages(start + lead, bytes);
+    return start + lead;
+}
+
+void *ub_duplicate(ub_arena *arena, const void *original, size_t count, size_t size) {
+    void *copy = original != NULL ? ub_allocate(arena, count, size) : NULL;
+    if (copy != NULL) {
+        memcpy(copy, original, count * size);
+    }
+    return copy;
+}
+
+void ub_release(ub_arena *arena) {
+    while (arena->newest != NULL) {
+        struct ub_allocation *older = arena->newest->older;
+        free(arena->newest);
+        arena->newest = older;
+    }
+    arena->failed = false;
+}

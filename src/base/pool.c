@@ -1,0 +1,195 @@
+#include "base/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
+#include "base/memory.h"
+#include "unbraid.h"
+
+/* Yields before sleeping: about as long as the serial work between two passes, as waking a
+ * sleeper can take longer than a small pass. */
+enum { YIELDS = 2000, STACK_BYTES = 2 << 20 };
+
+typedef struct {
+    ub_pool *pool;
+    size_t index;
+    pthread_t thread;
+} worker;
+
+typedef struct {
+    ub_task task, commit;
+    void *context;
+    size_t count;
+    atomic_size_t next, committed;
+} batch;
+
+struct ub_pool {
+    size_t size, started; /* `started` leaves out the calling thread, which is worker 0 */
+    bool tried_to_start;
+    batch *current;        /* NULL tells the workers to leave */
+    atomic_size_t round;   /* rises with each batch */
+    atomic_size_t working; /* started workers that are still in this batch */
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    worker workers[];
+};
+
+static void wait_until(ub_pool *pool, atomic_size_t *counter, size_t value) {
+    for (size_t i = 0; i < YIELDS && atomic_load(counter) != value; i++) {
+        sched_yield();
+    }
+    if (atomic_load(counter) != value) {
+        pthread_mutex_lock(&pool->mutex);
+        while (atomic_load(counter) != value) {
+            pthread_cond_wait(&pool->changed, &pool->mutex);
+        }
+        pthread_mutex_unlock(&pool->mutex);
+    }
+}
+
+static void wake(ub_pool *pool) {
+    pthread_mutex_lock(&pool->mutex);
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+/* `pool` is NULL when no other thread takes part. */
+static void take_tasks(ub_pool *pool, batch *tasks, size_t worker_index) {
+#ifdef __SSE__
+    const unsigned flush_subnormals = 0x8040;
+    const unsigned control = _mm_getcsr();
+    _mm_setcsr(control | flush_subnormals);
+#endif
+    for (size_t i = tasks->next++; i < tasks->count; i = tasks->next++) {
+        tasks->task(tasks->context, i, worker_index);
+        if (tasks->commit == NULL) {
+            continue;
+        }
+        if (pool != NULL) {
+            wait_until(pool, &tasks->committed, i);
+        }
+        tasks->commit(tasks->context, i, worker_index);
+        tasks->committed++;
+        if (pool != NULL) {
+            wake(pool);
+        }
+    }
+#ifdef __SSE__
+    _mm_setcsr(control);
+#endif
+}
+
+static void *serve(void *argument) {
+    const worker *self = argument;
+    ub_pool *pool = self->pool;
+    for (size_t round = 1;; round++) {
+        wait_until(pool, &pool->round, round);
+        if (pool->current == NULL) {
+            return NULL;
+        }
+        take_tasks(pool, pool->current, self->index);
+        pool->working--;
+        wake(pool);
+    }
+}
+
+static void start_workers(ub_pool *pool) {
+    pool->tried_to_start = true;
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) {
+        return;
+    }
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    /* Workers inherit this mask, which leaves signals to the application's own threads. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    while (pool->started + 1 < pool->size) {
+        worker *next = &pool->workers[pool->started];
+        *next = (worker){.pool = pool, .index = pool->started + 1};
+        if (pthread_create(&next->thread, &attributes, serve, next) != 0) {
+            break;
+        }
+        pool->started++;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+static void announce(ub_pool *pool, batch *tasks) {
+    pool->current = tasks;
+    pool->working = pool->started;
+    pool->round++;
+    wake(pool);
+}
+
+size_t ub_default_threads(void) {
+    const char *setting = getenv("OMP_NUM_THREADS");
+    long threads = setting != NULL ? strtol(setting, NULL, 10) : 0;
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+    if (threads < 1 && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+        threads = CPU_COUNT(&allowed);
+    }
+#endif
+    if (threads < 1) {
+        threads = sysconf(_SC_NPROCESSORS_ONLN);
+    }
+    return threads < 1 ? 1 : ub_min((size_t)threads, UNBRAID_MAX_THREADS);
+}
+
+ub_pool *ub_pool_create(size_t threads) {
+    ub_pool *pool = calloc(1, sizeof *pool + threads * sizeof(worker));
+    if (pool != NULL) {
+        pool->size = threads;
+        pthread_mutex_init(&pool->mutex, NULL);
+        pthread_cond_init(&pool->changed, NULL);
+    }
+    return pool;
+}
+
+void ub_pool_destroy(ub_pool *pool) {
+    if (pool == NULL) {
+        return;
+    }
+    announce(pool, NULL);
+    for (size_t i = 0; i < pool->started; i++) {
+        pthread_join(pool->workers[i].thread, NULL);
+    }
+    pthread_cond_destroy(&pool->changed);
+    pthread_mutex_destroy(&pool->mutex);
+    free(pool);
+}
+
+size_t ub_pool_size(const ub_pool *pool) {
+    return pool != NULL ? pool->size : 1;
+}
+
+void ub_parallel_ordered(ub_pool *pool, size_t count, ub_task task, ub_task commit, void *context) {
+    batch tasks = {.task = task, .commit = commit, .context = context, .count = count};
+    if (ub_pool_size(pool) == 1 || count < 2) {
+        take_tasks(NULL, &tasks, 0);
+        return;
+    }
+    if (!pool->tried_to_start) {
+        start_workers(pool);
+    }
+    announce(pool, &tasks);
+    take_tasks(pool, &tasks, 0);
+    wait_until(pool, &pool->working, 0);
+    pool->current = NULL;
+}
+
+void ub_parallel(ub_pool *pool, size_t count, ub_task task, void *context) {
+    ub_parallel_ordered(pool, count, task, NULL, context);
+}

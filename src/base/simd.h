@@ -1,0 +1,102 @@
+/* Vectors of the native width, for *.simd.c files alone. A row of UB_LANES floats is UB_PARTS
+ * vectors. */
+#ifndef UB_SIMD_H
+#define UB_SIMD_H
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+#include <sleef.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/isa.h"
+
+#if defined(__AVX512F__)
+#define UB_WIDTH 16
+#define UB_EXP2 Sleef_exp2f16_u35avx512f
+#define UB_LOG2 Sleef_log2f16_u35avx512f
+#define UB_MAXIMUM _mm512_max_ps
+#define UB_SQRT _mm512_sqrt_ps
+#elif defined(__AVX2__)
+#define UB_WIDTH 8
+#define UB_EXP2 Sleef_exp2f8_u35avx2
+#define UB_LOG2 Sleef_log2f8_u35avx2
+#define UB_MAXIMUM _mm256_max_ps
+#define UB_SQRT _mm256_sqrt_ps
+#elif defined(__x86_64__)
+#define UB_WIDTH 4
+#define UB_EXP2 Sleef_exp2f4_u35sse2
+#define UB_LOG2 Sleef_log2f4_u35sse2
+#define UB_MAXIMUM _mm_max_ps
+#define UB_SQRT _mm_sqrt_ps
+#else
+#define UB_WIDTH 4
+#define UB_EXP2 Sleef_exp2f4_u35advsimd
+#define UB_LOG2 Sleef_log2f4_u35advsimd
+#define UB_MAXIMUM vmaxq_f32
+#define UB_SQRT vsqrtq_f32
+#endif
+
+#define UB_PARTS (UB_LANES / UB_WIDTH)
+
+/* Names this instruction set's table: UB_KERNELS(ub_chain_kernels) is ub_chain_kernels_avx2. */
+#define UB_JOIN_NOW(name, suffix) name##_##suffix
+#define UB_JOIN(name, suffix) UB_JOIN_NOW(name, suffix)
+#define UB_KERNELS(name) const name UB_JOIN(name, UB_ISA_NAME)
+
+/* For loops over a size that the caller makes constant, so that they unroll into registers. */
+#define UB_INLINE static inline __attribute__((always_inline))
+
+typedef float ub_vector __attribute__((vector_size(UB_WIDTH * 4)));
+typedef int32_t ub_mask __attribute__((vector_size(UB_WIDTH * 4)));
+typedef float ub_unaligned __attribute__((vector_size(UB_WIDTH * 4), aligned(4)));
+
+UB_INLINE ub_vector ub_load(const float *from) {
+    return *(const ub_unaligned *)from;
+}
+
+UB_INLINE void ub_store(float *to, ub_vector value) {
+    *(ub_unaligned *)to = value;
+}
+
+UB_INLINE ub_vector ub_splat(float value) {
+    return value - (ub_vector){0};
+}
+
+/* `value` where the mask is set, else 0. */
+UB_INLINE ub_vector ub_where(ub_mask mask, ub_vector value) {
+    return (ub_vector)(mask & (ub_mask)value);
+}
+
+UB_INLINE ub_vector ub_select(ub_mask mask, ub_vector yes, ub_vector no) {
+    return (ub_vector)((mask & (ub_mask)yes) | (~mask & (ub_mask)no));
+}
+
+UB_INLINE ub_vector ub_maximum(ub_vector a, ub_vector b) {
+    return UB_MAXIMUM(a, b);
+}
+
+UB_INLINE ub_vector ub_sqrt(ub_vector value) {
+    return UB_SQRT(value);
+}
+
+UB_INLINE ub_vector ub_exp2(ub_vector value) {
+    return UB_EXP2(value);
+}
+
+UB_INLINE ub_vector ub_log2(ub_vector value) {
+    return UB_LOG2(value);
+}
+
+UB_INLINE double ub_total(ub_vector value) {
+    double sum = 0;
+    for (size_t i = 0; i < UB_WIDTH; i++) {
+        sum += value[i];
+    }
+    return sum;
+}
+
+#endif

@@ -1,0 +1,15 @@
+#include "base/status.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void ub_describe(unbraid_error *error, unbraid_status status, const char *format, ...) {
+    if (error == NULL) {
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    error->status = status;
+    (void)vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+}

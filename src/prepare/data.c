@@ -1,0 +1,144 @@
+#include "prepare/data.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+
+/* The prepared signal's rows are BLAS strides, which are 32-bit. */
+static const size_t MAX_SAMPLES = 2000000000;
+
+static unbraid_status check_segments(const unbraid_data *data, unbraid_error *error) {
+    size_t total = 0;
+    for (size_t i = 0; i < data->segments; i++) {
+        if (data->segment_lengths[i] > data->samples - total) {
+            return UB_FAIL(error, UNBRAID_BAD_DATA,
+                           "segment %zu ends past the recording's %zu samples", i, data->samples);
+        }
+        total += data->segment_lengths[i];
+    }
+    if (total != data->samples) {
+        return UB_FAIL(error, UNBRAID_BAD_DATA,
+                       "the segments hold %zu samples, but the recording has %zu", total,
+                       data->samples);
+    }
+    return UNBRAID_OK;
+}
+
+unbraid_status ub_data_check(const unbraid_data *data, unbraid_error *error) {
+    if (data == NULL || data->values == NULL || data->samples == 0 || data->channels == 0) {
+        return UB_FAIL(error, UNBRAID_BAD_DATA, "the recording is empty");
+    }
+    if ((unsigned)data->type > UNBRAID_INT32) {
+        return UB_FAIL(error, UNBRAID_BAD_DATA, "unknown value type %d", (int)data->type);
+    }
+    if (data->channels > UNBRAID_MAX_CHANNELS) {
+        return UB_FAIL(error, UNBRAID_TOO_LARGE,
+                       "%zu channels are past the limit of %d (arrays are samples x channels)",
+                       data->channels, UNBRAID_MAX_CHANNELS);
+    }
+    if (data->samples > MAX_SAMPLES) {
+        return UB_FAIL(error, UNBRAID_TOO_LARGE, "%zu samples are past the limit of %zu",
+                       data->samples, MAX_SAMPLES);
+    }
+    if (!(data->rate >= 0 && isfinite(data->rate))) {
+        return UB_FAIL(error, UNBRAID_BAD_DATA, "the rate must be positive, not %g", data->rate);
+    }
+    return data->segment_lengths != NULL ? check_segments(data, error) : UNBRAID_OK;
+}
+
+static size_t type_bytes(unbraid_type type) {
+    return type == UNBRAID_FLOAT64 ? 8 : type == UNBRAID_INT16 ? 2 : 4;
+}
+
+/* memcpy, because a mapped file's values need not be aligned. */
+static inline __attribute__((always_inline)) double value_at(const char *place, unbraid_type type) {
+    union {
+        double float64;
+        float float32;
+        int16_t int16;
+        int32_t int32;
+    } value;
+    memcpy(&value, place, type_bytes(type));
+    switch (type) {
+    case UNBRAID_FLOAT32:
+        return value.float32;
+    case UNBRAID_INT16:
+        return value.int16;
+    case UNBRAID_INT32:
+        return value.int32;
+    default:
+        return value.float64;
+    }
+}
+
+static inline __attribute__((always_inline)) void
+read_typed(const unbraid_data *data, unbraid_type type, size_t first, size_t count, double *rows) {
+    const size_t channels = data->channels;
+    const ptrdiff_t bytes = (ptrdiff_t)type_bytes(type);
+    const bool packed = data->sample_stride == 0 && data->channel_stride == 0;
+    const ptrdiff_t sample_stride = packed ? bytes * (ptrdiff_t)channels : data->sample_stride;
+    const ptrdiff_t channel_stride = packed ? bytes : data->channel_stride;
+    const char *start = (const char *)data->values + (ptrdiff_t)first * sample_stride;
+    if (channel_stride == bytes && sample_stride == bytes * (ptrdiff_t)channels) {
+        for (size_t i = 0; i < count * channels; i++) {
+            rows[i] = value_at(start + i * type_bytes(type), type);
+        }
+        return;
+    }
+    /* Short runs of samples keep both sides in cache when channels are stored one after another. */
+    enum { RUN = 16 };
+    for (size_t run = 0; run < count; run += RUN) {
+        const size_t end = run + RUN < count ? run + RUN : count;
+        for (size_t c = 0; c < channels; c++) {
+            const char *channel = start + (ptrdiff_t)c * channel_stride;
+            for (size_t t = run; t < end; t++) {
+                rows[t * channels + c] = value_at(channel + (ptrdiff_t)t * sample_stride, type);
+            }
+        }
+    }
+}
+
+void ub_data_read(const unbraid_data *data, size_t first, size_t count, double *rows) {
+    switch (data->type) {
+    case UNBRAID_FLOAT64:
+        read_typed(data, UNBRAID_FLOAT64, first, count, rows);
+        break;
+    case UNBRAID_FLOAT32:
+        read_typed(data, UNBRAID_FLOAT32, first, count, rows);
+        break;
+    case UNBRAID_INT16:
+        read_typed(data, UNBRAID_INT16, first, count, rows);
+        break;
+    case UNBRAID_INT32:
+        read_typed(data, UNBRAID_INT32, first, count, rows);
+        break;
+    }
+}
+
+void ub_data_segment_starts(const unbraid_data *data, uint8_t *starts) {
+    memset(starts, 0, data->samples);
+    starts[0] = 1;
+    size_t first = 0;
+    for (size_t i = 0; data->segment_lengths != NULL && i < data->segments; i++) {
+        if (first < data->samples) {
+            starts[first] = 1;
+        }
+        first += data->segment_lengths[i];
+    }
+}
+
+unbraid_status ub_buffer_check(unbraid_buffer buffer, unbraid_error *error) {
+    if (buffer.values != NULL && buffer.type != UNBRAID_FLOAT64 && buffer.type != UNBRAID_FLOAT32) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "an output buffer must be float64 or float32");
+    }
+    return UNBRAID_OK;
+}
+
+void ub_buffer_write(unbraid_buffer buffer, size_t first, size_t count, const double *values) {
+    if (buffer.type == UNBRAID_FLOAT64) {
+        memcpy((double *)buffer.values + first, values, count * sizeof *values);
+    } else {
+        ub_to_float(count, values, (float *)buffer.values + first);
+    }
+}

@@ -1,0 +1,23 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each test_*.c in the folder is a program, linked with the folder's other C files.
+function(add_c_tests folder)
+  file(GLOB programs CONFIGURE_DEPENDS ${folder}/test_*.c)
+  file(GLOB support CONFIGURE_DEPENDS ${folder}/*.c)
+  list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
+  set(libraries ${ARGN} unbraid_static unbraid_internal PkgConfig::CMOCKA)
+  if(support)
+    add_library(${folder}_support STATIC ${support})
+    target_link_libraries(${folder}_support PUBLIC ${libraries})
+    list(PREPEND libraries ${folder}_support)
+  endif()
+  foreach(program ${programs})
+    get_filename_component(name ${program} NAME_WE)
+    add_executable(${folder}_${name} ${program})
+    target_link_libraries(${folder}_${name} PRIVATE ${libraries})
+    add_test(NAME ${folder}_${name} COMMAND ${folder}_${name})
+  endforeach()
+endfunction()
+
+include_directories(.)
+add_c_tests(core)
