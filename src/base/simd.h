@@ -42,13 +42,35 @@
 
 #define UB_PARTS (UB_LANES / UB_WIDTH)
 
-/* Names this instruction set's table: UB_KERNELS(ub_chain_kernels) is ub_chain_kernels_avx2. */
+/* This instruction set's table, to use and to define: UB_OWN(name) is name_avx2, say. */
 #define UB_JOIN_NOW(name, suffix) name##_##suffix
 #define UB_JOIN(name, suffix) UB_JOIN_NOW(name, suffix)
-#define UB_KERNELS(name) const name UB_JOIN(name, UB_ISA_NAME)
+#define UB_OWN(name) UB_JOIN(name, UB_ISA_NAME)
+#define UB_KERNELS(name) const name UB_OWN(name)
 
 /* For loops over a size that the caller makes constant, so that they unroll into registers. */
 #define UB_INLINE static inline __attribute__((always_inline))
+
+/* Runs `statement` with `name` equal to `size`, as a constant if it is a common number of states.
+ */
+#define UB_CONSTANT_CASE(value, name, statement)                                                   \
+    case value: {                                                                                  \
+        const size_t name = value;                                                                 \
+        statement;                                                                                 \
+    } break;
+#define UB_WITH_CONSTANT(size, name, statement)                                                    \
+    switch (size) {                                                                                \
+        UB_CONSTANT_CASE(1, name, statement)                                                       \
+        UB_CONSTANT_CASE(2, name, statement)                                                       \
+        UB_CONSTANT_CASE(3, name, statement)                                                       \
+        UB_CONSTANT_CASE(4, name, statement)                                                       \
+        UB_CONSTANT_CASE(6, name, statement)                                                       \
+        UB_CONSTANT_CASE(8, name, statement)                                                       \
+    default: {                                                                                     \
+        const size_t name = size;                                                                  \
+        statement;                                                                                 \
+    }                                                                                              \
+    }
 
 typedef float ub_vector __attribute__((vector_size(UB_WIDTH * 4)));
 typedef int32_t ub_mask __attribute__((vector_size(UB_WIDTH * 4)));

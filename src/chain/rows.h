@@ -1,0 +1,46 @@
+/* Kernels on rows of floats. Every width is a multiple of UB_LANES. */
+#ifndef UB_ROWS_H
+#define UB_ROWS_H
+
+#include <stddef.h>
+
+#include "base/isa.h"
+
+/* Row i begins at first + i * stride. A stride of -UB_LANES makes the rows successive lags. */
+typedef struct {
+    const float *first;
+    ptrdiff_t stride;
+    size_t count;
+} ub_rows;
+
+static inline ub_rows ub_one_row(const float *row) {
+    return (ub_rows){row, 0, 1};
+}
+
+/* The lags from `nearest` to `nearest + count - 1` of a row that has that much history. */
+static inline ub_rows ub_lags(const float *row, size_t nearest, size_t count) {
+    return (ub_rows){row - nearest * UB_LANES, -(ptrdiff_t)UB_LANES, count};
+}
+
+typedef struct {
+    /* sums[i * sums_stride + j] += the inner product of a's row i and b's row j. */
+    void (*cross)(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride);
+
+    /* The lower triangle of sums (count x count) += the weighted inner products of the rows.
+     * `scratch` holds 3 * width floats. */
+    void (*weighted_gram)(ub_rows rows, const float *weights, size_t width, float *scratch,
+                          double *sums);
+
+    /* result = base + sum_i coefficients[i] * row i. `base` may be NULL, or the result itself. */
+    void (*combine)(ub_rows rows, const float *coefficients, const float *base, size_t width,
+                    float *result);
+
+    /* result = a * b, element by element; it may be either of them. */
+    void (*product)(const float *a, const float *b, size_t width, float *result);
+
+    double (*sum)(const float *row, size_t width);
+} ub_row_kernels;
+
+UB_DECLARE_KERNELS(ub_row_kernels)
+
+#endif

@@ -1,0 +1,157 @@
+#include "chain/rows.h"
+
+#include "base/memory.h"
+#include "base/simd.h"
+
+/* 3 x 4 sums and their operands fill the 16 registers of AVX2. */
+enum { TILE_ROWS = 3, TILE_COLUMNS = 4 };
+
+/* Floats of a row that are summed in single precision before the sum goes to a double. */
+enum { RUN = 4096 };
+
+UB_INLINE double add_across(ub_vector value) {
+    typedef float quad __attribute__((vector_size(16)));
+    union {
+        ub_vector whole;
+        quad quads[UB_WIDTH / 4];
+    } parts = {value};
+    quad sum = parts.quads[0];
+    for (size_t i = 1; i < UB_WIDTH / 4; i++) {
+        sum += parts.quads[i];
+    }
+    return (double)(sum[0] + sum[1]) + (sum[2] + sum[3]);
+}
+
+UB_INLINE void cross_tile(size_t rows, size_t columns, const float *a, ptrdiff_t a_stride,
+                          const float *b, ptrdiff_t b_stride, size_t width, double *sums,
+                          size_t sums_stride) {
+    ub_vector tile[TILE_ROWS][TILE_COLUMNS] = {0};
+    for (size_t t = 0; t < width; t += UB_WIDTH) {
+        ub_vector left[TILE_ROWS];
+        for (size_t i = 0; i < rows; i++) {
+            left[i] = ub_load(a + (ptrdiff_t)i * a_stride + t);
+        }
+        for (size_t j = 0; j < columns; j++) {
+            const ub_vector right = ub_load(b + (ptrdiff_t)j * b_stride + t);
+            for (size_t i = 0; i < rows; i++) {
+                tile[i][j] += left[i] * right;
+            }
+        }
+    }
+    for (size_t i = 0; i < rows; i++) {
+        for (size_t j = 0; j < columns; j++) {
+            sums[i * sums_stride + j] += add_across(tile[i][j]);
+        }
+    }
+}
+
+UB_INLINE void cross_strip(size_t rows, const float *a, ptrdiff_t a_stride, ub_rows b, size_t width,
+                           double *sums, size_t sums_stride) {
+    for (size_t j = 0; j < b.count; j += TILE_COLUMNS) {
+        const float *right = b.first + (ptrdiff_t)j * b.stride;
+        switch (b.count - j) {
+        case 1:
+            cross_tile(rows, 1, a, a_stride, right, b.stride, width, sums + j, sums_stride);
+            break;
+        case 2:
+            cross_tile(rows, 2, a, a_stride, right, b.stride, width, sums + j, sums_stride);
+            break;
+        case 3:
+            cross_tile(rows, 3, a, a_stride, right, b.stride, width, sums + j, sums_stride);
+            break;
+        default:
+            cross_tile(rows, 4, a, a_stride, right, b.stride, width, sums + j, sums_stride);
+        }
+    }
+}
+
+static void cross(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride) {
+    for (size_t t = 0; t < width; t += RUN) {
+        const size_t run = ub_min(RUN, width - t);
+        const ub_rows right = {b.first + t, b.stride, b.count};
+        for (size_t i = 0; i < a.count; i += TILE_ROWS) {
+            const float *left = a.first + (ptrdiff_t)i * a.stride + t;
+            double *strip = sums + i * sums_stride;
+            switch (a.count - i) {
+            case 1:
+                cross_strip(1, left, a.stride, right, run, strip, sums_stride);
+                break;
+            case 2:
+                cross_strip(2, left, a.stride, right, run, strip, sums_stride);
+                break;
+            default:
+                cross_strip(3, left, a.stride, right, run, strip, sums_stride);
+            }
+        }
+    }
+}
+
+static void product(const float *a, const float *b, size_t width, float *result) {
+    for (size_t t = 0; t < width; t += UB_WIDTH) {
+        ub_store(result + t, ub_load(a + t) * ub_load(b + t));
+    }
+}
+
+static void weighted_gram(ub_rows rows, const float *weights, size_t width, float *scratch,
+                          double *sums) {
+    enum { IN_L1 = 1024 };
+    for (size_t t = 0; t < width; t += IN_L1) {
+        const size_t run = ub_min(IN_L1, width - t);
+        for (size_t i = 0; i < rows.count; i += TILE_ROWS) {
+            const size_t strip = ub_min(TILE_ROWS, rows.count - i);
+            for (size_t r = 0; r < strip; r++) {
+                product(rows.first + (ptrdiff_t)(i + r) * rows.stride + t, weights + t, run,
+                        scratch + r * run);
+            }
+            cross((ub_rows){scratch, (ptrdiff_t)run, strip},
+                  (ub_rows){rows.first + t, rows.stride, i + strip}, run, sums + i * rows.count,
+                  rows.count);
+        }
+    }
+}
+
+UB_INLINE void combine_run(size_t vectors, ub_rows rows, const float *coefficients,
+                           const float *base, size_t t, float *result) {
+    ub_vector sums[8];
+    for (size_t v = 0; v < vectors; v++) {
+        sums[v] = base != NULL ? ub_load(base + t + v * UB_WIDTH) : ub_splat(0);
+    }
+    for (size_t i = 0; i < rows.count; i++) {
+        const float *row = rows.first + (ptrdiff_t)i * rows.stride + t;
+        for (size_t v = 0; v < vectors; v++) {
+            sums[v] += coefficients[i] * ub_load(row + v * UB_WIDTH);
+        }
+    }
+    for (size_t v = 0; v < vectors; v++) {
+        ub_store(result + t + v * UB_WIDTH, sums[v]);
+    }
+}
+
+static void combine(ub_rows rows, const float *coefficients, const float *base, size_t width,
+                    float *result) {
+    size_t t = 0;
+    for (; t + 8 * UB_WIDTH <= width; t += 8 * UB_WIDTH) {
+        combine_run(8, rows, coefficients, base, t, result);
+    }
+    for (; t < width; t += UB_LANES) {
+        combine_run(UB_PARTS, rows, coefficients, base, t, result);
+    }
+}
+
+static double sum(const float *row, size_t width) {
+    double total = 0;
+    for (size_t first = 0; first < width; first += RUN) {
+        ub_vector sums[UB_PARTS] = {0};
+        for (size_t t = first; t < ub_min(first + RUN, width); t += UB_LANES) {
+            for (size_t part = 0; part < UB_PARTS; part++) {
+                sums[part] += ub_load(row + t + part * UB_WIDTH);
+            }
+        }
+        for (size_t part = 0; part < UB_PARTS; part++) {
+            total += ub_total(sums[part]);
+        }
+    }
+    return total;
+}
+
+UB_KERNELS(ub_row_kernels) = {cross, weighted_gram, combine, product, sum};

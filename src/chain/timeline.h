@@ -1,0 +1,67 @@
+/* How time lies in memory. The usable samples are put end to end and cut into UB_LANES equal
+ * lanes; a row holds step 0 of every lane, then step 1, and so on. One vector operation then
+ * advances several distant moments at once, and a lag of l is an offset of l * UB_LANES. */
+#ifndef UB_TIMELINE_H
+#define UB_TIMELINE_H
+
+#include <stdint.h>
+
+#include "base/isa.h"
+#include "base/memory.h"
+
+/* Steps in a block, at most: a chain's scratch rows for one block stay in the L2 cache. */
+enum { UB_BLOCK_STEPS = 256 };
+
+/* Floats between scratch rows. Not a power of two, which would map all rows to one cache set. */
+enum { UB_BLOCK_STRIDE = (UB_BLOCK_STEPS + 5) * UB_LANES };
+
+/* Consecutive samples of a recording, with no gap or boundary among them. */
+typedef struct {
+    size_t first; /* in the recording */
+    size_t length;
+    size_t packed; /* the samples in all earlier segments */
+} ub_segment;
+
+typedef struct {
+    size_t samples;
+    size_t steps; /* lane l holds the packed samples from l * steps on */
+    size_t blocks;
+    /* (steps + 1) x UB_LANES: the samples since the segment began, or -1 in the padding after the
+     * last sample. The extra step repeats the next lane's first. */
+    float *age;
+    ub_segment *segment;
+    size_t segments;
+} ub_timeline;
+
+/* Some steps of all lanes. A sample is live if its age is at least `warmup`: younger ones only
+ * serve as the history of a filter, and say nothing about their state. */
+typedef struct {
+    size_t first;
+    size_t steps;
+    const float *age; /* from step `first` on */
+    size_t warmup;
+} ub_block;
+
+/* Lays out a recording. starts[t] marks a boundary before sample t, and skipped[t] leaves sample t
+ * out; either may be NULL. Check the arena. */
+ub_timeline ub_timeline_create(ub_arena *arena, size_t samples, const uint8_t *starts,
+                               const uint8_t *skipped);
+
+ub_block ub_timeline_block(const ub_timeline *timeline, size_t index, size_t warmup);
+
+/* The floats in a row. */
+static inline size_t ub_timeline_width(const ub_timeline *timeline) {
+    return timeline->steps * UB_LANES;
+}
+
+/* The place in a row of a packed sample. */
+static inline size_t ub_timeline_place(const ub_timeline *timeline, size_t packed) {
+    return packed % timeline->steps * UB_LANES + packed / timeline->steps;
+}
+
+/* The segment that holds a packed sample. */
+const ub_segment *ub_timeline_segment(const ub_timeline *timeline, size_t packed);
+
+size_t ub_timeline_live_samples(const ub_timeline *timeline, size_t warmup);
+
+#endif
