@@ -29,6 +29,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 add_subdirectory(src)
+add_subdirectory(formats)
 
 if(UNBRAID_TESTS)
   enable_testing()

@@ -1,0 +1,135 @@
+#include "files/map.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *ub_file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash != NULL ? slash + 1 : path;
+}
+
+const char *ub_extension(const char *path) {
+    const char *dot = strrchr(ub_file_name(path), '.');
+    return dot != NULL ? dot + 1 : "";
+}
+
+const char *ub_with_extension(ub_arena *arena, const char *path, const char *extension) {
+    const char *dot = strrchr(ub_file_name(path), '.');
+    const size_t stem = dot != NULL ? (size_t)(dot - path) : strlen(path);
+    return ub_print(arena, "%.*s.%s", (int)stem, path, extension);
+}
+
+static void unmap(void *start, size_t size) {
+    munmap(start, size);
+}
+
+static void release(void *start, size_t size) {
+    (void)size;
+    free(start);
+}
+
+/* These two return 0 or an errno value. */
+
+static int read_stream(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
+    char *start = NULL;
+    size_t size = 0, capacity = 0;
+    for (ssize_t got = 1; got != 0; size += got > 0 ? (size_t)got : 0) {
+        if (size == capacity) {
+            capacity = ub_max(2 * capacity, 1 << 16);
+            char *larger = realloc(start, capacity);
+            if (larger == NULL) {
+                free(start);
+                return ENOMEM;
+            }
+            start = larger;
+        }
+        got = read(descriptor, start + size, capacity - size);
+        if (got < 0 && errno != EINTR) {
+            const int cause = errno;
+            free(start);
+            return cause;
+        }
+    }
+    *bytes = (ub_bytes){start, size};
+    return ub_hold(holdings, release, start, size) ? 0 : ENOMEM;
+}
+
+static int map_descriptor(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
+    struct stat file;
+    if (fstat(descriptor, &file) != 0) {
+        return errno;
+    }
+    const size_t size = (size_t)file.st_size;
+    const bool whole = S_ISREG(file.st_mode) && size > 0 && lseek(descriptor, 0, SEEK_CUR) == 0;
+    void *start = whole ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
+    if (start == MAP_FAILED) {
+        return whole && errno == ENOMEM ? ENOMEM : read_stream(holdings, descriptor, bytes);
+    }
+    *bytes = (ub_bytes){start, size};
+    return ub_hold(holdings, unmap, start, size) ? 0 : ENOMEM;
+}
+
+unbraid_status ub_map_file(const ub_input *input, const char *path, ub_bytes *bytes) {
+    ub_recording *recording = input->recording;
+    const bool standard = strcmp(path, "-") == 0;
+    const int descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    const int cause =
+        descriptor < 0 ? errno : map_descriptor(recording->holdings, descriptor, bytes);
+    if (!standard && descriptor >= 0) {
+        close(descriptor);
+    }
+    if (cause != 0) {
+        return UB_FAIL(input->error, cause == ENOMEM ? UNBRAID_NO_MEMORY : UNBRAID_BAD_DATA,
+                       "cannot read %s: %s", standard ? input->path : path,
+                       cause == ENOMEM ? "out of memory" : strerror(cause));
+    }
+    ub_notes files = {recording->files, recording->file_count};
+    ub_add_line(input->arena, &files, ub_print(input->arena, "%s", standard ? "/dev/stdin" : path));
+    recording->files = files.lines;
+    recording->file_count = files.count;
+    return UNBRAID_OK;
+}
+
+/* A regular file beside the input, in any letter case: headers come from systems that ignore it. */
+static const char *find_beside(const ub_input *input, const char *name) {
+    const int folder_length = (int)(ub_file_name(input->path) - input->path);
+    const char *path = ub_print(input->arena, "%.*s%s", folder_length, input->path, name);
+    DIR *folder = access(path, F_OK) == 0
+                      ? NULL
+                      : opendir(ub_print(input->arena, "%.*s.", folder_length, input->path));
+    for (const struct dirent *entry = NULL; folder != NULL && (entry = readdir(folder)) != NULL;) {
+        if (strcasecmp(entry->d_name, name) == 0) {
+            path = ub_print(input->arena, "%.*s%s", folder_length, input->path, entry->d_name);
+        }
+    }
+    if (folder != NULL) {
+        closedir(folder);
+    }
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) ? path : NULL;
+}
+
+unbraid_status ub_map_companion(const ub_input *input, const char *field, const char *name,
+                                ub_bytes *bytes) {
+    const char *backslash = strrchr(name, '\\');
+    name = ub_file_name(backslash != NULL ? backslash + 1 : name);
+    const char *path = find_beside(input, name);
+    if (path == NULL) {
+        path = find_beside(
+            input, ub_with_extension(input->arena, ub_file_name(input->path), ub_extension(name)));
+        if (path == NULL) {
+            return UB_REFUSE(input, "%s names %s, which is not in the same folder", field, name);
+        }
+        if (strncmp(name, "$b", 2) != 0) { /* BrainVision's way to say just that */
+            UB_NOTE(input, "%s names %s, which is missing: %s is read instead.", field, name, path);
+        }
+    }
+    return ub_map_file(input, path, bytes);
+}

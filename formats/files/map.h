@@ -1,0 +1,24 @@
+/* Files as bytes in memory, which last as long as the recording. */
+#ifndef UB_MAP_H
+#define UB_MAP_H
+
+#include "recording/recording.h"
+
+/* Maps a file, or reads a pipe to its end, and lists it among the recording's files. */
+unbraid_status ub_map_file(const ub_input *input, const char *path, ub_bytes *bytes);
+
+/* Maps the file that the header field `field` calls `name`, from the input's folder. If the set of
+ * files was renamed, takes the one with the input's stem and that name's extension. */
+unbraid_status ub_map_companion(const ub_input *input, const char *field, const char *name,
+                                ub_bytes *bytes);
+
+/* What follows the last dot of the file's name, or "". */
+const char *ub_extension(const char *path);
+
+/* What follows the last slash. */
+const char *ub_file_name(const char *path);
+
+/* The path with another extension. */
+const char *ub_with_extension(ub_arena *arena, const char *path, const char *extension);
+
+#endif

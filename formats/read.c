@@ -1,0 +1,130 @@
+/* From paths to a recording: picks each file's reader, then joins the files and picks channels. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "arrays/npy.h"
+#include "files/map.h"
+#include "recording/join.h"
+#include "recording/names.h"
+#include "recording/select.h"
+#include "recording/signal.h"
+
+static bool begins(const ub_input *input, const char *magic) {
+    const size_t length = strlen(magic);
+    return input->bytes.size >= length && memcmp(input->bytes.start, magic, length) == 0;
+}
+
+static unbraid_status read_by_format(const ub_input *input) {
+    if (input->bytes.size == 0) {
+        return UB_REFUSE(input, "the file is empty");
+    }
+    if (begins(input, "\x93NUMPY") || strcasecmp(ub_extension(input->path), "npy") == 0) {
+        return ub_read_npy(input);
+    }
+    return UB_REFUSE(input, "this format is not known");
+}
+
+/* Onsets follow, so that they stay on their samples. */
+static void set_rate(const ub_input *input, double rate) {
+    ub_recording *recording = input->recording;
+    const double old = recording->data.rate, stretch = ub_rate_or_one(old) / rate;
+    if (old > 0 && fabs(stretch - 1) > 1e-3) {
+        UB_NOTE(input, "The file's rate of %g Hz gives way to --rate %g.", old, rate);
+    }
+    for (size_t c = 0; c < recording->channel_count; c++) {
+        ub_channel *channel = &recording->channels[c];
+        channel->rate = channel->rate == old ? rate : channel->rate / stretch;
+    }
+    for (size_t i = 0; i < recording->annotation_count; i++) {
+        recording->annotations[i].onset *= stretch;
+        recording->annotations[i].duration *= stretch;
+    }
+    for (size_t i = 0; i < recording->break_count; i++) {
+        recording->breaks[i].onset *= stretch;
+    }
+    recording->data.rate = rate;
+}
+
+static unbraid_status read_part(ub_input *input, const char *path, ub_holdings *holdings) {
+    input->path = strcmp(path, "-") == 0 ? "standard input" : path;
+    input->recording = UB_NEW(input->arena, 1, ub_recording);
+    ub_origin *origin = UB_NEW(input->arena, 1, ub_origin);
+    if (input->arena->failed) {
+        return UB_NO_MEMORY(input->error);
+    }
+    *input->recording = (ub_recording){.origin = origin, .holdings = holdings};
+    UB_TRY(ub_map_file(input, path, &input->bytes));
+    UB_TRY(read_by_format(input));
+    ub_make_names_unique(input->recording);
+    if (input->options->rate > 0 && input->options->rate != input->recording->data.rate) {
+        set_rate(input, input->options->rate);
+    }
+    return input->arena->failed ? UB_NO_MEMORY(input->error) : UNBRAID_OK;
+}
+
+/* For annotations and breaks, which both begin with their onset. */
+static int by_onset(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static unbraid_status read_parts(ub_input *parts, const char *const *paths, size_t count,
+                                 ub_holdings *holdings) {
+    for (size_t i = 0; i < count; i++) {
+        parts[i] = parts[0];
+        UB_TRY(read_part(&parts[i], paths[i], holdings));
+    }
+    ub_recording *recording = parts->recording;
+    const size_t channels_of_first = recording->channel_count;
+    if (count > 1) {
+        UB_TRY(ub_join_parts(parts, count));
+    }
+    if (recording->annotation_count > 1) {
+        qsort(recording->annotations, recording->annotation_count, sizeof(ub_annotation), by_onset);
+    }
+    if (recording->break_count > 1) {
+        qsort(recording->breaks, recording->break_count, sizeof(ub_break), by_onset);
+    }
+    UB_TRY(ub_select_signal(parts));
+    /* Made-up names go into a model only where they tell which channels it is for. */
+    const bool with_names = recording->named || parts->options->channels != NULL ||
+                            parts->options->exclude != NULL ||
+                            recording->channel_count > channels_of_first;
+    return ub_describe_signal(recording, with_names, parts->error);
+}
+
+unbraid_status ub_read_recording(const char *const *paths, size_t count,
+                                 const ub_read_options *options, ub_pool *pool,
+                                 ub_recording **recording, unbraid_error *error) {
+    static const ub_read_options DEFAULTS = {0};
+    options = options != NULL ? options : &DEFAULTS;
+    *recording = NULL;
+    if (count == 0) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "no input was given");
+    }
+    if (!(options->rate >= 0 && isfinite(options->rate))) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "--rate must be positive, not %g",
+                       options->rate);
+    }
+    ub_arena arena = {0};
+    ub_holdings *holdings = UB_NEW(&arena, 1, ub_holdings);
+    ub_input *parts = UB_NEW(&arena, count, ub_input);
+    if (arena.failed) {
+        ub_release(&arena);
+        return UB_NO_MEMORY(error);
+    }
+    holdings->arena = arena;
+    *parts =
+        (ub_input){.options = options, .pool = pool, .error = error, .arena = &holdings->arena};
+    unbraid_status status = read_parts(parts, paths, count, holdings);
+    if (holdings->arena.failed) { /* any other complaint may only follow from this */
+        status = UB_NO_MEMORY(error);
+    }
+    if (status == UNBRAID_OK) {
+        *recording = parts->recording;
+    } else {
+        ub_holdings_release(holdings);
+    }
+    return status;
+}

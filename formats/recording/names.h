@@ -1,0 +1,20 @@
+/* What a channel's name says about it. */
+#ifndef UB_NAMES_H
+#define UB_NAMES_H
+
+#include "recording/recording.h"
+
+/* The type that a name or a file's own type field ("EOG", "STIM") tells; UB_SIGNAL if none. */
+ub_channel_type ub_type_from_name(const char *name);
+
+/* Names the unnamed channels, and numbers those that share a name: "T8", "T8#2". */
+void ub_make_names_unique(ub_recording *recording);
+
+/* The channel of this name, or else the only one that differs from it just in letter case and
+ * trailing dots; `channel_count` if there is none. */
+size_t ub_find_channel(const ub_recording *recording, const char *name);
+
+/* The first few names, with commas, for a message. */
+const char *ub_some_names(const ub_recording *recording, ub_arena *arena);
+
+#endif

@@ -1,0 +1,224 @@
+#include "recording/signal.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/linalg.h"
+#include "prepare/data.h"
+
+/* Channels are gathered into rows a tile at a time, which stays in the second-level cache. */
+enum { TILE_VALUES = 16384, MIN_TILE = 32 };
+
+static size_t tile_samples(size_t channels) {
+    return ub_max(TILE_VALUES / channels, MIN_TILE);
+}
+
+size_t ub_type_bytes(unbraid_type type) {
+    return type == UNBRAID_FLOAT64 ? 8 : type == UNBRAID_INT16 ? 2 : 4;
+}
+
+void ub_narrow(unbraid_type type, size_t count, const double *values, void *narrowed) {
+    if (type == UNBRAID_FLOAT64) {
+        memcpy(narrowed, values, count * sizeof *values);
+    } else if (type == UNBRAID_FLOAT32) {
+        ub_to_float(count, values, narrowed);
+    } else if (type == UNBRAID_INT16) {
+        for (size_t i = 0; i < count; i++) {
+            ((int16_t *)narrowed)[i] = (int16_t)values[i];
+        }
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            ((int32_t *)narrowed)[i] = (int32_t)values[i];
+        }
+    }
+}
+
+/* Lets the library read the values where they lie, if two strides can describe them. */
+static void view_in_place(ub_recording *recording) {
+    static const ub_storage STORAGE[] = {[UNBRAID_FLOAT64] = UB_F64,
+                                         [UNBRAID_FLOAT32] = UB_F32,
+                                         [UNBRAID_INT16] = UB_I16,
+                                         [UNBRAID_INT32] = UB_I32};
+    unbraid_data *data = &recording->data;
+    const ub_piece *first = recording->channels[recording->signal[0]].pieces;
+    uintptr_t spacing = ub_type_bytes(data->type);
+    for (size_t c = 0; c < data->channels; c++) {
+        const ub_channel *channel = &recording->channels[recording->signal[c]];
+        const ub_piece *piece = channel->pieces;
+        const uintptr_t distance = (uintptr_t)piece->start - (uintptr_t)first->start;
+        spacing = c == 1 ? distance : spacing;
+        if (channel->piece_count > 1 || piece->storage != STORAGE[data->type] || piece->run > 0 ||
+            piece->big_endian || piece->gain != 1 || piece->offset != 0 ||
+            piece->stride != first->stride || distance != c * spacing) {
+            return;
+        }
+    }
+    data->values = first->start;
+    data->sample_stride = first->stride;
+    data->channel_stride = (ptrdiff_t)spacing;
+}
+
+/* MNE's "BAD_blink" and "bad", and BrainVision's "Bad Interval", with or without a marker type. */
+static bool marks_bad(const char *text) {
+    const char *slash = strchr(text, '/');
+    return strncasecmp(text, "bad", 3) == 0 || (slash && strncasecmp(slash + 1, "bad", 3) == 0);
+}
+
+/* MNE's "BAD boundary" and "EDGE boundary", EEGLAB's "boundary" and BrainVision's "New Segment",
+ * as they come out of converters. */
+static bool marks_boundary(const char *text) {
+    const char *slash = strchr(text, '/');
+    const char *last = slash != NULL ? slash + 1 : text;
+    return strcasecmp(last, "boundary") == 0 || strcasecmp(last, "BAD boundary") == 0 ||
+           strcasecmp(last, "EDGE boundary") == 0 || strncasecmp(text, "New Segment", 11) == 0;
+}
+
+static int by_value(const void *a, const void *b) {
+    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
+}
+
+/* Segments end at breaks, at boundary marks, and at both ends of each bad span. */
+static void find_segments(ub_recording *recording, ub_arena *arena) {
+    unbraid_data *data = &recording->data;
+    size_t *cuts =
+        UB_NEW(arena, recording->break_count + 2 * recording->annotation_count + 1, size_t);
+    if (cuts == NULL) {
+        return;
+    }
+    size_t count = 0, marked = 0, bad = 0;
+    for (size_t i = 0; i < recording->break_count; i++) {
+        cuts[count++] = ub_sample_at(recording->breaks[i].onset, data->rate, data->samples);
+    }
+    uint8_t *unusable = NULL;
+    for (size_t i = 0; i < recording->annotation_count; i++) {
+        const ub_annotation *span = &recording->annotations[i];
+        const size_t first = ub_sample_at(span->onset, data->rate, data->samples);
+        const size_t end = ub_sample_at(span->onset + span->duration, data->rate, data->samples);
+        if (marks_boundary(span->text)) { /* EEGLAB's duration is that of the data cut out */
+            cuts[count++] = first;
+        } else if (marks_bad(span->text)) {
+            cuts[count++] = first;
+            cuts[count++] = end;
+            const size_t from = ub_max(first, marked);
+            if (end > from && (unusable || (unusable = UB_NEW(arena, data->samples, uint8_t)))) {
+                memset(unusable + from, 1, end - from);
+                bad += end - from;
+                marked = end;
+            }
+        }
+    }
+    cuts[count++] = data->samples;
+    qsort(cuts, count, sizeof *cuts, by_value);
+    for (size_t i = 0, previous = 0; i < count; i++) {
+        const size_t cut = cuts[i];
+        if (cut > previous) {
+            cuts[data->segments++] = cut - previous;
+        }
+        previous = cut;
+    }
+    data->segment_lengths = cuts;
+    data->unusable = unusable;
+    if (bad > 0) {
+        ub_add_line(
+            arena, &recording->notes,
+            ub_print(arena, "%zu samples are annotated as bad: a fit leaves them out.", bad));
+    }
+}
+
+unbraid_status ub_describe_signal(ub_recording *recording, bool with_names, unbraid_error *error) {
+    ub_arena *arena = &recording->holdings->arena;
+    unbraid_data *data = &recording->data;
+    const char **names = UB_NEW(arena, data->channels, const char *);
+    data->samples = recording->channels[recording->signal[0]].samples;
+    data->rate = recording->channels[recording->signal[0]].rate;
+    find_segments(recording, arena);
+    if (arena->failed) {
+        return UB_NO_MEMORY(error);
+    }
+    data->type = UNBRAID_INT16;
+    for (size_t c = 0; c < data->channels; c++) {
+        const ub_channel *channel = &recording->channels[recording->signal[c]];
+        names[c] = channel->name;
+        data->type = ub_wider_type(data->type, ub_channel_precision(channel));
+    }
+    data->channel_names = with_names ? names : NULL;
+    view_in_place(recording);
+    return UNBRAID_OK;
+}
+
+void ub_read_signal(const ub_recording *recording, size_t first, size_t count, double *rows) {
+    const size_t channels = recording->data.channels, tile = tile_samples(channels);
+    if (recording->data.values != NULL) {
+        ub_data_read(&recording->data, first, count, rows);
+        return;
+    }
+    for (size_t t = 0; t < count; t += tile) {
+        for (size_t c = 0; c < channels; c++) {
+            ub_read_channel(&recording->channels[recording->signal[c]], first + t,
+                            ub_min(tile, count - t), rows + t * channels + c, channels);
+        }
+    }
+}
+
+unbraid_data ub_signal_block(const ub_recording *recording, size_t first, size_t count,
+                             double *scratch) {
+    unbraid_data block = recording->data;
+    block.samples = count;
+    block.segment_lengths = NULL;
+    block.segments = 0;
+    block.unusable = block.unusable != NULL ? block.unusable + first : NULL;
+    if (block.values != NULL) {
+        block.values = (const char *)block.values + (ptrdiff_t)first * block.sample_stride;
+    } else {
+        ub_read_signal(recording, first, count, scratch);
+        block.values = scratch;
+        block.type = UNBRAID_FLOAT64;
+    }
+    return block;
+}
+
+typedef struct {
+    const ub_recording *recording;
+    size_t block;
+    double *scratch; /* workers x block x channels */
+    char *values;
+} loading;
+
+static void load_block(void *context, size_t index, size_t worker) {
+    const loading *load = context;
+    const unbraid_data *data = &load->recording->data;
+    const size_t first = index * load->block, count = ub_min(load->block, data->samples - first);
+    double *rows = load->scratch + worker * load->block * data->channels;
+    ub_read_signal(load->recording, first, count, rows);
+    ub_narrow(data->type, count * data->channels, rows,
+              load->values + first * data->channels * ub_type_bytes(data->type));
+}
+
+unbraid_status ub_load_signal(ub_recording *recording, ub_pool *pool, unbraid_error *error) {
+    unbraid_data *data = &recording->data;
+    if (data->values != NULL) {
+        return UNBRAID_OK;
+    }
+    ub_arena scratch = {0};
+    const size_t row_bytes = data->channels * ub_type_bytes(data->type);
+    loading load = {.recording = recording, .block = 4 * tile_samples(data->channels)};
+    load.scratch = UB_NEW(&scratch, ub_pool_size(pool) * load.block * data->channels, double);
+    load.values = ub_allocate(&recording->holdings->arena, data->samples, row_bytes);
+    if (load.scratch != NULL && load.values != NULL) {
+        ub_parallel(pool, ub_divide_up(data->samples, load.block), load_block, &load);
+        data->values = load.values;
+        data->sample_stride = (ptrdiff_t)row_bytes;
+        data->channel_stride = (ptrdiff_t)ub_type_bytes(data->type);
+    }
+    ub_release(&scratch);
+    return data->values != NULL ? UNBRAID_OK : UB_NO_MEMORY(error);
+}
+
+unbraid_status ub_rows_of_data(void *context, size_t first, size_t count, double *rows,
+                               unbraid_error *error) {
+    (void)error;
+    ub_data_read(context, first, count, rows);
+    return UNBRAID_OK;
+}

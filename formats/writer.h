@@ -1,0 +1,61 @@
+/* What every format's writer is given: the columns of the file, and their rows block by block. */
+#ifndef UB_WRITER_H
+#define UB_WRITER_H
+
+#include "files/batch.h"
+#include "recording/recording.h"
+
+typedef struct {
+    const char *name;
+    const char *unit;
+    const ub_channel *channel; /* that it comes from, or NULL */
+    unbraid_type type;         /* the precision to keep */
+    bool carried;              /* copied from `channel`, rather than taken from the row source */
+    size_t source;             /* else its column there */
+} ub_column;
+
+typedef struct {
+    const char *path;
+    const ub_output *output;
+    const ub_recording *recording; /* never NULL: an empty one stands in */
+    ub_batch *batch;
+    ub_pool *pool;
+    unbraid_error *error;
+    ub_arena *arena; /* lasts for this write */
+
+    size_t samples;
+    double rate;
+    ub_column *columns;
+    size_t column_count;
+    unbraid_type type; /* holds every column */
+
+    size_t block;          /* the most samples that ub_pull gives at once */
+    size_t source_columns; /* of the row source */
+    double *source_rows;
+    double *rows;
+} ub_writer;
+
+/* Refuses an output that the format cannot hold. */
+#define UB_CANNOT_HOLD(writer, format, ...)                                                        \
+    UB_FAIL((writer)->error, UNBRAID_BAD_DATA, "%s: " format, (writer)->path, ##__VA_ARGS__)
+
+#define UB_WRITER_NOTE(writer, format, ...)                                                        \
+    ub_add_line(&(writer)->batch->arena, &(writer)->batch->notes,                                  \
+                ub_print(&(writer)->batch->arena, "%s: " format, (writer)->path, ##__VA_ARGS__))
+
+/* Makes room for blocks of a whole number of `multiple` samples. Call it before the next three. */
+unbraid_status ub_prepare_blocks(ub_writer *writer, size_t multiple);
+
+/* Fills `writer->rows` (count x column_count). Columns at other rates are left as they are. */
+unbraid_status ub_pull(ub_writer *writer, size_t first, size_t count);
+
+/* Gets each block in turn, in `writer->rows`. */
+typedef unbraid_status (*ub_block_visitor)(ub_writer *writer, size_t first, size_t count,
+                                           void *context);
+unbraid_status ub_visit_blocks(ub_writer *writer, ub_block_visitor visit, void *context);
+
+/* Appends samples `first` to `first + count`, row after row, in the given type. */
+unbraid_status ub_append_rows(ub_writer *writer, ub_staged *file, unbraid_type type, size_t first,
+                              size_t count);
+
+#endif
