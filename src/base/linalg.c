@@ -103,6 +103,14 @@ void ub_dsyrk_columns(size_t n, size_t inner, const double *a, double keep, doub
                 stride(n));
 }
 
+bool ub_column_is_zero(size_t rows, size_t columns, const double *a, size_t column) {
+    bool zero = true;
+    for (size_t i = 0; i < rows && zero; i++) {
+        zero = a[i * columns + column] == 0;
+    }
+    return zero;
+}
+
 void ub_mirror_lower(size_t n, double *a) {
     for (size_t i = 0; i < n; i++) {
         for (size_t j = 0; j < i; j++) {
@@ -187,6 +195,22 @@ double ub_log_abs_det(size_t n, double *a, int *pivots) {
     double sum = 0;
     for (size_t i = 0; i < n; i++) {
         sum += log(fabs(a[i * n + i]));
+    }
+    return sum;
+}
+
+double ub_log_volume(size_t rows, size_t columns, double *a) {
+    double sum = 0;
+    for (size_t i = 0; i < rows; i++) {
+        double *row = a + i * columns;
+        /* Gram-Schmidt, twice: the second round removes what rounding left of the large columns. */
+        for (size_t j = 0; j < 2 * i; j++) {
+            const double *earlier = a + j % i * columns;
+            cblas_daxpy((int)columns, -ub_dot(columns, row, earlier), earlier, 1, row, 1);
+        }
+        const double norm = cblas_dnrm2((int)columns, row, 1);
+        cblas_dscal((int)columns, 1 / norm, row, 1);
+        sum += log(norm);
     }
     return sum;
 }

@@ -31,6 +31,7 @@ void ub_ssyrk(size_t n, size_t inner, const float *a, size_t a_stride, float kee
 /* The lower triangle of c (n x n) = a' a + keep c, for packed a of inner x n. */
 void ub_dsyrk_columns(size_t n, size_t inner, const double *a, double keep, double *c);
 
+bool ub_column_is_zero(size_t rows, size_t columns, const double *a, size_t column);
 void ub_mirror_lower(size_t n, double *a);
 void ub_identity(size_t n, double *a);
 double ub_dot(size_t count, const double *a, const double *b);
@@ -52,6 +53,10 @@ bool ub_invert_symmetric(size_t n, double *a, double *log_det);
 
 /* log |det a|, or -infinity; destroys a. `pivots` is scratch for n. */
 double ub_log_abs_det(size_t n, double *a, int *pivots);
+
+/* log sqrt det (a a') for a of rows x columns, accurate when columns differ widely in scale;
+ * destroys a. */
+double ub_log_volume(size_t rows, size_t columns, double *a);
 
 /* These allocate, and fail with UNBRAID_NO_MEMORY or UNBRAID_NUMERICAL. */
 

@@ -67,6 +67,22 @@ ub_timeline ub_timeline_create(ub_arena *arena, size_t samples, const uint8_t *s
     return timeline;
 }
 
+ub_timeline ub_timeline_of_runs(ub_arena *arena, const ub_timeline *whole, size_t runs,
+                                size_t steps) {
+    ub_timeline timeline = {.steps = runs * steps, .blocks = count_blocks(runs * steps)};
+    timeline.age = UB_NEW(arena, (timeline.steps + 1) * UB_LANES, float);
+    for (size_t step = 0; timeline.age != NULL && step < timeline.steps; step++) {
+        const float within = (float)(step % steps);
+        const float *ages =
+            whole->age + (step / steps * whole->steps / runs + step % steps) * UB_LANES;
+        for (size_t lane = 0; lane < UB_LANES; lane++) {
+            timeline.age[step * UB_LANES + lane] = ages[lane] < within ? ages[lane] : within;
+            timeline.samples += ages[lane] >= 0;
+        }
+    }
+    return timeline;
+}
+
 ub_block ub_timeline_block(const ub_timeline *timeline, size_t index, size_t warmup) {
     const size_t first = index * timeline->steps / timeline->blocks;
     const size_t end = (index + 1) * timeline->steps / timeline->blocks;
@@ -89,8 +105,8 @@ const ub_segment *ub_timeline_segment(const ub_timeline *timeline, size_t packed
 
 size_t ub_timeline_live_samples(const ub_timeline *timeline, size_t warmup) {
     size_t live = 0;
-    for (size_t i = 0; i < timeline->segments; i++) {
-        live += timeline->segment[i].length - ub_min(timeline->segment[i].length, warmup);
+    for (size_t t = 0; t < ub_timeline_width(timeline); t++) {
+        live += timeline->age[t] >= (float)warmup;
     }
     return live;
 }

@@ -47,6 +47,11 @@ typedef struct {
 ub_timeline ub_timeline_create(ub_arena *arena, size_t samples, const uint8_t *starts,
                                const uint8_t *skipped);
 
+/* `runs` runs of `steps` steps, run i from step i * whole->steps / runs on, each as a segment of
+ * its own. It lists no segments. Check the arena. */
+ub_timeline ub_timeline_of_runs(ub_arena *arena, const ub_timeline *whole, size_t runs,
+                                size_t steps);
+
 ub_block ub_timeline_block(const ub_timeline *timeline, size_t index, size_t warmup);
 
 /* The floats in a row. */

@@ -1,0 +1,38 @@
+/* From a recording to the signal that `independent` and `coupled` fit, and from their result back
+ * to the recording's units. */
+#ifndef UB_PREPARE_H
+#define UB_PREPARE_H
+
+#include "model/model.h"
+#include "prepare/signal.h"
+#include "prepare/whiten.h"
+
+typedef struct {
+    ub_arena arena;
+    /* sphere (x - mean): white, unless the settings' init has a mixing or an unmixing. Then it is
+     * that model's sources, and `given` is set. */
+    ub_signal signal;
+    bool given;
+    ub_moments moments; /* of what the fit sees; its mean is the one to use */
+    double *sphere;     /* signal.rows x channels */
+    double *unsphere;   /* channels x signal.rows */
+    size_t samples;     /* of the recording */
+    uint8_t *skipped;   /* samples: a ub_reason each */
+    ub_notes notes;
+} ub_prepared;
+
+/* Follows the settings' sources, highpass, init and fix. Free the result even on failure. */
+unbraid_status ub_prepare(ub_job *job, const unbraid_data *data, ub_prepared *prepared);
+void ub_prepared_free(ub_prepared *prepared);
+
+/* Keeps only `rows` directions of a white signal, given as orthonormal rows. */
+unbraid_status ub_prepared_reduce(ub_job *job, ub_prepared *prepared, const double *directions,
+                                  size_t rows);
+
+/* Turns a model of the signal into one of the recording. It needs the unmixing, the sources and
+ * their log-likelihood as densities of the signal; `noise_covariance`, if there, is of the signal.
+ * Fills in the mixing, the notes and the glitches. Unless a model was given, the sources get unit
+ * variance and their fixed order and sign. */
+unbraid_status ub_prepared_restore(ub_job *job, const ub_prepared *prepared, unbraid_model *model);
+
+#endif

@@ -1,0 +1,295 @@
+#include "prepare/screen.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "prepare/data.h"
+
+/* A glitch leaves its neighbours by this many standard deviations, and is back within this many
+ * samples. Heartbeats and blinks are too frequent for that: they widen the deviation itself. */
+static const double GLITCH_DEVIATIONS = 30;
+enum { GLITCH_SAMPLES = 8 };
+
+/* Spikes that share one pattern over the channels this often are a sparse source. */
+enum { RECURRENCES = 10, PATTERNS = 256 };
+
+enum { CHUNK_VALUES = 1 << 15 };
+
+/* What the scan sees at a sample. */
+enum { SEEN_MISSING = 1, SEEN_RAIL = 2, SEEN_JUMP = 4, SEEN_REPEAT = 8 };
+
+typedef struct {
+    const unbraid_data *data;
+    const ub_channel_survey *channels;
+    double *jump_limit, *low, *high; /* channels */
+    size_t chunk;
+    double *rows; /* per worker: (chunk + 1) x channels */
+    uint8_t *seen, *starts, *skipped;
+} screening;
+
+static unsigned look_closely(const screening *work, const double *row, const double *before) {
+    unsigned seen = 0;
+    for (size_t c = 0; c < work->data->channels; c++) {
+        if (!work->channels[c].absent) {
+            seen |= isfinite(row[c]) ? 0U : SEEN_MISSING;
+            seen |= row[c] == work->low[c] || row[c] == work->high[c] ? SEEN_RAIL : 0U;
+            seen |= fabs(row[c] - before[c]) > work->jump_limit[c] ? SEEN_JUMP : 0U;
+        }
+    }
+    return seen;
+}
+
+static bool repeats(const screening *work, const double *row, const double *before) {
+    size_t c = 0;
+    while (c < work->data->channels && (row[c] == before[c] || work->channels[c].absent)) {
+        c++;
+    }
+    return c == work->data->channels;
+}
+
+/* The quick test that nearly all samples pass, two channels at a time. NaN fails it. */
+static bool ordinary(const screening *work, const double *row, const double *before) {
+    typedef double pair __attribute__((vector_size(16), aligned(8)));
+    typedef int64_t flags __attribute__((vector_size(16)));
+    const size_t channels = work->data->channels;
+    flags fine = {-1, -1};
+    for (size_t next = 0; next < channels; next += 2) {
+        const size_t c = ub_min(next, channels - 2);
+        const pair value = *(const pair *)(row + c);
+        const pair change = value - *(const pair *)(before + c);
+        const pair limit = *(const pair *)(work->jump_limit + c);
+        fine &= (change < limit) & (-change < limit) & (value != *(const pair *)(work->low + c)) &
+                (value != *(const pair *)(work->high + c));
+    }
+    return fine[0] && fine[1];
+}
+
+static void scan_chunk(void *context, size_t index, size_t worker) {
+    const screening *work = context;
+    const size_t channels = work->data->channels;
+    const size_t first = index * work->chunk;
+    const size_t count = ub_min(work->chunk, work->data->samples - first);
+    double *rows = work->rows + worker * (work->chunk + 1) * channels;
+    ub_data_read(work->data, first > 0 ? first - 1 : 0, 1, rows);
+    ub_data_read(work->data, first, count, rows + channels);
+    for (size_t t = 0; t < count; t++) {
+        const double *before = rows + t * channels;
+        const double *row = before + channels;
+        const unsigned seen =
+            channels > 1 && ordinary(work, row, before) ? 0 : look_closely(work, row, before);
+        work->seen[first + t] = (uint8_t)(seen | (repeats(work, row, before) ? SEEN_REPEAT : 0U));
+    }
+}
+
+/* The end of the run of equal samples that begins at `first`. */
+static size_t run_end(const screening *work, size_t first) {
+    size_t end = first + 1;
+    while (end < work->data->samples && (work->seen[end] & SEEN_REPEAT)) {
+        end++;
+    }
+    return end;
+}
+
+/* Noise-free discrete sources repeat all the time, so a dropout is a run far longer than the
+ * median: a geometric length passes 16 medians once in 65,536 runs. */
+static void mark_dropouts(const screening *work) {
+    size_t octaves[64] = {0};
+    size_t runs = 0;
+    for (size_t t = 0; t < work->data->samples; runs++) {
+        const size_t end = run_end(work, t);
+        octaves[end - t == 1 ? 0 : 64 - __builtin_clzll(end - t - 1)]++;
+        t = end;
+    }
+    size_t octave = 0;
+    for (size_t shorter = octaves[0]; 2 * shorter < runs;) {
+        shorter += octaves[++octave];
+    }
+    for (size_t t = 0; t < work->data->samples && octaves[0] < runs;) {
+        const size_t end = run_end(work, t);
+        if (end - t >= (size_t)16 << octave) {
+            memset(work->skipped + t, UB_DROPOUT, end - t);
+        }
+        t = end;
+    }
+}
+
+static bool continues(const screening *work, size_t t) {
+    return t > 0 && t < work->data->samples && !work->starts[t] && !work->skipped[t] &&
+           !work->skipped[t - 1];
+}
+
+/* The samples [*first, *end) that the jump into sample t belongs to. They are none if the channels
+ * step to a new level and stay there. */
+static void delimit_spike(const screening *work, size_t t, size_t *first, size_t *end) {
+    double *before = work->rows;
+    double *row = before + work->data->channels;
+    ub_data_read(work->data, t - 1, 1, before);
+    *first = t;
+    size_t start = t - 1;
+    while (continues(work, start) && t - start <= GLITCH_SAMPLES) {
+        start--;
+    }
+    for (*end = t + 1; *end <= t + GLITCH_SAMPLES; ++*end) {
+        if (!continues(work, *end)) {
+            return;
+        }
+        ub_data_read(work->data, *end, 1, row);
+        if (!(look_closely(work, row, before) & SEEN_JUMP)) {
+            return;
+        }
+    }
+    *first = t - start <= GLITCH_SAMPLES ? start : t;
+    *end = t;
+}
+
+/* The direction of the jump into sample t, as a unit vector over scaled channels. */
+static void read_pattern(const screening *work, size_t t, double *pattern) {
+    const size_t channels = work->data->channels;
+    ub_data_read(work->data, t - 1, 2, work->rows);
+    double largest = 0;
+    for (size_t c = 0; c < channels; c++) {
+        const double change = work->rows[channels + c] - work->rows[c];
+        pattern[c] = work->channels[c].absent ? 0 : change / work->jump_limit[c];
+        largest = fmax(largest, fabs(pattern[c]));
+    }
+    double squares = 0;
+    for (size_t c = 0; c < channels; c++) {
+        squares += (pattern[c] / largest) * (pattern[c] / largest);
+    }
+    for (size_t c = 0; c < channels; c++) {
+        pattern[c] /= largest * sqrt(squares);
+    }
+}
+
+static size_t next_jump(const screening *work, size_t t) {
+    while (t < work->data->samples && !((work->seen[t] & SEEN_JUMP) && continues(work, t))) {
+        t++;
+    }
+    return t;
+}
+
+/* `patterns` has room for PATTERNS + 1 of them. */
+static void mark_glitches(const screening *work, double *patterns) {
+    const size_t channels = work->data->channels;
+    size_t known = 0;
+    for (size_t t = next_jump(work, 1); t < work->data->samples && known < PATTERNS;
+         t = next_jump(work, t + GLITCH_SAMPLES + 1)) {
+        read_pattern(work, t, patterns + known++ * channels);
+    }
+    double *own = patterns + PATTERNS * channels;
+    for (size_t t = known > 0 ? next_jump(work, 1) : SIZE_MAX; t < work->data->samples;) {
+        size_t first = 0;
+        size_t end = 0;
+        delimit_spike(work, t, &first, &end);
+        read_pattern(work, t, own);
+        size_t alike = 0;
+        for (size_t i = 0; i < known && alike < RECURRENCES; i++) {
+            alike += fabs(ub_dot(channels, own, patterns + i * channels)) > 0.99;
+        }
+        if (alike < RECURRENCES) {
+            memset(work->skipped + first, UB_GLITCH, end - first);
+            work->starts[t] = 1;
+        }
+        t = next_jump(work, end + 1);
+    }
+}
+
+/* Clipping that takes most of the recording leaves nothing better to fit than all of it. */
+static void mark_clipping(const screening *work) {
+    size_t kept = 0;
+    size_t clipped = 0;
+    for (size_t t = 0; t < work->data->samples; t++) {
+        kept += !work->skipped[t];
+        clipped += !work->skipped[t] && (work->seen[t] & SEEN_RAIL);
+    }
+    for (size_t t = 0; t < work->data->samples && clipped > 0 && 2 * clipped < kept; t++) {
+        if (!work->skipped[t] && (work->seen[t] & SEEN_RAIL)) {
+            work->skipped[t] = UB_CLIPPED;
+        }
+    }
+}
+
+static void mark_gaps(const screening *work) {
+    for (size_t t = 0; t < work->data->samples; t++) {
+        if (work->data->unusable != NULL && work->data->unusable[t]) {
+            work->skipped[t] = UB_MARKED_UNUSABLE;
+        } else if (work->seen[t] & SEEN_MISSING) {
+            work->skipped[t] = UB_MISSING;
+        }
+    }
+}
+
+unbraid_status ub_screen(ub_job *job, const unbraid_data *data, const ub_channel_survey *channels,
+                         uint8_t *starts, uint8_t *skipped) {
+    const size_t count = data->channels;
+    ub_arena arena = {0};
+    screening work = {.data = data, .channels = channels, .starts = starts, .skipped = skipped};
+    work.chunk = ub_min(CHUNK_VALUES / count, data->samples);
+    work.rows = UB_NEW(&arena, ub_pool_size(job->pool) * (work.chunk + 1) * count, double);
+    work.jump_limit = UB_NEW(&arena, count, double);
+    work.low = UB_NEW(&arena, count, double);
+    work.high = UB_NEW(&arena, count, double);
+    work.seen = UB_NEW(&arena, data->samples, uint8_t);
+    double *patterns = UB_NEW(&arena, (PATTERNS + 1) * count, double);
+    if (arena.failed) {
+        ub_release(&arena);
+        return UB_NO_MEMORY(job->error);
+    }
+    for (size_t c = 0; c < count; c++) {
+        const double spread = channels[c].spread;
+        work.jump_limit[c] = spread > 0 ? GLITCH_DEVIATIONS * spread : INFINITY;
+        work.low[c] = channels[c].rails[0];
+        work.high[c] = channels[c].rails[1];
+    }
+    ub_parallel(job->pool, ub_divide_up(data->samples, work.chunk), scan_chunk, &work);
+    ub_data_segment_starts(data, starts);
+    memset(skipped, UB_KEPT, data->samples);
+    mark_dropouts(&work);
+    mark_gaps(&work);
+    mark_glitches(&work, patterns);
+    mark_clipping(&work);
+    ub_release(&arena);
+    return UNBRAID_OK;
+}
+
+static size_t count_reason(const uint8_t *skipped, size_t samples, ub_reason reason) {
+    size_t count = 0;
+    for (size_t t = 0; t < samples; t++) {
+        count += skipped[t] == reason;
+    }
+    return count;
+}
+
+void ub_note_skipped(ub_notes *notes, const uint8_t *skipped, size_t samples) {
+    static const char *const reasons[UB_REASON_COUNT] = {
+        [UB_MARKED_UNUSABLE] = "marked as bad",
+        [UB_MISSING] = "a value is missing",
+        [UB_DROPOUT] = "all channels are constant, as in padding or a dropout",
+        [UB_GLITCH] = "isolated glitches",
+        [UB_CLIPPED] = "a channel is clipped",
+    };
+    for (ub_reason reason = UB_MARKED_UNUSABLE; reason < UB_REASON_COUNT; reason++) {
+        const size_t count =
+            memchr(skipped, reason, samples) != NULL ? count_reason(skipped, samples, reason) : 0;
+        if (count > 0) {
+            ub_note(notes, "Left %zu sample%s out of the fit: %s.", count, count == 1 ? "" : "s",
+                    reasons[reason]);
+        }
+    }
+}
+
+void ub_record_glitches(const uint8_t *skipped, size_t samples, unbraid_model *model) {
+    if (memchr(skipped, UB_GLITCH, samples) == NULL) {
+        return;
+    }
+    size_t *glitches =
+        UB_NEW(ub_model_arena(model), count_reason(skipped, samples, UB_GLITCH), size_t);
+    model->fit.glitches = glitches;
+    model->fit.glitch_count = 0;
+    for (size_t t = 0; glitches != NULL && t < samples; t++) {
+        if (skipped[t] == UB_GLITCH) {
+            glitches[model->fit.glitch_count++] = t;
+        }
+    }
+}

@@ -1,0 +1,58 @@
+/* The one single-precision copy of a recording that fits work on, laid out on a timeline. */
+#ifndef UB_SIGNAL_H
+#define UB_SIGNAL_H
+
+#include "base/job.h"
+#include "chain/timeline.h"
+
+/* Each row is preceded by UNBRAID_MAX_ORDER steps of history, so any lag can be read in place. */
+typedef struct {
+    ub_arena arena; /* empty in a view of another signal */
+    ub_timeline timeline;
+    size_t rows;
+    size_t stride; /* floats between rows */
+    float *values; /* step 0 of row 0 */
+} ub_signal;
+
+static inline float *ub_signal_row(const ub_signal *signal, size_t row) {
+    return signal->values + row * signal->stride;
+}
+
+/* Borrows some rows. */
+ub_signal ub_signal_view(const ub_signal *signal, size_t first_row, size_t rows);
+
+/* Frees what a signal owns. The functions below leave a signal fit for this, even on failure. */
+void ub_signal_free(ub_signal *signal);
+
+/* signal = matrix (rows x channels) (x - mean), computed in double, over the samples that are not
+ * skipped. Channels whose column is zero may hold anything. See ub_timeline_create for the marks.
+ */
+unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const uint8_t *starts,
+                              const uint8_t *skipped, const double *mean, const double *matrix,
+                              size_t rows, ub_signal *signal);
+
+/* About `samples` samples, in runs spread evenly over the signal; or a view of all of it, if it
+ * is not much longer than that. A subset's timeline lists no segments. */
+unbraid_status ub_signal_subset(const ub_signal *signal, size_t samples, ub_signal *subset,
+                                unbraid_error *error);
+
+/* A new signal on the same timeline, which it borrows: matrix (rows x signal->rows) times it. */
+unbraid_status ub_signal_mix(ub_job *job, const ub_signal *signal, const double *matrix,
+                             size_t rows, ub_signal *mixed);
+
+/* The same in place, for no more rows than the signal has. */
+unbraid_status ub_signal_transform(ub_job *job, ub_signal *signal, const double *matrix,
+                                   size_t rows);
+
+/* Second moments about zero (rows x rows), in double. */
+unbraid_status ub_signal_covariance(ub_job *job, const ub_signal *signal, double *covariance);
+
+/* Refreshes a row's history after its values have changed. */
+void ub_signal_fill_history(const ub_signal *signal, size_t row);
+
+/* result = matrix (rows x signal->rows) times a block and its warm-up steps. `result` points at the
+ * block's first step, with room before it. */
+void ub_signal_project(const ub_signal *signal, ub_block block, const float *matrix, size_t rows,
+                       float *result, size_t stride);
+
+#endif

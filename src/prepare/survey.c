@@ -1,0 +1,135 @@
+#include "prepare/survey.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "prepare/data.h"
+
+enum { PILOT_SAMPLES = 1024 };
+
+typedef struct {
+    const unbraid_data *data;
+    size_t count;
+    double *rows;   /* count x channels */
+    double *sorted; /* per worker: 2 x count */
+    ub_channel_survey *channels;
+} pilot;
+
+static int compare(const void *a, const void *b) {
+    const double x = *(const double *)a;
+    const double y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+/* The smallest gaps between values on a grid are all multiples of its step. */
+static double grid_step(const double *sorted, size_t count, double *gaps) {
+    enum { TESTED = 24, LARGEST_DIVISOR = 4 };
+    size_t found = 0;
+    for (size_t i = 1; i < count; i++) {
+        const double gap = sorted[i] - sorted[i - 1];
+        if (gap > 0 && (found < TESTED || gap < gaps[found - 1])) {
+            size_t place = found < TESTED ? found++ : found - 1;
+            for (; place > 0 && gaps[place - 1] > gap; place--) {
+                gaps[place] = gaps[place - 1];
+            }
+            gaps[place] = gap;
+        }
+    }
+    for (int divisor = 1; found == TESTED && divisor <= LARGEST_DIVISOR; divisor++) {
+        const double step = gaps[0] / divisor;
+        bool fits = true;
+        for (size_t i = 1; i < found; i++) {
+            fits = fits && fabs(remainder(gaps[i], step)) < 0.1 * step;
+        }
+        if (fits) {
+            return step;
+        }
+    }
+    return 0;
+}
+
+/* A clipped channel piles up at its extreme, far more than at the values just inside it. A discrete
+ * source, or one that rests at its extreme, does not count. */
+static double find_rail(const double *extreme, ptrdiff_t inward, size_t count) {
+    enum { NEIGHBOURS = 24 };
+    size_t pile = 1;
+    while (pile < count && extreme[(ptrdiff_t)pile * inward] == *extreme) {
+        pile++;
+    }
+    size_t distinct = 0;
+    size_t seen = pile;
+    for (; seen < count && distinct < NEIGHBOURS; seen++) {
+        distinct += extreme[(ptrdiff_t)seen * inward] != extreme[(ptrdiff_t)(seen - 1) * inward];
+    }
+    const bool clips =
+        distinct == NEIGHBOURS && pile < count / 4 && pile * NEIGHBOURS >= 3 * (seen - pile);
+    return clips ? *extreme : NAN;
+}
+
+static void survey_channel(void *context, size_t channel, size_t worker) {
+    const pilot *work = context;
+    double *sorted = work->sorted + worker * 2 * work->count;
+    size_t count = 0;
+    bool single = true;
+    for (size_t i = 0; i < work->count; i++) {
+        const double value = work->rows[i * work->data->channels + channel];
+        if (isfinite(value)) {
+            sorted[count++] = value;
+            single = single && fabs(value) <= FLT_MAX && (float)value == value;
+        }
+    }
+    ub_channel_survey *survey = &work->channels[channel];
+    *survey = (ub_channel_survey){.absent = count < (work->count + 1) / 2, .rails = {NAN, NAN}};
+    if (count == 0) {
+        return;
+    }
+    qsort(sorted, count, sizeof *sorted, compare);
+    const double gaussian_range = 4.65; /* between the 1% and 99% points */
+    survey->centre = sorted[count / 2];
+    survey->spread = (sorted[count - 1 - count / 100] - sorted[count / 100]) / gaussian_range;
+    survey->step = grid_step(sorted, count, sorted + work->count);
+    survey->epsilon = single && work->data->type != UNBRAID_INT32 ? FLT_EPSILON : DBL_EPSILON;
+    survey->rails[0] = find_rail(sorted, 1, count);
+    survey->rails[1] = find_rail(sorted + count - 1, -1, count);
+}
+
+/* One sample from each stratum, at a random place, which no periodic signal can fall in step with.
+ * Samples that are unusable, or missing in all channels, give way to the next in their stratum. */
+static void draw_rows(pilot *work, size_t strata) {
+    const unbraid_data *data = work->data;
+    ub_random random = ub_random_stream(0, 0);
+    for (size_t i = 0; i < strata; i++) {
+        const size_t first = i * data->samples / strata;
+        const size_t length = (i + 1) * data->samples / strata - first;
+        const size_t offset = ub_random_bits(&random) % length;
+        double *row = work->rows + work->count * data->channels;
+        bool found = false;
+        for (size_t tried = 0; tried < length && !found; tried++) {
+            const size_t t = first + (offset + tried) % length;
+            if (data->unusable == NULL || !data->unusable[t]) {
+                ub_data_read(data, t, 1, row);
+                for (size_t c = 0; c < data->channels && !found; c++) {
+                    found = isfinite(row[c]);
+                }
+            }
+        }
+        work->count += found;
+    }
+}
+
+unbraid_status ub_survey(ub_job *job, const unbraid_data *data, ub_channel_survey *channels) {
+    const size_t strata = ub_min(PILOT_SAMPLES, data->samples);
+    ub_arena arena = {0};
+    pilot work = {data, 0, UB_NEW(&arena, strata * data->channels, double),
+                  UB_NEW(&arena, ub_pool_size(job->pool) * 2 * strata, double), channels};
+    const bool failed = arena.failed;
+    if (!failed) {
+        draw_rows(&work, strata);
+        ub_parallel(job->pool, data->channels, survey_channel, &work);
+    }
+    ub_release(&arena);
+    return failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
+}

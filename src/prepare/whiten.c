@@ -1,0 +1,231 @@
+#include "prepare/whiten.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "base/memory.h"
+#include "prepare/data.h"
+
+/* A direction counts as signal if its variance is this many times what rounding explains. */
+static const double ROUNDING_MARGIN = 3;
+
+/* Channels whose deviations differ by more than this are taken to be in different units. */
+static const double UNIT_RATIO = 100;
+
+enum { CHUNK = 256, CHUNKS_PER_TASK = 8 };
+
+/* Sums are over channels that are centred and scaled by the survey, so that nothing cancels or
+ * overflows. A sum holds channels x channels products, the channels' sums, and the count. */
+typedef struct {
+    const unbraid_data *data;
+    const uint8_t *skipped;
+    const ub_channel_survey *survey;
+    double *centre, *scale; /* channels */
+    size_t sum_size;
+    double *scratch; /* per worker: a sum, then CHUNK x channels */
+    double *total;
+} summing;
+
+static double *worker_sum(const summing *work, size_t worker) {
+    return work->scratch + worker * (work->sum_size + CHUNK * work->data->channels);
+}
+
+static void sum_task(void *context, size_t index, size_t worker) {
+    const summing *work = context;
+    const size_t channels = work->data->channels;
+    double *products = worker_sum(work, worker);
+    double *sums = products + channels * channels;
+    double *rows = products + work->sum_size;
+    memset(products, 0, work->sum_size * sizeof *products);
+    const size_t end = ub_min((index + 1) * CHUNKS_PER_TASK * CHUNK, work->data->samples);
+    for (size_t first = index * CHUNKS_PER_TASK * CHUNK; first < end; first += CHUNK) {
+        const size_t count = ub_min(CHUNK, end - first);
+        ub_data_read(work->data, first, count, rows);
+        for (size_t c = 0; c < channels; c++) {
+            for (size_t t = 0; work->survey[c].absent && t < count; t++) {
+                rows[t * channels + c] = work->centre[c];
+            }
+        }
+        for (size_t t = 0; t < count; t++) {
+            double *row = rows + t * channels;
+            if (work->skipped[first + t]) {
+                memset(row, 0, channels * sizeof *row);
+                continue;
+            }
+            for (size_t c = 0; c < channels; c++) {
+                row[c] = (row[c] - work->centre[c]) * work->scale[c];
+                sums[c] += row[c];
+            }
+            sums[channels]++;
+        }
+        ub_dsyrk_columns(channels, count, rows, 1, products);
+    }
+}
+
+static void add_task(void *context, size_t index, size_t worker) {
+    (void)index;
+    const summing *work = context;
+    ub_add_scaled(work->sum_size, 1, worker_sum(work, worker), work->total);
+}
+
+/* A grid as coarse as the channel's own deviation is a discrete signal, not rounding. */
+static double rounding_share(const ub_channel_survey *survey, double mean, double deviation) {
+    const double step = survey->step / deviation;
+    const double size = survey->epsilon * hypot(mean / deviation, 1);
+    return (step < 0.25 ? step * step / 12 : 0) + size * size / 4;
+}
+
+static unbraid_status finish_moments(const summing *work, ub_moments *moments,
+                                     unbraid_error *error) {
+    const size_t channels = moments->channels;
+    const double *sums = work->total + channels * channels;
+    const double count = fmax(sums[channels], 1);
+    double *inverse = work->scratch;
+    moments->samples = (size_t)sums[channels];
+    for (size_t i = 0; i < channels; i++) {
+        const double variance = (work->total[i * channels + i] - sums[i] * sums[i] / count) / count;
+        if (!isfinite(variance)) {
+            return UB_FAIL(error, UNBRAID_BAD_DATA, "the values of channel %zu overflow", i);
+        }
+        const double deviation = sqrt(fmax(variance, 0)) / work->scale[i];
+        moments->mean[i] = work->centre[i] + sums[i] / count / work->scale[i];
+        moments->rounding[i] = rounding_share(&work->survey[i], moments->mean[i], deviation);
+        const bool flat = !(ROUNDING_MARGIN * moments->rounding[i] < 1);
+        moments->deviation[i] = flat ? 0 : deviation;
+        moments->rounding[i] = flat ? 0 : moments->rounding[i];
+        inverse[i] = flat ? 0 : 1 / sqrt(variance);
+        for (size_t j = 0; j <= i; j++) {
+            moments->correlation[i * channels + j] =
+                (work->total[i * channels + j] - sums[i] * sums[j] / count) / count * inverse[i] *
+                inverse[j];
+        }
+    }
+    ub_mirror_lower(channels, moments->correlation);
+    return UNBRAID_OK;
+}
+
+unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const uint8_t *skipped,
+                                  const ub_channel_survey *channels, ub_moments *moments) {
+    const size_t count = data->channels;
+    ub_arena arena = {0};
+    summing work = {.data = data, .skipped = skipped, .survey = channels};
+    work.sum_size = count * count + count + 1;
+    work.centre = UB_NEW(&arena, count, double);
+    work.scale = UB_NEW(&arena, count, double);
+    work.total = UB_NEW(&arena, work.sum_size, double);
+    work.scratch =
+        UB_NEW(&arena, ub_pool_size(job->pool) * (work.sum_size + CHUNK * count), double);
+    unbraid_status status = arena.failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
+    if (status == UNBRAID_OK) {
+        for (size_t c = 0; c < count; c++) {
+            work.centre[c] = channels[c].centre;
+            work.scale[c] = isnormal(channels[c].spread) ? 1 / channels[c].spread : 1;
+        }
+        ub_parallel_ordered(job->pool, ub_divide_up(data->samples, CHUNKS_PER_TASK * CHUNK),
+                            sum_task, add_task, &work);
+        moments->channels = count;
+        status = finish_moments(&work, moments, job->error);
+    }
+    ub_release(&arena);
+    return status;
+}
+
+/* The channels, each divided by its `unit`, in their principal directions. */
+typedef struct {
+    double *unit;    /* channels; 0 for a flat one */
+    double *vectors; /* channels x channels, one per row */
+    double *values;
+} principal_axes;
+
+static unbraid_status find_axes(const ub_moments *moments, const principal_axes *axes,
+                                unbraid_error *error) {
+    const size_t channels = moments->channels;
+    for (size_t i = 0; i < channels * channels; i++) {
+        const size_t row = i / channels;
+        const size_t column = i % channels;
+        axes->vectors[i] = moments->correlation[i] == 0
+                               ? 0
+                               : moments->correlation[i] *
+                                     (moments->deviation[row] / axes->unit[row]) *
+                                     (moments->deviation[column] / axes->unit[column]);
+    }
+    return ub_eigen_symmetric(channels, axes->vectors, axes->values, error);
+}
+
+/* Moves the axes that hold more than rounding to the front, and counts them. */
+static size_t keep_signal(const ub_moments *moments, const principal_axes *axes) {
+    const size_t channels = moments->channels;
+    size_t rank = 0;
+    for (size_t i = 0; i < channels; i++) {
+        const double *vector = axes->vectors + i * channels;
+        /* The sums and the decomposition leave an error of their own. */
+        double noise = 4e-15 * axes->values[0];
+        for (size_t c = 0; c < channels; c++) {
+            noise += vector[c] * vector[c] * moments->rounding[c];
+        }
+        if (axes->values[i] > ROUNDING_MARGIN * noise) {
+            memmove(axes->vectors + rank * channels, vector, channels * sizeof *vector);
+            axes->values[rank++] = axes->values[i];
+        }
+    }
+    return rank;
+}
+
+/* Gives all channels one unit, if they seem to have one. The strongest directions are then those
+ * with the best ratio of signal to sensor noise. */
+static bool share_unit(const ub_moments *moments, double *unit) {
+    double smallest = INFINITY;
+    double largest = 0;
+    for (size_t c = 0; c < moments->channels; c++) {
+        smallest = unit[c] > 0 ? fmin(smallest, unit[c]) : smallest;
+        largest = fmax(largest, unit[c]);
+    }
+    for (size_t c = 0; largest < UNIT_RATIO * smallest && c < moments->channels; c++) {
+        unit[c] = unit[c] > 0 ? largest : 0;
+    }
+    return largest < UNIT_RATIO * smallest;
+}
+
+/* At full rank the sphere turns back to the channels' own axes, which starts a fit closer to
+ * sources that are local to some sensors. */
+static void write_spheres(size_t channels, size_t rank, const principal_axes *axes, double *scratch,
+                          double *sphere, double *unsphere) {
+    for (size_t i = 0; i < rank; i++) {
+        for (size_t c = 0; c < channels; c++) {
+            const double entry = axes->unit[c] > 0 ? axes->vectors[i * channels + c] : 0;
+            sphere[i * channels + c] =
+                entry == 0 ? 0 : entry / sqrt(axes->values[i]) / axes->unit[c];
+            unsphere[c * rank + i] = entry * sqrt(axes->values[i]) * axes->unit[c];
+        }
+    }
+    if (rank == channels) {
+        memcpy(scratch, sphere, rank * rank * sizeof *scratch);
+        ub_multiply(UB_TN, rank, rank, rank, axes->vectors, scratch, sphere);
+        memcpy(scratch, unsphere, rank * rank * sizeof *scratch);
+        ub_multiply(UB_NN, rank, rank, rank, scratch, axes->vectors, unsphere);
+    }
+}
+
+unbraid_status ub_whiten(const ub_moments *moments, size_t most, size_t *rank, double *sphere,
+                         double *unsphere, unbraid_error *error) {
+    const size_t channels = moments->channels;
+    ub_arena arena = {0};
+    const principal_axes axes = {UB_COPY(&arena, moments->deviation, channels, double),
+                                 UB_NEW(&arena, channels * channels, double),
+                                 UB_NEW(&arena, channels, double)};
+    double *scratch = UB_NEW(&arena, channels * channels, double);
+    unbraid_status status = arena.failed ? UB_NO_MEMORY(error) : find_axes(moments, &axes, error);
+    if (status == UNBRAID_OK) {
+        *rank = keep_signal(moments, &axes);
+        if (most < *rank && share_unit(moments, axes.unit)) {
+            status = find_axes(moments, &axes, error);
+        }
+        *rank = ub_min(*rank, most);
+    }
+    if (status == UNBRAID_OK) {
+        write_spheres(channels, *rank, &axes, scratch, sphere, unsphere);
+    }
+    ub_release(&arena);
+    return status;
+}

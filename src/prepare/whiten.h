@@ -1,0 +1,27 @@
+/* Moments of the channels, their rank, and the matrix that whitens them. */
+#ifndef UB_WHITEN_H
+#define UB_WHITEN_H
+
+#include "prepare/survey.h"
+
+/* Each array is over the channels, and the caller's. A flat or absent channel has deviation 0. */
+typedef struct {
+    size_t channels;
+    size_t samples;
+    double *mean;
+    double *deviation;
+    double *correlation; /* channels x channels */
+    double *rounding;    /* the variance that storage added, over the channel's variance */
+} ub_moments;
+
+/* Over the samples that are not skipped. */
+unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const uint8_t *skipped,
+                                  const ub_channel_survey *channels, ub_moments *moments);
+
+/* Finds the directions that hold more than rounding, and keeps the `most` strongest of them.
+ * `sphere` (rank x channels) whitens them, and `unsphere` (channels x rank) brings them back; both
+ * need room for channels x channels. */
+unbraid_status ub_whiten(const ub_moments *moments, size_t most, size_t *rank, double *sphere,
+                         double *unsphere, unbraid_error *error);
+
+#endif
