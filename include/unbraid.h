@@ -178,11 +178,16 @@ UNBRAID_API const unbraid_chain *unbraid_model_chain(const unbraid_model *model,
 /* The states of all chains together: the columns of the posteriors. */
 UNBRAID_API size_t unbraid_model_states(const unbraid_model *model);
 
-/* The model file. Reading accepts partial models; a round trip is exact. */
+/* The model file. Reading accepts partial models, and derives the mixing or unmixing matrix where
+ * only the other is given. A round trip is exact. */
 UNBRAID_API unbraid_status unbraid_model_from_json(const char *text, size_t length,
                                                    unbraid_model **model, unbraid_error *error);
 UNBRAID_API unbraid_status unbraid_model_to_json(const unbraid_model *model, char **text,
                                                  unbraid_error *error);
+
+/* Readies a hand-written model for use: fills in what has a natural default (the kind, zero means,
+ * equal initial probabilities, one state), and names whatever else is missing. */
+UNBRAID_API unbraid_status unbraid_model_complete(unbraid_model *model, unbraid_error *error);
 
 /* The spellings of the model file and the command line. NULL past the last value. */
 UNBRAID_API const char *unbraid_kind_name(unbraid_kind kind);

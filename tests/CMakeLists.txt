@@ -21,3 +21,4 @@ endfunction()
 
 include_directories(.)
 add_c_tests(core)
+add_c_tests(model)

@@ -1,0 +1,18 @@
+/* Whether a model is consistent. Messages name fields as the model file does. */
+#ifndef UB_CHECK_H
+#define UB_CHECK_H
+
+#include "base/status.h"
+
+/* How far from 1 probabilities may sum. */
+#define UB_SUM_TOLERANCE 1e-5
+
+/* Checks the parts that are there. `complete` also demands all that unbraid_apply needs: a kind,
+ * the mean, both matrices, every array of every source, and the noise covariance (`factorial`) or
+ * the shared chain and its covariances (`coupled`). Uses BLAS, so call it inside a job. */
+unbraid_status ub_model_check(const unbraid_model *model, bool complete, unbraid_error *error);
+
+/* Derives the mixing or unmixing matrix if only the other is there. Call it inside a job. */
+unbraid_status ub_model_derive_inverse(unbraid_model *model, unbraid_error *error);
+
+#endif
