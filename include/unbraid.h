@@ -267,6 +267,72 @@ UNBRAID_API unbraid_status unbraid_clean(const unbraid_model *model, const unbra
 
 /* ---- Simulating and scoring ---- */
 
+typedef struct {
+    const char *name;
+    const char *description;
+    size_t samples; /* the usual length of a draw */
+} unbraid_preset;
+
+/* The ready-made models, the default first. NULL past the last. */
+UNBRAID_API const unbraid_preset *unbraid_preset_at(size_t index);
+
+/* The seed draws the preset's mixing and filters. The sizes may be UNBRAID_AUTO. */
+UNBRAID_API unbraid_status unbraid_preset_model(const char *name, int sources, int channels,
+                                                uint64_t seed, unbraid_model **model,
+                                                unbraid_error *error);
+
+/* Ask for any of these by giving it memory. */
+typedef struct {
+    unbraid_buffer mixture; /* samples x channels, with the model's noise if it has any */
+    unbraid_buffer sources; /* samples x sources */
+    int16_t *states;        /* samples x unbraid_model_chains() */
+} unbraid_draw;
+
+/* Draws a recording from a model. The sources depend on the seed, and not on the noise. */
+UNBRAID_API unbraid_status unbraid_sample(const unbraid_model *model, size_t samples,
+                                          const unbraid_settings *settings,
+                                          const unbraid_draw *draw, unbraid_error *error);
+
+/* Replaces the model's noise by white noise, equal in all channels and `snr` dB below their mean
+ * variance in the draw that these samples and settings give. */
+UNBRAID_API unbraid_status unbraid_model_set_snr(unbraid_model *model, double snr, size_t samples,
+                                                 const unbraid_settings *settings,
+                                                 unbraid_error *error);
+
+/* One side of a comparison: the truth, or a result. */
+typedef struct {
+    unbraid_data sources;
+    const unbraid_model *model; /* optional */
+    const int16_t *states;      /* optional: samples x chains, -1 where unknown */
+    size_t chains;              /* one per source, or one for all */
+} unbraid_separation;
+
+/* Ratios are in dB, within 150 of 0. What cannot be computed is NaN. */
+typedef struct {
+    double sir;            /* the source's power in its estimate, over that of the others */
+    double sdr;            /* the same over all else, noise too, at the best scale and offset */
+    double state_accuracy; /* the fraction right, under the best one-to-one relabelling */
+} unbraid_quality;
+
+typedef struct {
+    int estimate; /* the index of the matching source of the result, or -1 if it has too few */
+    int sign;     /* 1, or -1 if that one is upside down */
+    unbraid_quality quality;
+} unbraid_match;
+
+typedef struct {
+    unbraid_quality mean; /* over the matched sources */
+    double index;         /* Moreau and Macchi's, for sources of unit power: lower is better */
+    size_t matched;
+} unbraid_scores;
+
+/* Pairs true and estimated sources for the highest total SDR, and scores them. SIR and the index
+ * come from the two models' matrices, or else from a regression of the estimates on the true
+ * sources. Samples with a missing value are left out. `matches` (true sources) may be NULL. */
+UNBRAID_API unbraid_status unbraid_score(const unbraid_separation *truth,
+                                         const unbraid_separation *result, unbraid_scores *scores,
+                                         unbraid_match *matches, unbraid_error *error);
+
 /* ---- Reports ---- */
 
 #ifdef __cplusplus

@@ -1,0 +1,298 @@
+/* Scoring a separation against the truth. */
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "base/memory.h"
+#include "model/assign.h"
+#include "prepare/data.h"
+
+enum { BLOCK = 512, LABELS = UNBRAID_MAX_STATES };
+
+/* About what double precision can resolve. */
+#define CEILING_DB 150.0
+
+typedef struct {
+    const unbraid_separation *truth;
+    const unbraid_separation *result;
+    size_t n; /* true sources */
+    size_t estimates;
+    size_t both;     /* n + estimates */
+    double *moments; /* both x both: covariances times the sample count, true sources first */
+    double *power;   /* estimates x n: the share of each true source in each estimate */
+    ub_arena arena;
+    unbraid_error *error;
+} scorer;
+
+static double decibels(double power, double rest) {
+    return power > 0 ? fmin(fmax(10 * log10(power / fmax(rest, 0)), -CEILING_DB), CEILING_DB)
+                     : -CEILING_DB;
+}
+
+/* Packs the block's whole samples as rows of both sides, less `centre`. Returns their count. */
+static size_t read_block(const scorer *self, size_t first, const double *centre, double *sides,
+                         double *rows) {
+    const size_t count = ub_min(BLOCK, self->truth->sources.samples - first);
+    double *estimates = sides + BLOCK * self->n;
+    ub_data_read(&self->truth->sources, first, count, sides);
+    ub_data_read(&self->result->sources, first, count, estimates);
+    size_t kept = 0;
+    for (size_t t = 0; t < count; t++) {
+        double *row = rows + kept * self->both;
+        memcpy(row, sides + t * self->n, self->n * sizeof *row);
+        memcpy(row + self->n, estimates + t * self->estimates, self->estimates * sizeof *row);
+        bool whole = true;
+        for (size_t i = 0; i < self->both; i++) {
+            whole &= isfinite(row[i]) != 0;
+            row[i] -= centre[i];
+        }
+        kept += whole;
+    }
+    return kept;
+}
+
+static unbraid_status measure_moments(scorer *self) {
+    const size_t samples = self->truth->sources.samples;
+    const size_t both = self->both;
+    double *sides = UB_NEW(&self->arena, BLOCK * both, double);
+    double *rows = UB_NEW(&self->arena, BLOCK * both, double);
+    double *centre = UB_NEW(&self->arena, both, double);
+    double *sum = UB_NEW(&self->arena, both, double);
+    self->moments = UB_NEW(&self->arena, both * both, double);
+    if (self->arena.failed) {
+        return UB_NO_MEMORY(self->error);
+    }
+    size_t used = 0;
+    for (size_t first = 0; first < samples; first += BLOCK) {
+        const size_t count = read_block(self, first, centre, sides, rows);
+        for (size_t t = 0; t < count; t++) {
+            ub_add_scaled(both, 1, rows + t * both, sum);
+        }
+        used += count;
+    }
+    if (used <= self->n) {
+        return UB_FAIL(self->error, UNBRAID_BAD_DATA,
+                       "%zu samples without missing values are too few to score", used);
+    }
+    ub_add_scaled(both, 1 / (double)used, sum, centre);
+    for (size_t first = 0; first < samples; first += BLOCK) {
+        ub_dsyrk_columns(both, read_block(self, first, centre, sides, rows), rows, 1,
+                         self->moments);
+    }
+    ub_mirror_lower(both, self->moments);
+    for (size_t i = 0; i < both; i++) {
+        if (!isfinite(self->moments[i * both + i])) {
+            return UB_FAIL(self->error, UNBRAID_BAD_DATA, "the sources are too large to square");
+        }
+    }
+    return UNBRAID_OK;
+}
+
+static double moment(const scorer *self, size_t i, size_t j) {
+    return self->moments[i * self->both + j];
+}
+
+/* Whether the result's sources are a matrix away from the true ones, and both models say which. */
+static bool matrices_apply(const scorer *self) {
+    const unbraid_model *truth = self->truth->model;
+    const unbraid_model *result = self->result->model;
+    return truth != NULL && result != NULL && truth->mixing != NULL && result->mixing != NULL &&
+           result->unmixing != NULL && truth->channels == result->channels &&
+           truth->sources == self->n && result->sources == self->estimates &&
+           (result->kind != UNBRAID_MODEL_FACTORIAL ||
+            ub_max(self->n, self->estimates) <= result->channels);
+}
+
+/* `gains` (estimates x n) takes the true sources to the estimates. */
+static unbraid_status gains_from_matrices(scorer *self, double *gains) {
+    const unbraid_model *result = self->result->model;
+    const size_t m = result->channels;
+    double *unmixing = UB_COPY(&self->arena, result->unmixing, self->estimates * m, double);
+    if (unmixing == NULL) {
+        return UB_NO_MEMORY(self->error);
+    }
+    if (result->kind == UNBRAID_MODEL_FACTORIAL) {
+        UB_TRY(ub_pseudo_inverse(m, self->estimates, result->mixing, unmixing, self->error));
+    }
+    ub_multiply(UB_NN, self->estimates, self->n, m, unmixing, self->truth->model->mixing, gains);
+    return UNBRAID_OK;
+}
+
+static unbraid_status gains_from_regression(scorer *self, double *gains) {
+    const size_t n = self->n;
+    double *factor = UB_NEW(&self->arena, n * n, double);
+    if (factor == NULL) {
+        return UB_NO_MEMORY(self->error);
+    }
+    for (size_t i = 0; i < self->both; i++) {
+        double *row = i < n ? factor + i * n : gains + (i - n) * n;
+        memcpy(row, self->moments + i * self->both, n * sizeof *row);
+    }
+    if (!ub_cholesky(n, factor)) {
+        return UB_FAIL(self->error, UNBRAID_BAD_DATA,
+                       "a true source is constant, or a mixture of the others");
+    }
+    ub_cholesky_solve(n, factor, self->estimates, gains);
+    return UNBRAID_OK;
+}
+
+static unbraid_status measure_power(scorer *self) {
+    const size_t n = self->n;
+    self->power = UB_NEW(&self->arena, self->estimates * n, double);
+    if (self->power == NULL) {
+        return UB_NO_MEMORY(self->error);
+    }
+    UB_TRY(matrices_apply(self) ? gains_from_matrices(self, self->power)
+                                : gains_from_regression(self, self->power));
+    for (size_t j = 0; j < self->estimates; j++) {
+        double *row = self->power + j * n;
+        double total = 0;
+        for (size_t i = 0; i < n; i++) {
+            row[i] *= row[i] * moment(self, i, i);
+            total += row[i];
+        }
+        for (size_t i = 0; total > 0 && i < n; i++) {
+            row[i] /= total;
+        }
+    }
+    return UNBRAID_OK;
+}
+
+/* The sum of a row or column, without entry `skip`. */
+static double sum_without(const double *values, size_t count, size_t stride, size_t skip) {
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += i == skip ? 0 : values[i * stride];
+    }
+    return sum;
+}
+
+/* What the other entries add to the largest, relative to it. */
+static double spread(const double *values, size_t count, size_t stride) {
+    size_t largest = 0;
+    for (size_t i = 1; i < count; i++) {
+        largest = values[i * stride] > values[largest * stride] ? i : largest;
+    }
+    return sum_without(values, count, stride, largest) / values[largest * stride];
+}
+
+static double performance_index(const scorer *self) {
+    if (self->estimates != self->n) {
+        return NAN;
+    }
+    double sum = 0;
+    for (size_t i = 0; i < self->n; i++) {
+        sum += spread(self->power + i * self->n, self->n, 1) +
+               spread(self->power + i, self->n, self->n);
+    }
+    return isnan(sum) ? NAN : decibels(sum, 2);
+}
+
+static int state_of(const unbraid_separation *side, size_t t, size_t source) {
+    return side->states[t * side->chains + (side->chains == 1 ? 0 : source)];
+}
+
+static unbraid_status state_accuracy(const scorer *self, size_t source, size_t estimate,
+                                     double *accuracy) {
+    double together[LABELS * LABELS] = {0};
+    double known = 0;
+    for (size_t t = 0; t < self->truth->sources.samples; t++) {
+        const int truth = state_of(self->truth, t, source);
+        const int guess = state_of(self->result, t, estimate);
+        if (truth >= LABELS || guess >= LABELS) {
+            return UB_FAIL(self->error, UNBRAID_BAD_DATA, "sample %zu has a state above %d", t,
+                           LABELS - 1);
+        }
+        if (truth >= 0 && guess >= 0) {
+            together[truth * LABELS + guess]++;
+            known++;
+        }
+    }
+    int label_of[LABELS];
+    UB_TRY(ub_assign(LABELS, LABELS, together, label_of, self->error));
+    double right = 0;
+    for (size_t k = 0; k < LABELS; k++) {
+        right += together[k * LABELS + label_of[k]];
+    }
+    *accuracy = known > 0 ? right / known : NAN;
+    return UNBRAID_OK;
+}
+
+static double signal_to_distortion(const scorer *self, size_t source, size_t estimate) {
+    const size_t j = self->n + estimate;
+    const double cross = moment(self, source, j);
+    const double explained = cross / moment(self, source, source) * cross;
+    return decibels(explained, moment(self, j, j) - explained);
+}
+
+static unbraid_status score_pair(const scorer *self, size_t source, size_t estimate,
+                                 unbraid_match *match) {
+    const double *power = self->power + estimate * self->n;
+    match->sign = moment(self, source, self->n + estimate) < 0 ? -1 : 1;
+    match->quality.sir = decibels(power[source], sum_without(power, self->n, 1, source));
+    match->quality.sdr = signal_to_distortion(self, source, estimate);
+    if (self->truth->states == NULL || self->result->states == NULL) {
+        return UNBRAID_OK;
+    }
+    return state_accuracy(self, source, estimate, &match->quality.state_accuracy);
+}
+
+static unbraid_status score(scorer *self, unbraid_scores *scores, unbraid_match *matches) {
+    UB_TRY(measure_moments(self));
+    UB_TRY(measure_power(self));
+    double *sdr = UB_NEW(&self->arena, self->n * self->estimates, double);
+    int *estimate_of = UB_NEW(&self->arena, self->n, int);
+    if (self->arena.failed) {
+        return UB_NO_MEMORY(self->error);
+    }
+    for (size_t i = 0; i < self->n * self->estimates; i++) {
+        sdr[i] = signal_to_distortion(self, i / self->estimates, i % self->estimates);
+    }
+    UB_TRY(ub_assign(self->n, self->estimates, sdr, estimate_of, self->error));
+    *scores = (unbraid_scores){.index = performance_index(self),
+                               .matched = ub_min(self->n, self->estimates)};
+    for (size_t i = 0; i < self->n; i++) {
+        unbraid_match match = {estimate_of[i], 1, {NAN, NAN, NAN}};
+        if (match.estimate >= 0) {
+            UB_TRY(score_pair(self, i, (size_t)match.estimate, &match));
+            scores->mean.sir += match.quality.sir;
+            scores->mean.sdr += match.quality.sdr;
+            scores->mean.state_accuracy += match.quality.state_accuracy;
+        }
+        if (matches != NULL) {
+            matches[i] = match;
+        }
+    }
+    scores->mean.sir /= (double)scores->matched;
+    scores->mean.sdr /= (double)scores->matched;
+    scores->mean.state_accuracy /= (double)scores->matched;
+    return UNBRAID_OK;
+}
+
+static unbraid_status check_side(const unbraid_separation *side, const char *name,
+                                 unbraid_error *error) {
+    UB_TRY(ub_data_check(&side->sources, error));
+    if (side->states != NULL && side->chains != 1 && side->chains != side->sources.channels) {
+        return UB_FAIL(error, UNBRAID_BAD_DATA, "the %s has %zu sources, but states for %zu", name,
+                       side->sources.channels, side->chains);
+    }
+    return UNBRAID_OK;
+}
+
+unbraid_status unbraid_score(const unbraid_separation *truth, const unbraid_separation *result,
+                             unbraid_scores *scores, unbraid_match *matches, unbraid_error *error) {
+    UB_TRY(check_side(truth, "truth", error));
+    UB_TRY(check_side(result, "result", error));
+    if (truth->sources.samples != result->sources.samples) {
+        return UB_FAIL(error, UNBRAID_BAD_DATA, "the truth has %zu samples, and the result %zu",
+                       truth->sources.samples, result->sources.samples);
+    }
+    const size_t n = truth->sources.channels;
+    const size_t estimates = result->sources.channels;
+    scorer self = {truth, result, n, estimates, n + estimates, .error = error};
+    ub_blas_enter();
+    const unbraid_status status = score(&self, scores, matches);
+    ub_blas_leave();
+    ub_release(&self.arena);
+    return status;
+}
