@@ -30,6 +30,9 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(formats)
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/fit)
+  add_subdirectory(cli)
+endif()
 
 if(UNBRAID_TESTS)
   enable_testing()

@@ -1,0 +1,200 @@
+#include "columns.h"
+
+#include <math.h>
+
+#include "files.h"
+
+application application_of(session *self, const unbraid_model *model, ub_recording *recording) {
+    return (application){self, model, recording, .samples = recording->data.samples};
+}
+
+static bool works_in_blocks(const application *work) {
+    return work->model->kind != UNBRAID_MODEL_FACTORIAL;
+}
+
+/* Sources keep the precision of the input. */
+static unbraid_type real_type(const application *work) {
+    const unbraid_type type =
+        work->recording != NULL ? work->recording->data.type : UNBRAID_FLOAT64;
+    return type == UNBRAID_FLOAT32 || type == UNBRAID_INT16 ? UNBRAID_FLOAT32 : UNBRAID_FLOAT64;
+}
+
+static size_t column_count(const unbraid_model *model, output_kind kind) {
+    return kind == SOURCES  ? model->sources
+           : kind == STATES ? unbraid_model_chains(model)
+                            : unbraid_model_states(model);
+}
+
+static const char *const *column_names(const application *work, output_kind kind) {
+    session *self = work->session;
+    const unbraid_model *model = work->model;
+    const size_t count = column_count(model, kind);
+    const char **names = UB_NEW(&self->arena, count, const char *);
+    for (size_t c = 0, chain = 0, state = 0; names != NULL && c < count; c++) {
+        if (kind != POSTERIORS) {
+            names[c] = text(self, kind == SOURCES ? "source%zu" : "state%zu", c);
+            continue;
+        }
+        names[c] = model->kind == UNBRAID_MODEL_COUPLED
+                       ? text(self, "p_state%zu", state)
+                       : text(self, "p_source%zu_state%zu", chain, state);
+        state = (state + 1) % unbraid_model_chain(model, chain)->states;
+        chain += state == 0;
+    }
+    return names;
+}
+
+static ub_output new_columns(const application *work, output_kind kind) {
+    return (ub_output){
+        .recording = work->recording,
+        .samples = work->samples,
+        .columns = column_count(work->model, kind),
+        .type = kind == SOURCES  ? real_type(work)
+                : kind == STATES ? UNBRAID_INT16
+                                 : UNBRAID_FLOAT32,
+        .rate = work->model->rate,
+        .any_scale = kind == SOURCES,
+    };
+}
+
+unbraid_status check_columns(application *work, output_kind kind, const char *path) {
+    const ub_output output = new_columns(work, kind);
+    return ub_check_output(&work->session->batch, path, &output, work->session->error);
+}
+
+static unbraid_buffer new_buffer(const application *work, size_t columns, unbraid_type type) {
+    const size_t bytes = type == UNBRAID_FLOAT64 ? sizeof(double) : sizeof(float);
+    return (unbraid_buffer){ub_allocate(&work->session->arena, work->samples, columns * bytes),
+                            type};
+}
+
+unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
+    session *self = work->session;
+    const unbraid_model *model = work->model;
+    unbraid_outputs *whole = &work->whole;
+    if (wanted[SOURCES] && (work->sources_whole || !works_in_blocks(work))) {
+        whole->sources = new_buffer(work, model->sources, real_type(work));
+    }
+    if (wanted[STATES]) {
+        whole->states = UB_NEW(&self->arena, work->samples * unbraid_model_chains(model), int16_t);
+    }
+    if (wanted[POSTERIORS]) {
+        whole->posteriors = new_buffer(work, unbraid_model_states(model), UNBRAID_FLOAT32);
+    }
+    UB_TRY(check_memory(self));
+    if (whole->sources.values == NULL && !wanted[STATES] && !wanted[POSTERIORS]) {
+        return UNBRAID_OK;
+    }
+    const unbraid_data *data = &work->recording->data;
+    if (model->rate > 0 && data->rate > 0 && fabs(data->rate / model->rate - 1) > 0.01) {
+        remark(self, "warnings",
+               text(self, "The states assume the model's rate of %g Hz, not the input's %g Hz.",
+                    model->rate, data->rate));
+    }
+    UB_TRY(ub_load_signal(work->recording, self->pool, self->error));
+    return about_input(self, unbraid_apply(model, data, &self->settings, whole, self->error));
+}
+
+static void show_writing(const application *work, size_t first) {
+    const unbraid_progress progress = {"writing", 0, (double)first / (double)work->samples, NAN};
+    progress_show(&progress, &work->session->bar);
+}
+
+/* A row source of cleaned samples if any sources are flagged, and else of the sources. */
+static unbraid_status rows_from_blocks(void *context, size_t first, size_t count, double *rows,
+                                       unbraid_error *error) {
+    application *work = context;
+    session *self = work->session;
+    show_writing(work, first);
+    if (count > work->block_samples) {
+        work->block = UB_NEW(&self->arena, count * work->model->channels, double);
+        work->block_samples = count;
+        UB_TRY(check_memory(self));
+    }
+    const unbraid_data block = ub_signal_block(work->recording, first, count, work->block);
+    unbraid_settings settings = self->settings;
+    settings.progress = NULL;
+    unbraid_outputs outputs = {.sources.type = UNBRAID_FLOAT64};
+    outputs.sources.values = rows;
+    return work->remove != NULL
+               ? unbraid_clean(work->model, &block, work->remove, &settings, outputs.sources, error)
+               : unbraid_apply(work->model, &block, &settings, &outputs, error);
+}
+
+static unbraid_status rows_of_states(void *context, size_t first, size_t count, double *rows,
+                                     unbraid_error *error) {
+    (void)error;
+    const application *work = context;
+    const size_t chains = unbraid_model_chains(work->model);
+    const int16_t *states = work->whole.states + first * chains;
+    show_writing(work, first);
+    for (size_t i = 0; i < count * chains; i++) {
+        rows[i] = states[i] < 0 ? NAN : (double)states[i];
+    }
+    return UNBRAID_OK;
+}
+
+static bool any_state_unknown(const application *work) {
+    const size_t count = work->samples * unbraid_model_chains(work->model);
+    bool unknown = false;
+    for (size_t i = 0; i < count; i++) {
+        unknown |= work->whole.states[i] < 0;
+    }
+    return unknown;
+}
+
+static unbraid_status write_buffer(const application *work, const char *path, ub_output output,
+                                   unbraid_buffer buffer, size_t columns) {
+    unbraid_data data = {buffer.values, buffer.type, work->samples, .channels = columns};
+    output.rows = ub_rows_of_data;
+    output.context = &data;
+    return write_output(work->session, path, &output);
+}
+
+unbraid_status write_columns(application *work, output_kind kind, const char *path) {
+    ub_output output = new_columns(work, kind);
+    output.names = column_names(work, kind);
+    const unbraid_buffer whole = kind == SOURCES ? work->whole.sources : work->whole.posteriors;
+    if (kind != STATES && whole.values != NULL) {
+        return write_buffer(work, path, output, whole, output.columns);
+    }
+    if (kind == STATES && any_state_unknown(work)) {
+        output.type = UNBRAID_FLOAT32;
+    }
+    output.rows = kind == STATES ? rows_of_states : rows_from_blocks;
+    output.context = work;
+    return write_output(work->session, path, &output);
+}
+
+unbraid_status write_one_source(application *work, size_t source, const char *path) {
+    session *self = work->session;
+    const unbraid_buffer *sources = &work->whole.sources;
+    const size_t bytes = sources->type == UNBRAID_FLOAT64 ? sizeof(double) : sizeof(float);
+    unbraid_data column = {(const char *)sources->values + source * bytes,
+                           sources->type,
+                           work->samples,
+                           1,
+                           (ptrdiff_t)(work->model->sources * bytes),
+                           .channel_stride = (ptrdiff_t)bytes};
+    ub_output output = new_columns(work, SOURCES);
+    output.columns = 1;
+    output.type = UNBRAID_FLOAT32;
+    output.rows = ub_rows_of_data;
+    output.context = &column;
+    return write_output(self, path, &output);
+}
+
+unbraid_status write_cleaned(application *work, const char *path) {
+    session *self = work->session;
+    const ub_output output = {UB_CLEANED, work->recording, rows_from_blocks, .context = work};
+    UB_TRY(ub_check_output(&self->batch, path, &output, self->error));
+    if (works_in_blocks(work)) {
+        return write_output(self, path, &output);
+    }
+    const unbraid_buffer cleaned = new_buffer(work, work->model->channels, UNBRAID_FLOAT64);
+    UB_TRY(check_memory(self));
+    UB_TRY(ub_load_signal(work->recording, self->pool, self->error));
+    UB_TRY(about_input(self, unbraid_clean(work->model, &work->recording->data, work->remove,
+                                           &self->settings, cleaned, self->error)));
+    return write_buffer(work, path, output, cleaned, work->model->channels);
+}

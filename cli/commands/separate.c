@@ -1,0 +1,66 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "columns.h"
+#include "commands/commands.h"
+#include "files.h"
+#include "files/map.h"
+
+/* Each staged file is an open descriptor, of which a process may have as few as 256. */
+enum { MOST_PLAYABLE = 64 };
+
+static const char *default_folder(session *self) {
+    const char *name = ub_file_name(self->arguments.operands[0]);
+    const char *dot = strrchr(name, '.');
+    const size_t stem = dot != NULL && dot > name ? (size_t)(dot - name) : strlen(name);
+    return strcmp(name, "-") == 0 ? "separated" : text(self, "%.*s-separated", (int)stem, name);
+}
+
+static const char *playable_path(session *self, const char *folder, size_t source,
+                                 const char *extension) {
+    return text(self, "%s/source%zu.%s", folder, source, extension);
+}
+
+/* A player would mix the channels of one file together again. */
+static unbraid_status write_playable(application *work, const char *folder, const char *extension) {
+    session *self = work->session;
+    const size_t count = work->model->sources <= MOST_PLAYABLE ? work->model->sources : 0;
+    for (size_t i = 0; i < count; i++) {
+        UB_TRY(write_one_source(work, i, playable_path(self, folder, i, extension)));
+    }
+    const char *next = playable_path(self, folder, count, extension);
+    if (access(next, F_OK) == 0) {
+        remark(self, "warnings",
+               text(self, "%s and those after it are from an earlier run.", next));
+    }
+    return UNBRAID_OK;
+}
+
+unbraid_status run_separate(session *self) {
+    const arguments *asked = &self->arguments;
+    ub_recording *recording = NULL;
+    UB_TRY(prepare_fit(self, &recording));
+    const char *folder =
+        asked->output != NULL ? folder_name(self, asked->output) : default_folder(self);
+    const char *natural = ub_natural_extension(recording);
+    const char *format = asked->format != NULL ? asked->format : natural;
+    const char *sources = text(self, "%s/sources.%s", folder, format);
+    const bool table = has_extension(sources, "csv") || has_extension(sources, "tsv");
+    const char *states = text(self, "%s/states.%s", folder, table ? format : "npy");
+    UB_TRY(make_folder(self, folder));
+    const ub_output any_sources = {.recording = recording, .columns = 1};
+    UB_TRY(ub_check_output(&self->batch, sources, &any_sources, self->error));
+    UB_TRY(ub_check_output(&self->batch, states, NULL, self->error));
+
+    unbraid_model *model = NULL;
+    UB_TRY(fit_and_write(self, recording, text(self, "%s/model.json", folder), &model));
+    application work = application_of(self, model, recording);
+    const bool audio = has_extension(sources, "wav") || has_extension(sources, "flac");
+    work.sources_whole = audio;
+    UB_TRY(decode(&work, (bool[OUTPUT_KINDS]){[SOURCES] = true, [STATES] = true}));
+    UB_TRY(write_columns(&work, SOURCES, sources));
+    if (audio) {
+        UB_TRY(write_playable(&work, folder, format));
+    }
+    return write_columns(&work, STATES, states);
+}

@@ -1,0 +1,127 @@
+#include "commands/commands.h"
+
+const char program_summary[] = "separate mixed signals into their sources";
+
+const char program_description[] =
+    "unbraid finds the sources behind a multichannel recording: voices in a mix, blinks in EEG, a "
+    "foetal heartbeat under the mother's. It models each source as a hidden Markov, "
+    "autoregressive process, and chooses the model and its sizes from the data.\n"
+    "It reads WAV, FLAC, EDF, BDF, BrainVision, EEGLAB, MAT, NPY, NPZ and tables. An output's "
+    "extension picks its format, and - is standard input or output. Arrays are samples x "
+    "channels, and sources and states count from 0. Outputs are written whole or not at all.\n"
+    "The exit status is 0 when done, 1 on failure and 2 for wrong usage.";
+
+#define ANY SIZE_MAX
+
+const command commands[] = {
+    {"separate",
+     SEPARATE,
+     run_separate,
+     "INPUT... [-o DIR]",
+     1,
+     ANY,
+     false,
+     "Find the sources of a recording, and write them with a report",
+     "Writes model.json, sources.*, states.* and report.html into DIR, which by default is the "
+     "input's name followed by -separated. Audio also gives a playable file for each source. "
+     "Several inputs are segments of one recording, or its channels if each has only one.\n"
+     "Ctrl-C stops the fit and goes on with the best model so far. A second one quits at once.",
+     {"separate mixture.wav", "separate eeg.edf -o eeg --exclude 'ECG*'",
+      "separate two-sensors.csv --sources 3"}},
+    {"fit",
+     FIT,
+     run_fit,
+     "INPUT... -o MODEL",
+     1,
+     ANY,
+     true,
+     "Fit a model to a recording",
+     "Writes the model as JSON, for apply, clean and report. Several inputs are segments of one "
+     "recording, or its channels if each has only one.\n"
+     "Ctrl-C saves the best model so far, marked as interrupted, and --init resumes from it.",
+     {"fit run1.edf run2.edf -o model.json",
+      "fit x.npy -o model.json --model factorial --sources 3 --states 2",
+      "fit x.npy -o model.json --init known.json --fix mixing"}},
+    {"apply",
+     APPLY,
+     run_apply,
+     "MODEL INPUT... -o FILE",
+     2,
+     ANY,
+     false,
+     "Compute the sources and states of a recording",
+     "The sources are unmixing x (input - mean), or their posterior mean under a factorial model. "
+     "Channels are matched to the model's by name. What cannot be computed is NaN.",
+     {"apply model.json mixture.wav -o sources.wav",
+      "apply model.json x.npy -o sources.npy --states-out states.npy"}},
+    {"clean",
+     CLEAN,
+     run_clean,
+     "MODEL INPUT... [--remove LIST | --keep LIST] -o FILE",
+     2,
+     ANY,
+     true,
+     "Take sources out of a recording",
+     "Writes the input less the chosen sources, in its own units and unfiltered, with its other "
+     "channels and annotations. Channels are matched to the model's by name. Removing nothing "
+     "gives the input, and an input is never overwritten.",
+     {"clean model.json eeg.edf --remove 0,3 -o cleaned.edf",
+      "clean model.json ecg.csv --keep 4 -o foetal.csv"}},
+    {"simulate",
+     SIMULATE,
+     run_simulate,
+     "[--preset NAME | MODEL] -o DIR",
+     0,
+     1,
+     true,
+     "Draw a mixture whose sources are known",
+     "Writes mixture.npy, and its true sources.npy, states.npy and model.json, into DIR.",
+     {"simulate -o truth", "simulate --preset same-spectrum --snr 20 --seed 7 -o truth",
+      "simulate model.json --samples 100000 -o truth"}},
+    {"score",
+     SCORE,
+     run_score,
+     "TRUTH_DIR RESULT",
+     2,
+     2,
+     false,
+     "Measure a separation against the truth",
+     "TRUTH_DIR comes from simulate. RESULT is a folder from separate, a model, or a file of "
+     "sources from any program. After matching order, sign and state labels, it gives the signal "
+     "to interference ratio (SIR), the signal to distortion ratio (SDR), the Moreau-Macchi index "
+     "and the fraction of states that are right.",
+     {"score truth result", "score truth model.json --json"}},
+    {"info",
+     INFO,
+     run_info,
+     "FILE...",
+     1,
+     ANY,
+     false,
+     "Show what a recording or a model holds",
+     "A recording is shown as the other commands will read it, with the channels that they leave "
+     "out and why.",
+     {"info eeg.edf", "info model.json"}},
+    {"convert",
+     CONVERT,
+     run_convert,
+     "INPUT... -o FILE",
+     1,
+     ANY,
+     true,
+     "Write the signal channels in another format",
+     "No precision is lost: a format that cannot hold the values exactly is refused, unless "
+     "--round allows it.",
+     {"convert eeg.vhdr -o eeg.npy", "convert left.wav right.wav -o stereo.flac"}},
+    {"generate",
+     GENERATE,
+     run_generate,
+     "man|bash|zsh",
+     1,
+     1,
+     false,
+     "Print the manual page or a shell's completion script",
+     "For installations that did not put them in place, such as one by pip.",
+     {"generate bash > ~/.local/share/bash-completion/completions/unbraid"}},
+    {0},
+};
