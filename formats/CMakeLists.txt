@@ -1,4 +1,25 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "\\.module\\.c$")
 add_library(unbraid_formats STATIC ${sources})
 target_include_directories(unbraid_formats PUBLIC .)
 target_link_libraries(unbraid_formats PUBLIC unbraid_static unbraid_internal ${CMAKE_DL_LIBS})
+
+# Each heavy dependency is linked to a small module, which the program opens on first use through
+# its run path. An installed program needs these targets in a folder on its INSTALL_RPATH.
+set(folder ${PROJECT_BINARY_DIR}/modules)
+foreach(package sndfile libzip matio)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+  add_library(unbraid_${package} MODULE modules/${package}.module.c)
+  target_include_directories(unbraid_${package} PRIVATE .)
+  target_link_libraries(unbraid_${package} PRIVATE PkgConfig::${package})
+  set_target_properties(unbraid_${package} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${folder})
+  target_include_directories(unbraid_formats SYSTEM PUBLIC ${${package}_INCLUDE_DIRS})
+  add_dependencies(unbraid_formats unbraid_${package})
+  list(APPEND modules unbraid_${package})
+endforeach()
+set(UNBRAID_MODULES ${modules} PARENT_SCOPE)
+set(CMAKE_BUILD_RPATH ${CMAKE_BUILD_RPATH} ${folder} PARENT_SCOPE)
+if(UNBRAID_SANITIZE)
+  # A sanitizer calls dlopen from its own library, for which only the older kind of run path counts.
+  target_link_options(unbraid_formats INTERFACE LINKER:--disable-new-dtags)
+endif()

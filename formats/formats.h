@@ -48,7 +48,9 @@ typedef struct {
     size_t piece_count;
     const struct ub_edf_signal *edf;
     const char *reference;
-    bool wordy;             /* a table column with cells that are no numbers */
+    double radius;          /* of the position, in the file's unit */
+    bool wordy;             /* a table's column with cells that are no numbers */
+    const char *flaw;       /* why it cannot be in the signal, or NULL */
     const char *given_name; /* the file's, where `name` had to differ; else NULL */
 } ub_channel;
 
@@ -57,6 +59,10 @@ typedef struct {
     double onset;
     double duration;
     const char *text;
+
+    double lead;      /* the rest is for formats/ alone: if it began in a pause, how much earlier */
+    double paused;    /* the seconds of its true duration that fell in pauses */
+    unsigned channel; /* BrainVision's number, from 1; 0 for all */
 } ub_annotation;
 
 /* Where sampling stopped or jumped: between files or epochs, or at a discontinuity. */
@@ -113,6 +119,7 @@ typedef struct {
     ub_orientation orientation; /* --orientation samples-first|channels-first */
     ub_join join;               /* --join segments|channels; auto makes mono files channels */
     ub_decimal decimal;         /* --decimal point|comma */
+    const char *encoding;       /* --encoding: of a table, by iconv's name */
     /* For apply and clean: the signal becomes this model's channels in its order, matched by name,
      * or by position where either side has no names. Fails with UNBRAID_BAD_MODEL. */
     const unbraid_model *model;

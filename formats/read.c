@@ -5,25 +5,50 @@
 #include <strings.h>
 
 #include "arrays/npy.h"
+#include "audio/audio.h"
 #include "files/map.h"
 #include "recording/join.h"
 #include "recording/names.h"
 #include "recording/select.h"
 #include "recording/signal.h"
+#include "tables/table.h"
+#include "text/encoding.h"
 
-static bool begins(const ub_input *input, const char *magic) {
-    const size_t length = strlen(magic);
-    return input->bytes.size >= length && memcmp(input->bytes.start, magic, length) == 0;
+typedef unbraid_status (*reader)(const ub_input *input);
+
+/* A file goes by its first bytes. Its extension counts only where those tell nothing, so that a
+ * damaged file gets its own format's message. */
+static const struct {
+    const char *magic;
+    const char *extension;
+    reader read;
+} FORMATS[] = {
+    {"\x93NUMPY", "npy", ub_read_npy},
+    {"RIFF", "wav", ub_read_audio},
+    {"fLaC", "flac", ub_read_audio},
+    {"NIST_1A", "sph", ub_read_audio},
+};
+
+static bool is_text(const ub_input *input) {
+    return ub_marked_encoding(input->bytes) != NULL || input->options->encoding != NULL ||
+           memchr(input->bytes.start, 0, ub_min(input->bytes.size, 4096)) == NULL;
 }
 
-static unbraid_status read_by_format(const ub_input *input) {
-    if (input->bytes.size == 0) {
-        return UB_REFUSE(input, "the file is empty");
+static reader choose_reader(const ub_input *input) {
+    const size_t count = sizeof FORMATS / sizeof *FORMATS;
+    for (size_t i = 0; i < count; i++) {
+        const size_t length = FORMATS[i].magic != NULL ? strlen(FORMATS[i].magic) : SIZE_MAX;
+        if (input->bytes.size >= length &&
+            memcmp(input->bytes.start, FORMATS[i].magic, length) == 0) {
+            return FORMATS[i].read;
+        }
     }
-    if (begins(input, "\x93NUMPY") || strcasecmp(ub_extension(input->path), "npy") == 0) {
-        return ub_read_npy(input);
+    for (size_t i = 0; i < count; i++) {
+        if (strcasecmp(ub_extension(input->path), FORMATS[i].extension) == 0) {
+            return FORMATS[i].read;
+        }
     }
-    return UB_REFUSE(input, "this format is not known");
+    return is_text(input) ? ub_read_table : ub_read_audio;
 }
 
 /* Onsets follow, so that they stay on their samples. */
@@ -56,7 +81,10 @@ static unbraid_status read_part(ub_input *input, const char *path, ub_holdings *
     }
     *input->recording = (ub_recording){.origin = origin, .holdings = holdings};
     UB_TRY(ub_map_file(input, path, &input->bytes));
-    UB_TRY(read_by_format(input));
+    if (input->bytes.size == 0) {
+        return UB_REFUSE(input, "the file is empty");
+    }
+    UB_TRY(choose_reader(input)(input));
     ub_make_names_unique(input->recording);
     if (input->options->rate > 0 && input->options->rate != input->recording->data.rate) {
         set_rate(input, input->options->rate);

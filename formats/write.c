@@ -3,7 +3,9 @@
 #include <strings.h>
 
 #include "arrays/npy.h"
+#include "audio/audio.h"
 #include "files/map.h"
+#include "tables/table.h"
 #include "writer.h"
 
 /* What a format needs, and what it holds besides the values. */
@@ -13,6 +15,7 @@ enum {
     HOLDS_TEXT = 4,
     HOLDS_ANNOTATIONS = 8,
     HOLDS_NAMES = 16,
+    HOLDS_CLOCKS = 32, /* and empty columns; the other formats have a rate instead */
 };
 
 typedef struct {
@@ -23,7 +26,13 @@ typedef struct {
 } format;
 
 static const format FORMATS[] = {
-    {"npy", ub_write_npy, 0, 0},
+    {"npy", ub_write_npy, HOLDS_CLOCKS, 0},
+    {"csv", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_CLOCKS, 0},
+    {"tsv", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_CLOCKS, 0},
+    {"txt", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_CLOCKS, 0},
+    {"dat", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_CLOCKS, 0},
+    {"wav", ub_write_wav, NEEDS_RATE, 1024},
+    {"flac", ub_write_flac, NEEDS_RATE, 8},
 };
 
 static const format *format_of(const char *path) {
@@ -109,6 +118,11 @@ static void plan_cleaned(ub_writer *writer, const format *chosen) {
         } else if (column.channel->wordy && !(chosen->traits & HOLDS_TEXT)) {
             UB_WRITER_NOTE(writer, "the column %s is not kept: only a table holds text.",
                            column.name);
+            continue;
+        } else if ((column.channel->type == UB_CLOCK || column.channel->type == UB_EMPTY) &&
+                   !(chosen->traits & HOLDS_CLOCKS)) {
+            UB_WRITER_NOTE(writer, "the column %s is not kept: it is %s.", column.name,
+                           column.channel->left_out);
             continue;
         }
         add_column(writer, column);

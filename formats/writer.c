@@ -49,7 +49,7 @@ static void assemble(void *context, size_t index, size_t worker) {
                 rows[t * writer->column_count + c] =
                     source[t * writer->source_columns + column->source];
             }
-        } else if (column->channel->samples == writer->samples) {
+        } else if (!ub_has_other_rate(writer, c)) {
             ub_read_channel(column->channel, job->first + from, count, rows + c,
                             writer->column_count);
         }

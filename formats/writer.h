@@ -43,6 +43,17 @@ typedef struct {
     ub_add_line(&(writer)->batch->arena, &(writer)->batch->notes,                                  \
                 ub_print(&(writer)->batch->arena, "%s: " format, (writer)->path, ##__VA_ARGS__))
 
+static inline bool ub_has_other_rate(const ub_writer *writer, size_t column) {
+    const ub_column *chosen = &writer->columns[column];
+    return chosen->carried && chosen->channel->samples != writer->samples;
+}
+
+/* The name to write: the file's own where it was numbered to be unique. */
+static inline const char *ub_written_name(const ub_column *column) {
+    const char *given = column->channel != NULL ? column->channel->given_name : NULL;
+    return given != NULL && given[0] != '\0' ? given : column->name;
+}
+
 /* Makes room for blocks of a whole number of `multiple` samples. Call it before the next three. */
 unbraid_status ub_prepare_blocks(ub_writer *writer, size_t multiple);
 

@@ -156,6 +156,12 @@ void ub_append(ub_staged *file, const void *bytes, size_t size) {
     }
 }
 
+int64_t ub_seek(ub_staged *file, int64_t offset, int whence) {
+    const off_t place = lseek(file->descriptor, offset, whence);
+    file->failure = place < 0 && file->failure == 0 ? errno : file->failure;
+    return place;
+}
+
 unbraid_status ub_staged_status(const ub_staged *file, unbraid_error *error) {
     return file->failure == 0 ? UNBRAID_OK : cannot_write(file->path, file->failure, error);
 }

@@ -30,11 +30,6 @@ static void unmap(void *start, size_t size) {
     munmap(start, size);
 }
 
-static void release(void *start, size_t size) {
-    (void)size;
-    free(start);
-}
-
 /* These two return 0 or an errno value. */
 
 static int read_stream(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
@@ -58,7 +53,7 @@ static int read_stream(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
         }
     }
     *bytes = (ub_bytes){start, size};
-    return ub_hold(holdings, release, start, size) ? 0 : ENOMEM;
+    return ub_hold_memory(holdings, start) ? 0 : ENOMEM;
 }
 
 static int map_descriptor(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
@@ -97,8 +92,7 @@ unbraid_status ub_map_file(const ub_input *input, const char *path, ub_bytes *by
     return UNBRAID_OK;
 }
 
-/* A regular file beside the input, in any letter case: headers come from systems that ignore it. */
-static const char *find_beside(const ub_input *input, const char *name) {
+const char *ub_find_beside(const ub_input *input, const char *name) {
     const int folder_length = (int)(ub_file_name(input->path) - input->path);
     const char *path = ub_print(input->arena, "%.*s%s", folder_length, input->path, name);
     DIR *folder = access(path, F_OK) == 0
@@ -120,9 +114,9 @@ unbraid_status ub_map_companion(const ub_input *input, const char *field, const 
                                 ub_bytes *bytes) {
     const char *backslash = strrchr(name, '\\');
     name = ub_file_name(backslash != NULL ? backslash + 1 : name);
-    const char *path = find_beside(input, name);
+    const char *path = ub_find_beside(input, name);
     if (path == NULL) {
-        path = find_beside(
+        path = ub_find_beside(
             input, ub_with_extension(input->arena, ub_file_name(input->path), ub_extension(name)));
         if (path == NULL) {
             return UB_REFUSE(input, "%s names %s, which is not in the same folder", field, name);

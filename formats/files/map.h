@@ -7,6 +7,10 @@
 /* Maps a file, or reads a pipe to its end, and lists it among the recording's files. */
 unbraid_status ub_map_file(const ub_input *input, const char *path, ub_bytes *bytes);
 
+/* The path of a regular file beside the input, or NULL. Any letter case will do: headers come from
+ * systems that ignore it. */
+const char *ub_find_beside(const ub_input *input, const char *name);
+
 /* Maps the file that the header field `field` calls `name`, from the input's folder. If the set of
  * files was renamed, takes the one with the input's stem and that name's extension. */
 unbraid_status ub_map_companion(const ub_input *input, const char *field, const char *name,

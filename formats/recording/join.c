@@ -23,8 +23,9 @@ static void absorb(const ub_input *whole, const ub_input *input, double delay) {
     ub_recording *recording = whole->recording;
     const ub_recording *part = input->recording;
     for (size_t i = 0; i < part->annotation_count; i++) {
-        const ub_annotation *annotation = &part->annotations[i];
-        ub_annotate(recording, annotation->onset + delay, annotation->duration, annotation->text);
+        ub_annotation annotation = part->annotations[i];
+        annotation.onset += delay;
+        ub_annotate(recording, annotation);
     }
     for (size_t i = 0; i < part->break_count; i++) {
         ub_add_break(recording, part->breaks[i].onset + delay, part->breaks[i].pause);
@@ -60,7 +61,8 @@ static unbraid_status append_channel(const ub_input *whole, const ub_input *inpu
                          channel->rate, whole->path);
     }
     if (channel->unit[0] != '\0' && more->unit[0] != '\0' &&
-        strcmp(channel->unit, more->unit) != 0) {
+        strcmp(ub_plain_unit(whole->arena, channel->unit),
+               ub_plain_unit(whole->arena, more->unit)) != 0) {
         return UB_REFUSE(input, "%s is in %s, but in %s in %s", channel->name, more->unit,
                          channel->unit, whole->path);
     }
@@ -72,6 +74,8 @@ static unbraid_status append_channel(const ub_input *whole, const ub_input *inpu
     pieces[channel->piece_count] = more->pieces[0];
     pieces[channel->piece_count++].first = channel->samples;
     channel->samples += more->samples;
+    channel->wordy |= more->wordy;
+    channel->flaw = channel->flaw != NULL ? channel->flaw : more->flaw;
     return UNBRAID_OK;
 }
 

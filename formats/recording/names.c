@@ -94,6 +94,11 @@ ub_channel_type ub_type_from_name(const char *name) {
     return UB_SIGNAL;
 }
 
+const char *ub_plain_unit(ub_arena *arena, const char *unit) {
+    const bool micro = strncmp(unit, "\u00B5", 2) == 0 || strncmp(unit, "\u03BC", 2) == 0;
+    return micro ? ub_print(arena, "u%s", unit + 2) : unit;
+}
+
 static int by_name(const void *a, const void *b, void *context) {
     const ub_channel *channels = context;
     const size_t left = *(const size_t *)a, right = *(const size_t *)b;

@@ -7,6 +7,9 @@
 /* The type that a name or a file's own type field ("EOG", "STIM") tells; UB_SIGNAL if none. */
 ub_channel_type ub_type_from_name(const char *name);
 
+/* The unit with "u" for a micro sign. */
+const char *ub_plain_unit(ub_arena *arena, const char *unit);
+
 /* Names the unnamed channels, and numbers those that share a name: "T8", "T8#2". */
 void ub_make_names_unique(ub_recording *recording);
 

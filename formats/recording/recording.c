@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct ub_cleanup {
@@ -21,6 +22,15 @@ bool ub_hold(ub_holdings *holdings, void (*release)(void *, size_t), void *point
     *cleanup = (struct ub_cleanup){holdings->cleanups, release, pointer, size};
     holdings->cleanups = cleanup;
     return true;
+}
+
+static void release_memory(void *start, size_t size) {
+    (void)size;
+    free(start);
+}
+
+bool ub_hold_memory(ub_holdings *holdings, void *from_malloc) {
+    return ub_hold(holdings, release_memory, from_malloc, 0);
 }
 
 void ub_holdings_release(ub_holdings *holdings) {
@@ -72,28 +82,37 @@ void ub_add_line(ub_arena *arena, ub_notes *notes, const char *line) {
     }
 }
 
-void ub_annotate(ub_recording *recording, double onset, double duration, const char *text) {
+/* No NaN, and short enough to print. */
+static bool is_time(double seconds) {
+    return fabs(seconds) < 1e12;
+}
+
+void ub_annotate(ub_recording *recording, ub_annotation annotation) {
+    if (!is_time(annotation.onset)) {
+        return;
+    }
+    annotation.duration = is_time(annotation.duration) ? fmax(annotation.duration, 0) : 0;
     ub_annotation *list = ub_grow(&recording->holdings->arena, recording->annotations,
                                   recording->annotation_count, sizeof *list);
-    if (list != NULL && isfinite(onset)) {
+    if (list != NULL) {
         recording->annotations = list;
-        list[recording->annotation_count++] =
-            (ub_annotation){onset, isfinite(duration) && duration > 0 ? duration : 0, text};
+        list[recording->annotation_count++] = annotation;
     }
 }
 
 void ub_add_break(ub_recording *recording, double onset, double pause) {
     ub_break *list = ub_grow(&recording->holdings->arena, recording->breaks, recording->break_count,
                              sizeof *list);
-    if (list != NULL && isfinite(onset)) {
+    if (list != NULL) {
         recording->breaks = list;
         list[recording->break_count++] =
-            (ub_break){onset, isfinite(pause) && pause > 0 ? pause : 0};
+            (ub_break){is_time(onset) ? onset : 0, is_time(pause) && pause > 0 ? pause : 0};
     }
 }
 
 size_t ub_sample_at(double onset, double rate, size_t samples) {
-    const double place = round(onset * ub_rate_or_one(rate));
+    /* EEGLAB puts boundaries halfway between samples: those go up, whatever the rounding error. */
+    const double place = floor(onset * ub_rate_or_one(rate) + 0.5001);
     return place >= (double)samples ? samples : place > 0 ? (size_t)place : 0;
 }
 

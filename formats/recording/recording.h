@@ -19,6 +19,7 @@ typedef struct ub_origin {
     int audio_bits; /* of integer samples, else 0 */
     const struct ub_edf_file *edf;
     const struct ub_table *table;
+    const char *comment; /* BrainVision's [Comment] section; not NULL for that format */
 } ub_origin;
 
 /* The memory and mappings that a recording points into. */
@@ -49,6 +50,7 @@ typedef struct {
 
 /* Runs release(pointer, size) when the recording is freed; or at once, if this returns false. */
 bool ub_hold(ub_holdings *holdings, void (*release)(void *, size_t), void *pointer, size_t size);
+bool ub_hold_memory(ub_holdings *holdings, void *from_malloc);
 void ub_holdings_release(ub_holdings *holdings);
 
 /* Formatted text in the arena; "" when memory runs out. */
@@ -72,7 +74,7 @@ unbraid_status ub_add_channels(const ub_input *input, size_t count, size_t sampl
  */
 void ub_lay_out(ub_recording *recording, ub_piece layout, ptrdiff_t spacing);
 
-void ub_annotate(ub_recording *recording, double onset, double duration, const char *text);
+void ub_annotate(ub_recording *recording, ub_annotation annotation);
 void ub_add_break(ub_recording *recording, double onset, double pause);
 
 /* The sample nearest to an onset, held within 0 to `samples`. Where the rate is unknown, onsets

@@ -201,7 +201,7 @@ static unbraid_status follow_names(const ub_input *input, const unbraid_model *m
     return UNBRAID_OK;
 }
 
-unbraid_status ub_select_signal(const ub_input *input) {
+static unbraid_status choose(const ub_input *input) {
     ub_recording *recording = input->recording;
     const unbraid_model *model = input->options->model;
     recording->signal = UB_NEW(input->arena, recording->channel_count, size_t);
@@ -227,6 +227,18 @@ unbraid_status ub_select_signal(const ub_input *input) {
         return UB_FAIL(input->error, UNBRAID_BAD_MODEL,
                        "the model is for %zu channels, but %s has %zu", model->channels,
                        input->path, recording->data.channels);
+    }
+    return UNBRAID_OK;
+}
+
+unbraid_status ub_select_signal(const ub_input *input) {
+    UB_TRY(choose(input));
+    const ub_recording *recording = input->recording;
+    for (size_t c = 0; c < recording->data.channels; c++) {
+        const char *flaw = recording->channels[recording->signal[c]].flaw;
+        if (flaw != NULL) {
+            return UB_FAIL(input->error, UNBRAID_BAD_DATA, "%s", flaw);
+        }
     }
     return UNBRAID_OK;
 }

@@ -61,14 +61,15 @@ static void view_in_place(ub_recording *recording) {
 }
 
 /* MNE's "BAD_blink" and "bad", and BrainVision's "Bad Interval", with or without a marker type. */
-static bool marks_bad(const char *text) {
+bool ub_marks_bad(const char *text) {
     const char *slash = strchr(text, '/');
-    return strncasecmp(text, "bad", 3) == 0 || (slash && strncasecmp(slash + 1, "bad", 3) == 0);
+    const bool comment = strncmp(text, "Comment/", 8) == 0;
+    return strncasecmp(comment ? slash + 1 : text, "bad", 3) == 0;
 }
 
 /* MNE's "BAD boundary" and "EDGE boundary", EEGLAB's "boundary" and BrainVision's "New Segment",
  * as they come out of converters. */
-static bool marks_boundary(const char *text) {
+bool ub_marks_boundary(const char *text) {
     const char *slash = strchr(text, '/');
     const char *last = slash != NULL ? slash + 1 : text;
     return strcasecmp(last, "boundary") == 0 || strcasecmp(last, "BAD boundary") == 0 ||
@@ -96,9 +97,9 @@ static void find_segments(ub_recording *recording, ub_arena *arena) {
         const ub_annotation *span = &recording->annotations[i];
         const size_t first = ub_sample_at(span->onset, data->rate, data->samples);
         const size_t end = ub_sample_at(span->onset + span->duration, data->rate, data->samples);
-        if (marks_boundary(span->text)) { /* EEGLAB's duration is that of the data cut out */
+        if (ub_marks_boundary(span->text)) { /* EEGLAB's duration is that of the data cut out */
             cuts[count++] = first;
-        } else if (marks_bad(span->text)) {
+        } else if (ub_marks_bad(span->text)) {
             cuts[count++] = first;
             cuts[count++] = end;
             const size_t from = ub_max(first, marked);
