@@ -30,9 +30,7 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(formats)
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/fit)
-  add_subdirectory(cli)
-endif()
+add_subdirectory(cli)
 
 if(UNBRAID_TESTS)
   enable_testing()

@@ -13,6 +13,7 @@ void dpotrf_(const char *triangle, const int *n, double *a, const int *stride, i
 void dpotri_(const char *triangle, const int *n, double *a, const int *stride, int *info, size_t);
 void dpotrs_(const char *triangle, const int *n, const int *count, const double *a,
              const int *a_stride, double *b, const int *b_stride, int *info, size_t);
+void dlasrt_(const char *order, const int *n, double *values, int *info, size_t);
 void dgetrf_(const int *rows, const int *columns, double *a, const int *stride, int *pivots,
              int *info);
 void dgesv_(const int *n, const int *count, double *a, const int *a_stride, int *pivots, double *b,
@@ -134,6 +135,18 @@ void ub_add_scaled(size_t count, double scale, const double *term, double *sum) 
     for (size_t i = 0; i < count; i++) {
         sum[i] += scale * term[i];
     }
+}
+
+void ub_scale(size_t count, double factor, double *values) {
+    for (size_t i = 0; i < count; i++) {
+        values[i] *= factor;
+    }
+}
+
+void ub_sort(size_t count, double *values) {
+    const int size = (int)count;
+    int info = 0;
+    dlasrt_("I", &size, values, &info, 1);
 }
 
 void ub_to_float(size_t count, const double *from, float *to) {

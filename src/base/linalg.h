@@ -36,6 +36,8 @@ void ub_mirror_lower(size_t n, double *a);
 void ub_identity(size_t n, double *a);
 double ub_dot(size_t count, const double *a, const double *b);
 void ub_add_scaled(size_t count, double scale, const double *term, double *sum);
+void ub_scale(size_t count, double factor, double *values);
+void ub_sort(size_t count, double *values);
 void ub_to_float(size_t count, const double *from, float *to);
 
 /* Replaces symmetric a by its lower factor L, a = L L', with zeros above. False unless a is
@@ -55,7 +57,7 @@ bool ub_invert_symmetric(size_t n, double *a, double *log_det);
 double ub_log_abs_det(size_t n, double *a, int *pivots);
 
 /* log sqrt det (a a') for a of rows x columns, accurate when columns differ widely in scale;
- * destroys a. */
+ * leaves the rows of a orthonormal. */
 double ub_log_volume(size_t rows, size_t columns, double *a);
 
 /* These allocate, and fail with UNBRAID_NO_MEMORY or UNBRAID_NUMERICAL. */

@@ -97,7 +97,7 @@ static void solve_backward(ub_links *links, ub_transfer transfers) {
     }
 }
 
-double ub_links_solve(ub_links *links, ub_transfer transfers) {
+double ub_links_solve_forward(ub_links *links, ub_transfer transfers) {
     const size_t states = links->states;
     const size_t stretches = links->timeline->blocks * UB_LANES;
     double bits = 0;
@@ -120,6 +120,10 @@ double ub_links_solve(ub_links *links, ub_transfer transfers) {
             links->entering[place_of(links, stretch + 1) + j * UB_LANES] = (float)(next / total);
         }
     }
-    solve_backward(links, transfers);
     return bits * M_LN2;
+}
+
+double ub_links_solve(ub_links *links, ub_transfer transfers) {
+    solve_backward(links, transfers);
+    return ub_links_solve_forward(links, transfers);
 }

@@ -30,4 +30,7 @@ ub_transfer ub_transfer_of(ub_transfer all, size_t states, size_t block);
  * the log-likelihood of the emission ratios, in nats. */
 double ub_links_solve(ub_links *links, ub_transfer transfers);
 
+/* The same for `entering` alone. */
+double ub_links_solve_forward(ub_links *links, ub_transfer transfers);
+
 #endif

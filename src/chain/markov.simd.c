@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/simd.h"
+#include "chain/product.h"
 #include "chain/rows.h"
 
 enum { MAX_STATES = UNBRAID_MAX_STATES };
@@ -44,25 +45,6 @@ static double exponentiate(size_t states, ub_block block, float *emissions, size
     UB_WITH_CONSTANT(states, count, return exponentiate_states(count, block, emissions, stride));
 }
 
-/* A product of many numbers as mantissa x 2^exponent: one logarithm serves a whole stretch. */
-typedef struct {
-    ub_vector mantissa;
-    ub_mask exponent;
-} long_product;
-
-UB_INLINE void multiply(long_product *product, ub_vector factor) {
-    const ub_mask bits = (ub_mask)(product->mantissa * factor);
-    product->exponent += (bits >> 23) - 127;
-    product->mantissa = (ub_vector)((bits & 0x007FFFFF) | 0x3F800000);
-}
-
-UB_INLINE void add_bits(long_product product, double *bits) {
-    const ub_vector fraction = ub_log2(product.mantissa);
-    for (size_t i = 0; i < UB_WIDTH; i++) {
-        bits[i] += (double)product.exponent[i] + fraction[i];
-    }
-}
-
 static double bits_to_nats(const double *bits, size_t count) {
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
@@ -83,9 +65,9 @@ static void enter(const ub_markov *chain, const float *entering, float *predicte
 UB_INLINE void forward_states(size_t states, const ub_markov *restrict chain, ub_block block,
                               const float *emissions, size_t stride, float *restrict predicted,
                               double *bits, float *restrict filtered, float *restrict rescaled) {
-    long_product likelihood[UB_PARTS];
+    ub_long_product likelihood[UB_PARTS];
     for (size_t part = 0; part < UB_PARTS; part++) {
-        likelihood[part] = (long_product){ub_splat(1), (ub_mask){0}};
+        likelihood[part] = ub_long_one();
     }
     for (size_t step = 0; step < block.steps; step++) {
         for (size_t part = 0; part < UB_PARTS; part++) {
@@ -101,7 +83,7 @@ UB_INLINE void forward_states(size_t states, const ub_markov *restrict chain, ub
                 total = k == 0 ? joint[k] : total + joint[k];
             }
             const ub_vector scale = 1.0F / total;
-            multiply(&likelihood[part], total);
+            ub_long_multiply(&likelihood[part], total);
             for (size_t j = 0; j < states; j++) {
                 ub_vector next = joint[0] * chain->transitions[j];
                 for (size_t i = 1; i < states; i++) {
@@ -117,7 +99,7 @@ UB_INLINE void forward_states(size_t states, const ub_markov *restrict chain, ub
         }
     }
     for (size_t part = 0; part < UB_PARTS; part++) {
-        add_bits(likelihood[part], bits + part * UB_WIDTH);
+        ub_long_add_bits(likelihood[part], bits + part * UB_WIDTH);
     }
 }
 

@@ -164,18 +164,3 @@ unbraid_status ub_model_finish(unbraid_model *model, const double *source_deviat
     ub_release(&arena);
     return UNBRAID_OK;
 }
-
-unbraid_status ub_model_matrices(const unbraid_model *model, double *mixing, double *unmixing,
-                                 unbraid_error *error) {
-    const size_t bytes = model->channels * model->sources * sizeof(double);
-    if (model->mixing != NULL) {
-        memcpy(mixing, model->mixing, bytes);
-    } else {
-        UB_TRY(ub_pseudo_inverse(model->sources, model->channels, model->unmixing, mixing, error));
-    }
-    if (model->unmixing == NULL) {
-        return ub_pseudo_inverse(model->channels, model->sources, model->mixing, unmixing, error);
-    }
-    memcpy(unmixing, model->unmixing, bytes);
-    return UNBRAID_OK;
-}

@@ -12,8 +12,4 @@ unbraid_status ub_model_finish(unbraid_model *model, const double *source_deviat
                                const double *channel_deviations, bool as_given,
                                unbraid_error *error);
 
-/* Copies a model's mixing and unmixing. It needs one of them; the other is its pseudo-inverse. */
-unbraid_status ub_model_matrices(const unbraid_model *model, double *mixing, double *unmixing,
-                                 unbraid_error *error);
-
 #endif

@@ -84,7 +84,8 @@ static unbraid_status take_given_sphere(ub_job *job, ub_prepared *prepared,
                        "only the factorial model has more sources (%zu) than channels (%zu)",
                        init->sources, init->channels);
     }
-    UB_TRY(ub_model_matrices(init, prepared->unsphere, prepared->sphere, job->error));
+    memcpy(prepared->sphere, init->unmixing, *rows * init->channels * sizeof(double));
+    memcpy(prepared->unsphere, init->mixing, *rows * init->channels * sizeof(double));
     for (size_t c = 0; c < init->channels; c++) {
         if (survey[c].absent && !ub_column_is_zero(*rows, init->channels, prepared->sphere, c)) {
             return UB_FAIL(job->error, UNBRAID_BAD_DATA,
@@ -189,7 +190,7 @@ unbraid_status ub_prepare(ub_job *job, const unbraid_data *data, ub_prepared *pr
     const unbraid_model *init = job->settings.init;
     *prepared = (ub_prepared){.samples = data->samples};
     ub_arena *arena = &prepared->arena;
-    prepared->given = init != NULL && (init->mixing != NULL || init->unmixing != NULL);
+    prepared->given = init != NULL && init->mixing != NULL;
     prepared->moments = (ub_moments){.mean = UB_NEW(arena, channels, double),
                                      .deviation = UB_NEW(arena, channels, double),
                                      .correlation = UB_NEW(arena, channels * channels, double),

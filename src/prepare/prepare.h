@@ -9,7 +9,7 @@
 
 typedef struct {
     ub_arena arena;
-    /* sphere (x - mean): white, unless the settings' init has a mixing or an unmixing. Then it is
+    /* sphere (x - mean): white, unless the settings' init has a mixing. Then it is
      * that model's sources, and `given` is set. */
     ub_signal signal;
     bool given;

@@ -2,8 +2,8 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 
+#include "base/linalg.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "prepare/data.h"
@@ -17,12 +17,6 @@ typedef struct {
     double *sorted; /* per worker: 2 x count */
     ub_channel_survey *channels;
 } pilot;
-
-static int compare(const void *a, const void *b) {
-    const double x = *(const double *)a;
-    const double y = *(const double *)b;
-    return (x > y) - (x < y);
-}
 
 /* The smallest gaps between values on a grid are all multiples of its step. */
 static double grid_step(const double *sorted, size_t count, double *gaps) {
@@ -86,7 +80,7 @@ static void survey_channel(void *context, size_t channel, size_t worker) {
     if (count == 0) {
         return;
     }
-    qsort(sorted, count, sizeof *sorted, compare);
+    ub_sort(count, sorted);
     const double gaussian_range = 4.65; /* between the 1% and 99% points */
     survey->centre = sorted[count / 2];
     survey->spread = (sorted[count - 1 - count / 100] - sorted[count / 100]) / gaussian_range;

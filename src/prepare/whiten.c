@@ -172,9 +172,8 @@ static size_t keep_signal(const ub_moments *moments, const principal_axes *axes)
     return rank;
 }
 
-/* Gives all channels one unit, if they seem to have one. The strongest directions are then those
- * with the best ratio of signal to sensor noise. */
-static bool share_unit(const ub_moments *moments, double *unit) {
+bool ub_channel_units(const ub_moments *moments, double *unit) {
+    memcpy(unit, moments->deviation, moments->channels * sizeof *unit);
     double smallest = INFINITY;
     double largest = 0;
     for (size_t c = 0; c < moments->channels; c++) {
@@ -218,7 +217,7 @@ unbraid_status ub_whiten(const ub_moments *moments, size_t most, size_t *rank, d
     unbraid_status status = arena.failed ? UB_NO_MEMORY(error) : find_axes(moments, &axes, error);
     if (status == UNBRAID_OK) {
         *rank = keep_signal(moments, &axes);
-        if (most < *rank && share_unit(moments, axes.unit)) {
+        if (most < *rank && ub_channel_units(moments, axes.unit)) {
             status = find_axes(moments, &axes, error);
         }
         *rank = ub_min(*rank, most);

@@ -18,6 +18,11 @@ typedef struct {
 unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const uint8_t *skipped,
                                   const ub_channel_survey *channels, ub_moments *moments);
 
+/* Fills each channel's unit, 0 for a flat one. If they seem to be in the same unit, all get one
+ * value and this returns true: sensor noise is then likely to be equal too. Else each gets its own
+ * deviation. */
+bool ub_channel_units(const ub_moments *moments, double *unit);
+
 /* Finds the directions that hold more than rounding, and keeps the `most` strongest of them.
  * `sphere` (rank x channels) whitens them, and `unsphere` (channels x rank) brings them back; both
  * need room for channels x channels. */

@@ -83,10 +83,7 @@ static bool search(ub_lbfgs *lbfgs, size_t tries, ub_step *step) {
             return true;
         }
         /* The peak of the parabola through what is known; fmax passes over a NaN. */
-        const double shrink = fmin(fmax(0.5 * slope / (slope - gain), 0.1), 0.5);
-        for (size_t j = 0; j < lbfgs->size; j++) {
-            lbfgs->direction[j] *= shrink;
-        }
+        ub_scale(lbfgs->size, fmin(fmax(0.5 * slope / (slope - gain), 0.1), 0.5), lbfgs->direction);
     }
     return false;
 }

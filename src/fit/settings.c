@@ -1,0 +1,157 @@
+#include "fit/settings.h"
+
+#include <limits.h>
+#include <math.h>
+
+#include "model/check.h"
+
+enum { MAX_RESTARTS = 10000 };
+
+static unbraid_status check_range(const char *name, int value, int least, int most, bool automatic,
+                                  unbraid_error *error) {
+    if ((value >= least && value <= most) || (automatic && value == UNBRAID_AUTO)) {
+        return UNBRAID_OK;
+    }
+    return UB_FAIL(error, UNBRAID_BAD_SETTING, "%s must be from %d to %d, not %d", name, least,
+                   most, value);
+}
+
+static unbraid_status check_ranges(const unbraid_settings *settings, unbraid_error *error) {
+    const struct {
+        const char *name;
+        int value, least, most;
+        bool automatic;
+    } ranges[] = {
+        {"model", (int)settings->model, 0, UNBRAID_MODEL_COUPLED, false},
+        {"algorithm", (int)settings->algorithm, 0, UNBRAID_ALGORITHM_MEAN_FIELD, false},
+        {"noise", (int)settings->noise, 0, UNBRAID_FORM_ISOTROPIC, false},
+        {"fix", (int)settings->fix, 0, 2 * UNBRAID_FIX_MEAN - 1, false},
+        {"sources", settings->sources, 1, UNBRAID_MAX_SOURCES, true},
+        {"order", settings->order, 0, UNBRAID_MAX_ORDER, true},
+        {"iterations", settings->iterations, 0, INT_MAX, true},
+        {"restarts", settings->restarts, 1, MAX_RESTARTS, true},
+        {"noise_correction", settings->noise_correction, 0, 1, true},
+    };
+    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
+        UB_TRY(check_range(ranges[i].name, ranges[i].value, ranges[i].least, ranges[i].most,
+                           ranges[i].automatic, error));
+    }
+    for (size_t i = 0; i < settings->state_counts; i++) {
+        UB_TRY(check_range("states", settings->states[i], 1, UNBRAID_MAX_STATES, false, error));
+    }
+    if ((unsigned)settings->innovations > UNBRAID_FORM_DIAGONAL) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "innovations must be auto, full or diagonal");
+    }
+    if (settings->tolerance != UNBRAID_AUTO &&
+        !(settings->tolerance >= 0 && isfinite(settings->tolerance))) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "tolerance must be 0 or more, not %g",
+                       settings->tolerance);
+    }
+    if (!(settings->highpass >= 0 && isfinite(settings->highpass))) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "highpass must be 0 or more, not %g",
+                       settings->highpass);
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status check_init(const unbraid_settings *settings, const unbraid_data *data,
+                                 unbraid_error *error) {
+    static const unbraid_model nothing = {0};
+    const unbraid_model *init = settings->init != NULL ? settings->init : &nothing;
+    if (settings->init != NULL) {
+        UB_TRY(ub_model_check(init, false, error));
+    }
+    if (init->channels != 0 && init->channels != data->channels) {
+        return UB_FAIL(error, UNBRAID_BAD_MODEL,
+                       "the starting model has %zu channels, but the recording has %zu",
+                       init->channels, data->channels);
+    }
+    const struct {
+        const char *name;
+        unsigned flag;
+        bool given;
+    } parts[] = {{"mixing", UNBRAID_FIX_MIXING, init->mixing != NULL},
+                 {"noise", UNBRAID_FIX_NOISE, init->noise_covariance != NULL},
+                 {"sources", UNBRAID_FIX_SOURCES, init->source != NULL},
+                 {"mean", UNBRAID_FIX_MEAN, init->mean != NULL}};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        if ((settings->fix & parts[i].flag) && !parts[i].given) {
+            return UB_FAIL(error, UNBRAID_BAD_SETTING,
+                           "to fix the %s, give it in a starting model (init)", parts[i].name);
+        }
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status settle_sources(unbraid_settings *settings, unbraid_error *error) {
+    const size_t listed = settings->state_counts > 1 ? settings->state_counts : 0;
+    const size_t given = settings->init != NULL ? settings->init->sources : 0;
+    const size_t asked = settings->sources != UNBRAID_AUTO ? (size_t)settings->sources : 0;
+    const size_t known = given != 0 ? given : asked;
+    if (asked != 0 && asked != known) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING,
+                       "%zu sources were asked for, but the starting model has %zu", asked, given);
+    }
+    if (listed > UNBRAID_MAX_SOURCES || (listed != 0 && known != 0 && listed != known)) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "states lists %zu counts for %zu sources",
+                       listed, known);
+    }
+    if (known != 0 || listed != 0) {
+        settings->sources = (int)(known != 0 ? known : listed);
+    }
+    return UNBRAID_OK;
+}
+
+/* What only the factorial model can do, or NULL. */
+static const char *needs_factorial(const unbraid_settings *settings, size_t channels) {
+    if (settings->sources != UNBRAID_AUTO && (size_t)settings->sources > channels) {
+        return "more sources than channels";
+    }
+    if (settings->algorithm > UNBRAID_ALGORITHM_EM) {
+        return "an algorithm other than em";
+    }
+    return settings->noise != UNBRAID_FORM_AUTO ? "a form of the noise" : NULL;
+}
+
+static unbraid_status settle_model(unbraid_settings *settings, size_t channels,
+                                   unbraid_error *error) {
+    const char *need = needs_factorial(settings, channels);
+    if (settings->model == UNBRAID_MODEL_AUTO && settings->init != NULL) {
+        settings->model = settings->init->kind;
+    }
+    if (settings->model == UNBRAID_MODEL_AUTO &&
+        (need != NULL || (settings->fix & UNBRAID_FIX_NOISE))) {
+        settings->model = UNBRAID_MODEL_FACTORIAL;
+    }
+    if (settings->model == UNBRAID_MODEL_AUTO && settings->innovations != UNBRAID_FORM_AUTO) {
+        settings->model = UNBRAID_MODEL_COUPLED;
+    }
+    if (settings->model != UNBRAID_MODEL_FACTORIAL && need != NULL) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "only the factorial model takes %s", need);
+    }
+    if (settings->model != UNBRAID_MODEL_COUPLED && settings->innovations != UNBRAID_FORM_AUTO) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING,
+                       "only the coupled model takes a form of the innovations");
+    }
+    if (settings->model == UNBRAID_MODEL_COUPLED && settings->state_counts > 1) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING,
+                       "the coupled model has one chain, so it takes one number of states");
+    }
+    if (settings->model == UNBRAID_MODEL_FACTORIAL && settings->order > 0) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING,
+                       "the factorial model has no filters, so its order is 0");
+    }
+    return UNBRAID_OK;
+}
+
+unbraid_status ub_settle_settings(unbraid_settings *settings, const unbraid_data *data,
+                                  unbraid_error *error) {
+    if (settings->states == NULL || settings->state_counts == 0) {
+        settings->states = NULL;
+        settings->state_counts = 0;
+    }
+    UB_TRY(check_ranges(settings, error));
+    UB_TRY(check_init(settings, data, error));
+    UB_TRY(settle_sources(settings, error));
+    return settle_model(settings, data->channels, error);
+}

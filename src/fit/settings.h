@@ -1,0 +1,12 @@
+/* The one validator of a fit's settings. */
+#ifndef UB_SETTINGS_H
+#define UB_SETTINGS_H
+
+#include "base/status.h"
+
+/* Checks ranges, and that the settings agree with each other and with the data. Then settles what
+ * follows from them: the number of sources, and the model where only one can be meant. */
+unbraid_status ub_settle_settings(unbraid_settings *settings, const unbraid_data *data,
+                                  unbraid_error *error);
+
+#endif

@@ -1,0 +1,151 @@
+#include <math.h>
+#include <string.h>
+
+#include "independent/stage.h"
+#include "solve/start.h"
+
+/* A new model that gains less than this, in nats per sample, would hardly move the unmixing. */
+static const double NOTABLE_GAIN = 0.002;
+
+unbraid_status ub_draft_begin(ub_job *job, const ub_signal *signal, const ub_draft *draft,
+                              ub_estimator *estimator) {
+    const size_t n = signal->rows;
+    ub_estimation estimation = {
+        .pool = job->pool,
+        .signal = signal,
+        .sources = draft->sources,
+        .unmixing = job->settings.fix & UNBRAID_FIX_MIXING ? NULL : draft->unmixing,
+        .fixed_sources = job->settings.fix & UNBRAID_FIX_SOURCES,
+        /* Dependent sources have curvature that the pairs miss; many sources make steps large. */
+        .memory = n <= 128 ? 24 : 8};
+    for (size_t i = 0; i < n; i++) {
+        estimation.warmup = ub_max(estimation.warmup, draft->sources[i].parameters.order);
+    }
+    if (ub_timeline_live_samples(&signal->timeline, estimation.warmup) <= 2 * n) {
+        *estimator = (ub_estimator){0};
+        return UB_FAIL(job->error, UNBRAID_BAD_DATA,
+                       "too few samples: filters of order %zu need longer segments",
+                       estimation.warmup);
+    }
+    return ub_estimator_begin(estimator, &estimation, job->error);
+}
+
+unbraid_status ub_draft_ascend(ub_job *job, const ub_signal *signal, ub_loop loop,
+                               ub_draft *draft) {
+    ub_estimator estimator;
+    unbraid_status status = ub_draft_begin(job, signal, draft, &estimator);
+    if (status == UNBRAID_OK) {
+        status = ub_iterate(job, loop, ub_estimator_step, &estimator, NULL);
+        ub_estimator_read(&estimator, draft->sources, draft->unmixing);
+        double freedoms = 0;
+        for (size_t i = 0; i < signal->rows; i++) {
+            freedoms += (double)ub_source_freedoms(&draft->sources[i]);
+        }
+        draft->score =
+            (estimator.lbfgs.objective - freedoms / 2 * log(estimator.samples)) / estimator.samples;
+    }
+    ub_estimator_free(&estimator);
+    return status;
+}
+
+unbraid_status ub_draft_choose(ub_job *job, const ub_signal *signal, ub_size_search search,
+                               const bool *kept, ub_draft *draft, double *gains) {
+    ub_signal rows;
+    unbraid_status status = ub_signal_mix(job, signal, draft->unmixing, signal->rows, &rows);
+    if (status == UNBRAID_OK) {
+        status = ub_choose_sizes(job, &rows, search, kept, &draft->arena, draft->sources, gains);
+    }
+    ub_signal_free(&rows);
+    return status;
+}
+
+/* Sizes are chosen twice: models of sources that are still mixed come out too small. */
+static unbraid_status develop(ub_job *job, const ub_prepared *prepared, const ub_signal *subset,
+                              ub_draft *draft) {
+    const size_t n = subset->rows;
+    bool *kept = UB_NEW(&draft->arena, n, bool);
+    double *gains = UB_NEW(&draft->arena, n, double);
+    if (draft->arena.failed) {
+        return UB_NO_MEMORY(job->error);
+    }
+    if (!prepared->given && !draft->timeless) {
+        UB_TRY(ub_start_by_time(job, subset, draft->unmixing));
+    }
+    UB_TRY(ub_draft_adopt(job, prepared, subset, draft, kept));
+    const bool resumes = prepared->given && memchr(kept, false, n) == NULL;
+    if (resumes) {
+        return UNBRAID_OK;
+    }
+    UB_TRY(ub_draft_choose(job, subset, draft->timeless ? UB_SIZES_TIMELESS : UB_SIZES_ROUGH, kept,
+                           draft, NULL));
+    const size_t limit = job->settings.iterations == 0 ? 0 : 30;
+    if (draft->timeless) {
+        const bool worthwhile = subset->timeline.samples < prepared->signal.timeline.samples ||
+                                job->settings.restarts > 1;
+        return worthwhile
+                   ? ub_draft_ascend(job, subset,
+                                     (ub_loop){"drafting", 2 * limit, 0.5, 1, 0.3, 0.5}, draft)
+                   : UNBRAID_OK;
+    }
+    UB_TRY(ub_draft_ascend(job, subset, (ub_loop){"drafting", limit, 1, 0, 0.3, 0.4}, draft));
+    if (job->interrupted) {
+        return UNBRAID_OK;
+    }
+    UB_TRY(ub_draft_choose(job, subset, UB_SIZES_FULL, kept, draft, gains));
+    bool changed = false;
+    for (size_t i = 0; i < n; i++) {
+        changed = changed || gains[i] > NOTABLE_GAIN;
+    }
+    return changed
+               ? ub_draft_ascend(job, subset, (ub_loop){"drafting", limit, 1, 0, 0.4, 0.5}, draft)
+               : UNBRAID_OK;
+}
+
+static bool distrusts_time(const ub_job *job, ub_prepared *prepared, const ub_opening *opening) {
+    const unbraid_model *init = job->settings.init;
+    if (job->settings.order != UNBRAID_AUTO || !ub_is_asymmetric(opening) ||
+        (init != NULL && init->source != NULL && !prepared->given)) {
+        return false;
+    }
+    ub_note(
+        &prepared->notes,
+        "Separated by the sources' densities alone: the lagged covariances are asymmetric (%.1f "
+        "times chance, where independent processes stay under %.1f), so time structure would "
+        "mislead.",
+        opening->asymmetry.ratio, opening->asymmetry.limit);
+    return true;
+}
+
+static unbraid_status try_start(ub_job *job, const ub_prepared *prepared, const ub_opening *opening,
+                                size_t start, ub_draft *draft) {
+    const size_t n = opening->subset.rows;
+    draft->unmixing = UB_COPY(&draft->arena, opening->unmixing, n * n, double);
+    draft->sources = UB_NEW(&draft->arena, n, ub_source);
+    if (draft->arena.failed) {
+        return UB_NO_MEMORY(job->error);
+    }
+    if (start > 0) {
+        ub_start_at_random(job->settings.seed, start, n, draft->unmixing);
+        UB_TRY(ub_start_by_densities(job, &opening->subset, draft->unmixing));
+    }
+    return develop(job, prepared, &opening->subset, draft);
+}
+
+unbraid_status ub_independent_draft(ub_job *job, ub_prepared *prepared, const ub_opening *opening,
+                                    ub_draft *draft) {
+    *draft = (ub_draft){.timeless = distrusts_time(job, prepared, opening)};
+    UB_TRY(try_start(job, prepared, opening, 0, draft));
+    for (int start = 1; start < job->settings.restarts && !prepared->given && !job->interrupted;
+         start++) {
+        ub_draft other = {.timeless = draft->timeless};
+        const unbraid_status status = try_start(job, prepared, opening, (size_t)start, &other);
+        if (status == UNBRAID_OK && other.score > draft->score) {
+            ub_release(&draft->arena);
+            *draft = other;
+        } else {
+            ub_release(&other.arena);
+        }
+        UB_TRY(status);
+    }
+    return UNBRAID_OK;
+}

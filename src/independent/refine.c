@@ -1,0 +1,153 @@
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "independent/stage.h"
+#include "solve/noise.h"
+#include "solve/traits.h"
+
+enum { ITERATION_LIMIT = 2000 };
+enum { EVERYTHING = UB_SWEEP_GRADIENT | UB_SWEEP_CURVATURE | UB_SWEEP_NOISE };
+
+typedef struct {
+    ub_job *job;
+    ub_prepared *prepared;
+    const ub_opening *opening;
+    ub_draft *draft;
+    unbraid_model *model;
+    ub_estimator estimator;
+    ub_noise noise;
+    double *step;
+    ub_trace trace;
+} refining;
+
+/* The unmixing takes a damped step of the corrected equations, and the sources one of EM. */
+static unbraid_status correct(void *state, ub_step *step) {
+    refining *work = state;
+    ub_estimator *estimator = &work->estimator;
+    const size_t n = estimator->n;
+    step->movement = ub_noise_step(&work->noise, work->step);
+    ub_scale(n * n, 0.7 * ub_unmixing_reach(&estimator->unmixing, work->step), work->step);
+    ub_estimator_em_step(estimator, work->step);
+    step->stalled = !ub_estimator_jump(estimator, work->step, EVERYTHING);
+    step->objective = estimator->lbfgs.objective / estimator->samples;
+    return UNBRAID_OK;
+}
+
+static unbraid_status decide_on_noise(refining *work) {
+    const int asked = work->job->settings.noise_correction;
+    ub_estimator *estimator = &work->estimator;
+    if (asked == 0 || !estimator->unmixes || estimator->n < 2 || work->job->interrupted ||
+        work->job->settings.iterations == 0 || (asked == UNBRAID_AUTO && work->draft->timeless)) {
+        return UNBRAID_OK;
+    }
+    work->noise = ub_noise_create(&estimator->arena, &estimator->pairs, &estimator->sweep,
+                                  &estimator->unmixing, work->opening->equal_noise);
+    work->step = UB_NEW(&estimator->arena, estimator->lbfgs.size, double);
+    if (estimator->arena.failed) {
+        return UB_NO_MEMORY(work->job->error);
+    }
+    const double test =
+        ub_estimator_jump(estimator, NULL, EVERYTHING) ? ub_noise_test(&work->noise) : 0;
+    work->model->fit.noise_corrected = asked == 1 || test > UB_SIGNIFICANT;
+    if (test > UB_SIGNIFICANT) {
+        ub_note(&work->prepared->notes,
+                "Corrected for sensor noise, which shows in the sources' scores at %.0f standard "
+                "errors.",
+                test);
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status iterate(refining *work) {
+    ub_job *job = work->job;
+    ub_estimator *estimator = &work->estimator;
+    const size_t patience = work->draft->timeless ? 2 : 0;
+    const double tolerance = work->draft->timeless ? 0.15 : 0.25;
+    const ub_loop loop = ub_loop_as_asked(
+        (ub_loop){"fitting", ITERATION_LIMIT, tolerance, patience, 0.5, 0.85}, &job->settings);
+    UB_TRY(ub_draft_begin(job, &work->prepared->signal, work->draft, estimator));
+    UB_TRY(ub_iterate(job, loop, ub_estimator_step, estimator, &work->trace));
+    UB_TRY(decide_on_noise(work));
+    if (work->model->fit.noise_corrected) {
+        const ub_loop correction = ub_loop_as_asked(
+            (ub_loop){"correcting for noise", work->trace.iterations + 60, 0.25, 0, 0.85, 0.95},
+            &job->settings);
+        UB_TRY(ub_iterate(job, correction, correct, work, &work->trace));
+    }
+    ub_estimator_read(estimator, work->draft->sources, work->draft->unmixing);
+    if (estimator->unmixes) {
+        ub_pairs_predict(&estimator->pairs, &estimator->unmixing, work->model,
+                         &work->prepared->notes);
+    }
+    return UNBRAID_OK;
+}
+
+static void note_sizes(const unbraid_model *model, ub_notes *notes) {
+    size_t states[2] = {SIZE_MAX, 0};
+    size_t orders[2] = {SIZE_MAX, 0};
+    for (const unbraid_source *source = model->source; source < model->source + model->sources;
+         source++) {
+        states[0] = ub_min(states[0], source->chain.states);
+        states[1] = ub_max(states[1], source->chain.states);
+        orders[0] = ub_min(orders[0], source->order);
+        orders[1] = ub_max(orders[1], source->order);
+    }
+    ub_note(
+        notes,
+        "Each source has its own chain: from %zu to %zu states, and filters of order %zu to %zu.",
+        states[0], states[1], orders[0], orders[1]);
+}
+
+static unbraid_status refine(refining *work) {
+    ub_job *job = work->job;
+    ub_draft *draft = work->draft;
+    unbraid_model *model = work->model;
+    const unbraid_status status = iterate(work);
+    ub_estimator_free(&work->estimator);
+    UB_TRY(status);
+    if (draft->timeless && !(job->settings.fix & UNBRAID_FIX_SOURCES) && !job->interrupted) {
+        UB_TRY(ub_draft_choose(job, &work->opening->subset, UB_SIZES_ADD_CHAIN, NULL, draft, NULL));
+    }
+    memcpy(model->unmixing, draft->unmixing, model->sources * model->sources * sizeof(double));
+    for (size_t i = 0; i < model->sources; i++) {
+        model->source[i] = ub_source_copy(ub_model_arena(model), &draft->sources[i].parameters);
+    }
+    model->fit.algorithm = UNBRAID_ALGORITHM_EM;
+    ub_trace_record(&work->trace, model);
+    if (ub_model_arena(model)->failed) {
+        return UB_NO_MEMORY(job->error);
+    }
+    note_sizes(model, &work->prepared->notes);
+    UB_TRY(ub_independent_likelihood(job, &work->prepared->signal, model));
+    return ub_prepared_restore(job, work->prepared, model);
+}
+
+unbraid_status ub_independent_refine(ub_job *job, ub_prepared *prepared, const ub_opening *opening,
+                                     ub_draft *draft, unbraid_model **model) {
+    const size_t n = prepared->signal.rows;
+    refining work = {.job = job, .prepared = prepared, .opening = opening, .draft = draft};
+    work.model = ub_model_create(UNBRAID_MODEL_INDEPENDENT, n, n);
+    const unbraid_status status = work.model != NULL ? refine(&work) : UB_NO_MEMORY(job->error);
+    if (status != UNBRAID_OK) {
+        unbraid_model_free(work.model);
+        return status;
+    }
+    *model = work.model;
+    return UNBRAID_OK;
+}
+
+unbraid_status ub_independent_fit(ub_job *job, const unbraid_data *data, unbraid_model **model) {
+    ub_prepared prepared;
+    ub_opening opening = {0};
+    ub_draft draft = {0};
+    unbraid_status status = ub_prepare(job, data, &prepared);
+    status = status != UNBRAID_OK ? status : ub_open(job, &prepared, &opening);
+    status = status != UNBRAID_OK ? status : ub_independent_draft(job, &prepared, &opening, &draft);
+    status = status != UNBRAID_OK ? status
+                                  : ub_independent_refine(job, &prepared, &opening, &draft, model);
+    ub_release(&draft.arena);
+    ub_opening_free(&opening);
+    ub_prepared_free(&prepared);
+    return status;
+}
