@@ -165,7 +165,7 @@ static unbraid_status prepare_with(ub_job *job, const unbraid_data *data, ub_pre
     if (settings->highpass > 0) {
         UB_TRY(ub_highpass_cutoff(settings->highpass, data->rate, &cutoff, job->error));
     }
-    UB_TRY(ub_survey(job, data, survey));
+    UB_TRY(ub_survey_channels(job, data, survey));
     UB_TRY(ub_screen(job, data, survey, starts, prepared->skipped));
     ub_note_skipped(&prepared->notes, prepared->skipped, data->samples);
     UB_TRY(ub_job_checkpoint(job, "preparing", 0.02));

@@ -114,7 +114,8 @@ static void draw_rows(pilot *work, size_t strata) {
     }
 }
 
-unbraid_status ub_survey(ub_job *job, const unbraid_data *data, ub_channel_survey *channels) {
+unbraid_status ub_survey_channels(ub_job *job, const unbraid_data *data,
+                                  ub_channel_survey *channels) {
     const size_t strata = ub_min(PILOT_SAMPLES, data->samples);
     ub_arena arena = {0};
     pilot work = {data, 0, UB_NEW(&arena, strata * data->channels, double),

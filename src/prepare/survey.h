@@ -13,6 +13,7 @@ typedef struct {
     double rails[2]; /* the lowest and highest value where the channel clips, else NaN */
 } ub_channel_survey;
 
-unbraid_status ub_survey(ub_job *job, const unbraid_data *data, ub_channel_survey *channels);
+unbraid_status ub_survey_channels(ub_job *job, const unbraid_data *data,
+                                  ub_channel_survey *channels);
 
 #endif
