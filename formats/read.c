@@ -4,8 +4,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "arrays/mat.h"
 #include "arrays/npy.h"
 #include "audio/audio.h"
+#include "biosignals/brainvision.h"
+#include "biosignals/edf.h"
 #include "files/map.h"
 #include "recording/join.h"
 #include "recording/names.h"
@@ -24,6 +27,13 @@ static const struct {
     reader read;
 } FORMATS[] = {
     {"\x93NUMPY", "npy", ub_read_npy},
+    {"PK\3\4", "npz", ub_read_npz},
+    {"MATLAB 5.0 MAT", "mat", ub_read_mat},
+    {"MATLAB 7.3 MAT", "mat", ub_read_mat},
+    {NULL, "set", ub_read_mat},
+    {NULL, "edf", ub_read_edf},
+    {"\377BIOSEMI", "bdf", ub_read_edf},
+    {"Brain Vision Data Exchange Header", "vhdr", ub_read_brainvision},
     {"RIFF", "wav", ub_read_audio},
     {"fLaC", "flac", ub_read_audio},
     {"NIST_1A", "sph", ub_read_audio},
@@ -48,7 +58,25 @@ static reader choose_reader(const ub_input *input) {
             return FORMATS[i].read;
         }
     }
+    /* EDF begins as a table might, with "0" and spaces, but its header has no line ends. */
+    if (input->bytes.size > UB_EDF_BLOCK && memcmp(input->bytes.start, "0       ", 8) == 0 &&
+        input->bytes.start[170] == '.' && input->bytes.start[173] == '.' &&
+        input->bytes.start[178] == '.' && memchr(input->bytes.start, '\n', UB_EDF_BLOCK) == NULL) {
+        return ub_read_edf;
+    }
     return is_text(input) ? ub_read_table : ub_read_audio;
+}
+
+/* Users often pick the largest file of a set; it is its header that describes it. */
+static const char *header_of(const ub_input *input) {
+    static const char *const PAIRS[][2] = {{"eeg", "vhdr"}, {"vmrk", "vhdr"}, {"fdt", "set"}};
+    for (size_t i = 0; i < sizeof PAIRS / sizeof *PAIRS; i++) {
+        if (strcasecmp(ub_extension(input->path), PAIRS[i][0]) == 0) {
+            return ub_find_beside(
+                input, ub_with_extension(input->arena, ub_file_name(input->path), PAIRS[i][1]));
+        }
+    }
+    return NULL;
 }
 
 /* Onsets follow, so that they stay on their samples. */
@@ -80,6 +108,11 @@ static unbraid_status read_part(ub_input *input, const char *path, ub_holdings *
         return UB_NO_MEMORY(input->error);
     }
     *input->recording = (ub_recording){.origin = origin, .holdings = holdings};
+    const char *header = header_of(input);
+    if (header != NULL) {
+        UB_NOTE(input, "%s is read through its header, %s.", path, header);
+        input->path = path = header;
+    }
     UB_TRY(ub_map_file(input, path, &input->bytes));
     if (input->bytes.size == 0) {
         return UB_REFUSE(input, "the file is empty");

@@ -2,8 +2,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "arrays/mat.h"
 #include "arrays/npy.h"
 #include "audio/audio.h"
+#include "biosignals/brainvision.h"
+#include "biosignals/edf.h"
 #include "files/map.h"
 #include "tables/table.h"
 #include "writer.h"
@@ -33,6 +36,10 @@ static const format FORMATS[] = {
     {"dat", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_CLOCKS, 0},
     {"wav", ub_write_wav, NEEDS_RATE, 1024},
     {"flac", ub_write_flac, NEEDS_RATE, 8},
+    {"edf", ub_write_edf, NEEDS_RATE | HOLDS_RATES | HOLDS_NAMES | HOLDS_ANNOTATIONS, 9998},
+    {"bdf", ub_write_bdf, NEEDS_RATE | HOLDS_RATES | HOLDS_NAMES | HOLDS_ANNOTATIONS, 9998},
+    {"vhdr", ub_write_brainvision, NEEDS_RATE | HOLDS_NAMES | HOLDS_ANNOTATIONS, 0},
+    {"mat", ub_write_mat, HOLDS_NAMES | HOLDS_ANNOTATIONS | HOLDS_CLOCKS, 0},
 };
 
 static const format *format_of(const char *path) {

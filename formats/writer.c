@@ -1,5 +1,7 @@
 #include "writer.h"
 
+#include <stdio.h>
+
 #include "recording/signal.h"
 
 /* Large enough that a call of the library and a write are worth their fixed costs. */
@@ -77,27 +79,85 @@ unbraid_status ub_visit_blocks(ub_writer *writer, ub_block_visitor visit, void *
     return UNBRAID_OK;
 }
 
-unbraid_status ub_append_rows(ub_writer *writer, ub_staged *file, unbraid_type type, size_t first,
-                              size_t count) {
-    const size_t bytes = ub_type_bytes(type), row_bytes = writer->column_count * bytes;
+typedef struct {
+    ub_staged *file;
+    char *bytes;   /* a block, as it is written */
+    size_t length; /* of an epoch, if columns come one after another */
+    int64_t start; /* of the values in the file */
+} appender;
+
+static unbraid_status append_rows(ub_writer *writer, size_t first, size_t count, void *context) {
+    (void)first;
+    const appender *job = context;
+    const size_t values = count * writer->column_count;
+    if (writer->type != UNBRAID_FLOAT64) {
+        ub_narrow(writer->type, values, writer->rows, job->bytes);
+    }
+    ub_append(job->file, writer->type != UNBRAID_FLOAT64 ? (void *)job->bytes : writer->rows,
+              values * ub_type_bytes(writer->type));
+    return ub_staged_status(job->file, writer->error);
+}
+
+static unbraid_status append_blocks(ub_writer *writer, ub_block_visitor append, appender *job) {
+    job->bytes = ub_allocate(writer->arena, writer->block * writer->column_count,
+                             ub_type_bytes(writer->type));
+    return job->bytes != NULL ? ub_visit_blocks(writer, append, job) : UB_NO_MEMORY(writer->error);
+}
+
+unbraid_status ub_append_rows(ub_writer *writer, ub_staged *file) {
+    const size_t bytes = ub_type_bytes(writer->type), row_bytes = writer->column_count * bytes;
     const unbraid_data *data = &writer->recording->data;
-    if (writer->output->content == UB_CONVERTED && data->values != NULL && data->type == type &&
-        data->channel_stride == (ptrdiff_t)bytes && data->sample_stride == (ptrdiff_t)row_bytes) {
-        ub_append(file, (const char *)data->values + first * row_bytes, count * row_bytes);
+    if (writer->output->content == UB_CONVERTED && data->values != NULL &&
+        data->type == writer->type && data->channel_stride == (ptrdiff_t)bytes &&
+        data->sample_stride == (ptrdiff_t)row_bytes) {
+        ub_append(file, data->values, writer->samples * row_bytes);
         return ub_staged_status(file, writer->error);
     }
-    void *narrowed =
-        type != UNBRAID_FLOAT64 ? ub_allocate(writer->arena, writer->block, row_bytes) : NULL;
-    if (writer->arena->failed) {
-        return UB_NO_MEMORY(writer->error);
-    }
-    for (size_t done = 0; done < count && file->failure == 0; done += writer->block) {
-        const size_t length = ub_min(writer->block, count - done);
-        UB_TRY(ub_pull(writer, first + done, length));
-        if (narrowed != NULL) {
-            ub_narrow(type, length * writer->column_count, writer->rows, narrowed);
+    return append_blocks(writer, append_rows, &(appender){.file = file});
+}
+
+/* Lays out some rows column after column. */
+static void transpose(const ub_writer *writer, const double *rows, size_t count, char *bytes) {
+    enum { RUN = 64 };
+    const size_t columns = writer->column_count, size = ub_type_bytes(writer->type);
+    double run[RUN];
+    for (size_t first = 0; first < count; first += RUN) {
+        const size_t length = ub_min(RUN, count - first);
+        for (size_t c = 0; c < columns; c++) {
+            for (size_t t = 0; t < length; t++) {
+                run[t] = rows[(first + t) * columns + c];
+            }
+            ub_narrow(writer->type, length, run, bytes + (c * count + first) * size);
         }
-        ub_append(file, narrowed != NULL ? narrowed : writer->rows, length * row_bytes);
     }
-    return ub_staged_status(file, writer->error);
+}
+
+/* An epoch that a block holds only in part has each column written at its own place. */
+static unbraid_status append_columns(ub_writer *writer, size_t first, size_t count, void *context) {
+    const appender *job = context;
+    const size_t columns = writer->column_count, size = ub_type_bytes(writer->type);
+    for (size_t done = 0, part = 0; done < count; done += part) {
+        const size_t within = (first + done) % job->length,
+                     before = (first + done - within) * columns;
+        part = ub_min(count - done, job->length - within);
+        transpose(writer, writer->rows + done * columns, part, job->bytes);
+        const size_t together = part == job->length ? columns : 1;
+        for (size_t c = 0; c < columns; c += together) {
+            ub_seek(job->file, job->start + (int64_t)((before + c * job->length + within) * size),
+                    SEEK_SET);
+            ub_append(job->file, job->bytes + c * part * size, together * part * size);
+        }
+    }
+    return ub_staged_status(job->file, writer->error);
+}
+
+unbraid_status ub_append_columns(ub_writer *writer, ub_staged *file, size_t length) {
+    return append_blocks(
+        writer, append_columns,
+        &(appender){.file = file, .length = length, .start = ub_seek(file, 0, SEEK_CUR)});
+}
+
+ub_origin ub_shape_to_keep(const ub_writer *writer) {
+    const ub_origin *origin = writer->recording->origin;
+    return writer->output->content == UB_CLEANED && origin->array ? *origin : (ub_origin){0};
 }

@@ -54,7 +54,8 @@ static inline const char *ub_written_name(const ub_column *column) {
     return given != NULL && given[0] != '\0' ? given : column->name;
 }
 
-/* Makes room for blocks of a whole number of `multiple` samples. Call it before the next three. */
+/* Makes room for blocks of a whole number of `multiple` samples. Call it before the functions
+ * below. */
 unbraid_status ub_prepare_blocks(ub_writer *writer, size_t multiple);
 
 /* Fills `writer->rows` (count x column_count). Columns at other rates are left as they are. */
@@ -65,8 +66,13 @@ typedef unbraid_status (*ub_block_visitor)(ub_writer *writer, size_t first, size
                                            void *context);
 unbraid_status ub_visit_blocks(ub_writer *writer, ub_block_visitor visit, void *context);
 
-/* Appends samples `first` to `first + count`, row after row, in the given type. */
-unbraid_status ub_append_rows(ub_writer *writer, ub_staged *file, unbraid_type type, size_t first,
-                              size_t count);
+/* Appends all values in the writer's type, sample after sample. */
+unbraid_status ub_append_rows(ub_writer *writer, ub_staged *file);
+
+/* The same, but column after column within each epoch of `length` samples. */
+unbraid_status ub_append_columns(ub_writer *writer, ub_staged *file, size_t length);
+
+/* The layout of the input, for a cleaned array; else the plain one: samples x channels. */
+ub_origin ub_shape_to_keep(const ub_writer *writer);
 
 #endif

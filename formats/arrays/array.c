@@ -71,6 +71,7 @@ unbraid_status ub_read_array(const ub_input *input, const ub_array *array, bool 
         return UB_REFUSE(input, "the array is %s; a recording has samples, on one to three axes",
                          ub_array_shape(array, input->arena));
     }
+    rate = rate > 1e-6 && rate < 1e12 ? rate : 0;
     size_t shape[3] = {1, 1, 1};
     ptrdiff_t strides[3] = {0}, stride = (ptrdiff_t)ub_storage_bytes(array->storage);
     for (size_t i = 0; i < axes; i++) {

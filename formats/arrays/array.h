@@ -2,7 +2,7 @@
 #ifndef UB_ARRAY_H
 #define UB_ARRAY_H
 
-#include "recording/recording.h"
+#include "recording/names.h"
 
 enum { UB_MAX_AXES = 8 };
 
@@ -36,7 +36,7 @@ unbraid_status ub_read_array(const ub_input *input, const ub_array *array, bool 
 typedef struct {
     const char *name;
     ub_array array; /* its shape at least */
-    const void *handle;
+    void *handle;
 } ub_variable;
 
 /* The one that --variable names; else the only array that is much larger than all others. */

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "recording/signal.h"
-
 enum { MAGIC_BYTES = 6, MAX_NPY_HEADER = 1 << 20, HEADER_BYTES = 128 };
 
 /* What follows 'key': in the header's dictionary, or NULL. */
@@ -127,36 +125,8 @@ static void append_header(ub_staged *file, unbraid_type type, bool column_major,
     ub_append(file, header, HEADER_BYTES);
 }
 
-typedef struct {
-    ub_staged *file;
-    size_t length;   /* of an epoch */
-    double *channel; /* scratch for one channel of one epoch */
-    char *bytes;
-} epoch_writer;
-
-static unbraid_status append_epochs(ub_writer *writer, size_t first, size_t count, void *context) {
-    (void)first;
-    const epoch_writer *epochs = context;
-    const size_t columns = writer->column_count,
-                 size = epochs->length * ub_type_bytes(writer->type);
-    char *next = epochs->bytes;
-    for (size_t start = 0; start < count; start += epochs->length) {
-        for (size_t c = 0; c < columns; c++, next += size) {
-            for (size_t t = 0; t < epochs->length; t++) {
-                epochs->channel[t] = writer->rows[(start + t) * columns + c];
-            }
-            ub_narrow(writer->type, epochs->length, epochs->channel, next);
-        }
-    }
-    ub_append(epochs->file, epochs->bytes, (size_t)(next - epochs->bytes));
-    return ub_staged_status(epochs->file, writer->error);
-}
-
-/* Samples x channels; but a cleaned array keeps the shape that it had. */
 unbraid_status ub_write_npy(ub_writer *writer) {
-    const ub_origin *origin = writer->recording->origin;
-    const ub_origin like =
-        writer->output->content == UB_CLEANED && origin->array ? *origin : (ub_origin){0};
+    const ub_origin like = ub_shape_to_keep(writer);
     const size_t length = writer->samples / ub_max(like.epochs, 1), columns = writer->column_count;
     const char *shape = like.vector ? ub_print(writer->arena, "%zu,", length)
                         : like.channels_first
@@ -165,16 +135,11 @@ unbraid_status ub_write_npy(ub_writer *writer) {
     if (like.epochs > 0) {
         shape = ub_print(writer->arena, "%zu, %s", like.epochs, shape);
     }
-    const bool by_epoch = like.channels_first && like.epochs > 0;
-    epoch_writer epochs = {.length = length};
-    UB_TRY(ub_prepare_blocks(writer, by_epoch ? length : 1));
-    UB_TRY(ub_batch_open(writer->batch, writer->path, &epochs.file, writer->error));
-    append_header(epochs.file, writer->type, like.channels_first && !by_epoch, shape);
-    if (!by_epoch) {
-        return ub_append_rows(writer, epochs.file, writer->type, 0, writer->samples);
-    }
-    epochs.channel = UB_NEW(writer->arena, length, double);
-    epochs.bytes = ub_allocate(writer->arena, writer->block * columns, ub_type_bytes(writer->type));
-    return writer->arena->failed ? UB_NO_MEMORY(writer->error)
-                                 : ub_visit_blocks(writer, append_epochs, &epochs);
+    /* Channels x samples in Fortran's order is the rows as they come. */
+    const bool by_column = like.channels_first && like.epochs > 0;
+    ub_staged *file = NULL;
+    UB_TRY(ub_prepare_blocks(writer, 1));
+    UB_TRY(ub_batch_open(writer->batch, writer->path, &file, writer->error));
+    append_header(file, writer->type, like.channels_first && !by_column, shape);
+    return by_column ? ub_append_columns(writer, file, length) : ub_append_rows(writer, file);
 }

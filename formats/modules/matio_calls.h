@@ -10,9 +10,10 @@
     CALL(Mat_LogInitFunc)                                                                          \
     CALL(Mat_Open)                                                                                 \
     CALL(Mat_Close)                                                                                \
-    CALL(Mat_VarReadNextInfo) CALL(Mat_VarReadDataAll) CALL(Mat_VarFree)                           \
-        CALL(Mat_VarGetNumberOfFields) CALL(Mat_VarGetStructFieldnames)                            \
-            CALL(Mat_VarGetStructFieldByIndex)
+    CALL(Mat_VarReadNextInfo)                                                                      \
+    CALL(Mat_VarReadDataAll)                                                                       \
+    CALL(Mat_VarFree) CALL(Mat_VarGetNumberOfFields) CALL(Mat_VarGetStructFieldnames)              \
+        CALL(Mat_VarGetStructFieldByIndex)
 
 typedef struct {
     UB_MATIO_CALLS(UB_CALL_FIELD)

@@ -94,6 +94,12 @@ ub_channel_type ub_type_from_name(const char *name) {
     return UB_SIGNAL;
 }
 
+void ub_name_channel(ub_recording *recording, size_t index, const char *name) {
+    recording->channels[index].name = name;
+    recording->channels[index].type = ub_type_from_name(name);
+    recording->named |= name[0] != '\0';
+}
+
 const char *ub_plain_unit(ub_arena *arena, const char *unit) {
     const bool micro = strncmp(unit, "\u00B5", 2) == 0 || strncmp(unit, "\u03BC", 2) == 0;
     return micro ? ub_print(arena, "u%s", unit + 2) : unit;

@@ -10,6 +10,9 @@ ub_channel_type ub_type_from_name(const char *name);
 /* The unit with "u" for a micro sign. */
 const char *ub_plain_unit(ub_arena *arena, const char *unit);
 
+/* Gives a channel the file's name for it, and the type that this tells. */
+void ub_name_channel(ub_recording *recording, size_t index, const char *name);
+
 /* Names the unnamed channels, and numbers those that share a name: "T8", "T8#2". */
 void ub_make_names_unique(ub_recording *recording);
 

@@ -155,3 +155,14 @@ void ub_lay_out(ub_recording *recording, ub_piece layout, ptrdiff_t spacing) {
         piece->start += (ptrdiff_t)c * spacing;
     }
 }
+
+void ub_locate(ub_channel *channel, double right, double front, double up) {
+    const double radius = sqrt(right * right + front * front + up * up);
+    if (isnormal(radius)) {
+        channel->located = true;
+        channel->radius = radius;
+        channel->position[0] = right / radius;
+        channel->position[1] = front / radius;
+        channel->position[2] = up / radius;
+    }
+}

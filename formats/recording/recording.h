@@ -74,6 +74,9 @@ unbraid_status ub_add_channels(const ub_input *input, size_t count, size_t sampl
  */
 void ub_lay_out(ub_recording *recording, ub_piece layout, ptrdiff_t spacing);
 
+/* Sets a position in any unit, unless it is zero or not finite. */
+void ub_locate(ub_channel *channel, double right, double front, double up);
+
 void ub_annotate(ub_recording *recording, ub_annotation annotation);
 void ub_add_break(ub_recording *recording, double onset, double pause);
 

@@ -1,0 +1,323 @@
+#include <math.h>
+#include <string.h>
+
+#include "biosignals/edf.h"
+#include "recording/names.h"
+#include "text/date.h"
+#include "text/encoding.h"
+
+#define PUT(field, text) ub_put_edf_field((field), sizeof(field), (text))
+
+enum { MAX_RECORD_SAMPLES = 1 << 16, MAX_RECORDS = 99999999, TILE = 256, COLUMNS_PER_TASK = 8 };
+
+typedef struct {
+    ub_writer *writer;
+    ub_edf_file file;
+    size_t length; /* the samples in a record, at the signal's rate */
+    ub_edf_annotator annotator;
+    ub_staged *staged;
+    char *records; /* of the block in hand */
+    size_t first;
+    size_t count;
+} encoder;
+
+static size_t common_divisor(size_t a, size_t b) {
+    while (b != 0) {
+        const size_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* The records of an EDF input, if they suit: they alone can hold several rates and pauses. */
+static bool keep_records(encoder *job) {
+    const ub_writer *writer = job->writer;
+    const ub_recording *recording = writer->recording;
+    const ub_edf_file *old = recording->origin->edf;
+    const ub_edf_signal *signal =
+        old != NULL ? recording->channels[recording->signal[0]].edf : NULL;
+    if (signal == NULL || (double)signal->samples / old->duration != writer->rate) {
+        return false;
+    }
+    size_t divisor = writer->samples;
+    bool pauses = false;
+    for (size_t i = 0; i < recording->break_count; i++) {
+        divisor = common_divisor(
+            divisor, ub_sample_at(recording->breaks[i].onset, writer->rate, writer->samples));
+        pauses |= recording->breaks[i].pause > 0;
+    }
+    if (divisor % signal->samples != 0) {
+        return false;
+    }
+    job->length = signal->samples;
+    job->file.duration = old->duration;
+    job->annotator.discontinuous = pauses;
+    memcpy(job->file.header.duration, old->header.duration, sizeof old->header.duration);
+    return true;
+}
+
+/* Looks for records of about a second whose duration can be printed exactly, and that need no
+ * padding. Where both cannot be had, an exact rate comes first. */
+static unbraid_status choose_records(encoder *job) {
+    const ub_writer *writer = job->writer;
+    size_t unit = 1; /* a record must hold whole samples at every rate */
+    for (size_t c = 0; c < writer->column_count; c++) {
+        if (ub_has_other_rate(writer, c)) {
+            const size_t own = writer->samples /
+                               common_divisor(writer->samples, writer->columns[c].channel->samples);
+            unit *= own / common_divisor(unit, own);
+        }
+    }
+    double best = INFINITY;
+    const size_t longest = ub_max((size_t)fmin(10 * writer->rate + 10, MAX_RECORD_SAMPLES), unit);
+    for (size_t length = unit; length <= longest; length += unit) {
+        const double duration = (double)length / writer->rate;
+        const double scale = pow(10, 6 - fmax(floor(log10(duration)), 0)),
+                     printed = round(duration * scale) / scale;
+        const double error = fabs(printed - duration) / duration;
+        const double cost = fabs(log(duration)) + (writer->samples % length != 0) * 100.0 +
+                            (error > 1e-12 ? 1000 + error * 1e12 : 0);
+        if (cost < best && error < 1e-6 && writer->samples / length < MAX_RECORDS) {
+            best = cost;
+            job->length = length;
+        }
+    }
+    if (job->length == 0) {
+        return UB_CANNOT_HOLD(writer,
+                              "this format cannot state a rate of %.10g Hz. Write .vhdr or .mat",
+                              writer->rate);
+    }
+    job->file.duration =
+        ub_put_edf_number(job->file.header.duration, (double)job->length / writer->rate, 0);
+    return UNBRAID_OK;
+}
+
+/* The header is ASCII by the rule and Latin-1 by custom; other scripts stay UTF-8. False if the
+ * text did not fit. */
+static bool put_text(const ub_writer *writer, char *field, size_t width, const char *text) {
+    const ub_bytes utf8 = {text, strlen(text)};
+    const ub_bytes latin = ub_recode(writer->arena, utf8, "UTF-8", "ISO-8859-1//TRANSLIT");
+    const bool whole = latin.start != NULL &&
+                       (memchr(latin.start, '?', latin.size) == NULL || strchr(text, '?') != NULL);
+    return ub_put_edf_field(field, width, whole ? latin.start : text);
+}
+
+static unbraid_status describe_signal(encoder *job, size_t c, const ub_range *range) {
+    const ub_writer *writer = job->writer;
+    const ub_column *column = &writer->columns[c];
+    ub_edf_signal *signal = &job->file.signals[c];
+    if (column->channel != NULL && column->channel->edf != NULL) {
+        signal->fields = column->channel->edf->fields;
+    } else {
+        memset(&signal->fields, ' ', sizeof signal->fields);
+        if (!put_text(writer, signal->fields.label, sizeof signal->fields.label,
+                      ub_written_name(column))) {
+            UB_WRITER_NOTE(writer,
+                           "the name %s is cut to the 16 characters that this format holds.",
+                           column->name);
+        }
+        if (!put_text(writer, signal->fields.unit, sizeof signal->fields.unit,
+                      ub_plain_unit(writer->arena, column->unit))) {
+            UB_WRITER_NOTE(writer, "the unit %s is cut to the 8 characters that this format holds.",
+                           column->unit);
+        }
+    }
+    UB_TRY(ub_scale_edf_signal(writer, c, range, job->file.sample_bytes, signal));
+    signal->samples =
+        ub_has_other_rate(writer, c) ? column->channel->samples / job->file.records : job->length;
+    return UNBRAID_OK;
+}
+
+static void describe_annotations(encoder *job) {
+    ub_edf_signal *signal = &job->file.signals[job->file.signal_count++];
+    const bool bdf = job->file.sample_bytes == 3;
+    memset(&signal->fields, ' ', sizeof signal->fields);
+    PUT(signal->fields.label, bdf ? "BDF Annotations" : "EDF Annotations");
+    PUT(signal->fields.physical_min, "-1");
+    PUT(signal->fields.physical_max, "1");
+    PUT(signal->fields.digital_min, bdf ? "-8388608" : "-32768");
+    PUT(signal->fields.digital_max, bdf ? "8388607" : "32767");
+    signal->samples = ub_divide_up(job->annotator.bytes, job->file.sample_bytes);
+    job->annotator.bytes = signal->samples * job->file.sample_bytes;
+}
+
+/* EDF+ wants certain words first, with X for the unknown; a plain input's free text follows. */
+static void describe_subject(encoder *job) {
+    static const char MONTHS[] = "JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC";
+    const ub_recording *recording = job->writer->recording;
+    const ub_edf_file *old = recording->origin->edf;
+    ub_edf_header *header = &job->file.header;
+    ub_arena *arena = job->writer->arena;
+    long microseconds = 0;
+    const struct tm start =
+        recording->start.known
+            ? ub_calendar((ub_start){true, recording->start.seconds, 0}, 0, &microseconds)
+            : (struct tm){.tm_mday = 1, .tm_year = 85};
+    PUT(header->date, ub_print(arena, "%02d.%02d.%02d", start.tm_mday, start.tm_mon + 1,
+                               (start.tm_year + 1900) % 100));
+    PUT(header->time, ub_print(arena, "%02d.%02d.%02d", start.tm_hour, start.tm_min, start.tm_sec));
+    if (old != NULL && old->plus == job->file.plus) {
+        memcpy(header->patient, old->header.patient, sizeof header->patient);
+        memcpy(header->recording, old->header.recording, sizeof header->recording);
+        return;
+    }
+    const char *patient = old != NULL ? ub_print(arena, "%.80s", old->header.patient) : "";
+    const char *session = old != NULL ? ub_print(arena, "%.80s", old->header.recording) : "";
+    const char *date = recording->start.known
+                           ? ub_print(arena, "%02d-%.3s-%04d", start.tm_mday,
+                                      MONTHS + 3 * start.tm_mon, start.tm_year + 1900)
+                           : "X";
+    PUT(header->patient, ub_print(arena, "X X X X %s", patient));
+    PUT(header->recording, ub_print(arena, "Startdate %s X X X %s", date, session));
+}
+
+static unbraid_status append_header(encoder *job) {
+    ub_edf_file *file = &job->file;
+    ub_edf_header *header = &file->header;
+    ub_arena *arena = job->writer->arena;
+    const bool bdf = file->sample_bytes == 3;
+    const size_t bytes = (file->signal_count + 1) * UB_EDF_BLOCK;
+    describe_subject(job);
+    PUT(header->version, bdf ? "\377BIOSEMI" : "0");
+    PUT(header->header_bytes, ub_print(arena, "%zu", bytes));
+    PUT(header->reserved, file->plus ? ub_print(arena, "%cDF+%c", bdf ? 'B' : 'E',
+                                                job->annotator.discontinuous ? 'D' : 'C')
+                          : bdf      ? "24BIT"
+                                     : "");
+    PUT(header->records, ub_print(arena, "%zu", file->records));
+    PUT(header->signals, ub_print(arena, "%zu", file->signal_count));
+    for (ub_edf_signal *signal = file->signals; signal < file->signals + file->signal_count;
+         signal++) {
+        if (!PUT(signal->fields.samples, ub_print(arena, "%zu", signal->samples))) {
+            return UB_CANNOT_HOLD(job->writer,
+                                  "its records would be too long. Write .vhdr or .mat");
+        }
+        signal->place = file->record_bytes;
+        file->record_bytes += signal->samples * file->sample_bytes;
+    }
+    char *text = UB_NEW(arena, bytes, char), *next = text;
+    job->records = ub_allocate(arena, job->writer->block / job->length, file->record_bytes);
+    if (arena->failed) {
+        return UB_NO_MEMORY(job->writer->error);
+    }
+    next = mempcpy(next, header, UB_EDF_BLOCK);
+    for (size_t field = 0, offset = 0; field < sizeof UB_EDF_WIDTHS;
+         offset += UB_EDF_WIDTHS[field++]) {
+        for (size_t s = 0; s < file->signal_count; s++) {
+            next = mempcpy(next, (const char *)&file->signals[s].fields + offset,
+                           UB_EDF_WIDTHS[field]);
+        }
+    }
+    UB_TRY(ub_batch_open(job->writer->batch, job->writer->path, &job->staged, job->writer->error));
+    ub_append(job->staged, text, bytes);
+    return UNBRAID_OK;
+}
+
+static void encode_values(const ub_edf_signal *signal, size_t sample_bytes, const double *values,
+                          size_t stride, size_t count, char *place) {
+    const double inverse = 1 / signal->gain, offset = signal->offset;
+    /* The limits hold all values; this is for the last bit of rounding. */
+    const double most = sample_bytes == 2 ? INT16_MAX : 0x7FFFFF;
+    for (size_t t = 0; t < count; t++, place += sample_bytes) {
+        double level = (values[t * stride] - offset) * inverse;
+        level = level < most ? level : most;
+        const int32_t digital = (int32_t)ub_nearest(level > -most - 1 ? level : -most - 1);
+        memcpy(place, &digital, 2);
+        if (sample_bytes == 3) {
+            place[2] = (char)((uint32_t)digital >> 16U);
+        }
+    }
+}
+
+static void encode_other_rate(const encoder *job, size_t c, size_t record, char *place) {
+    const ub_edf_signal *signal = &job->file.signals[c];
+    double values[TILE];
+    for (size_t t = 0; t < signal->samples; t += TILE) {
+        const size_t count = ub_min(TILE, signal->samples - t);
+        ub_read_channel(job->writer->columns[c].channel, record * signal->samples + t, count,
+                        values, 1);
+        encode_values(signal, job->file.sample_bytes, values, 1, count,
+                      place + t * job->file.sample_bytes);
+    }
+}
+
+static void encode_columns(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const encoder *job = context;
+    const size_t columns = job->writer->column_count, bytes = job->file.sample_bytes;
+    for (size_t t = 0, count = 0; t < job->count; t += count) {
+        const size_t record = t / job->length, within = t % job->length;
+        count = ub_min(TILE, job->length - within);
+        for (size_t c = index * COLUMNS_PER_TASK;
+             c < ub_min((index + 1) * COLUMNS_PER_TASK, columns); c++) {
+            const ub_edf_signal *signal = &job->file.signals[c];
+            char *place = job->records + record * job->file.record_bytes + signal->place;
+            if (!ub_has_other_rate(job->writer, c)) {
+                encode_values(signal, bytes, job->writer->rows + t * columns + c, columns, count,
+                              place + within * bytes);
+            } else if (within == 0) {
+                encode_other_rate(job, c, job->first / job->length + record, place);
+            }
+        }
+    }
+}
+
+static unbraid_status encode_block(ub_writer *writer, size_t first, size_t count, void *context) {
+    encoder *job = context;
+    const size_t columns = writer->column_count, records = ub_divide_up(count, job->length);
+    job->first = first;
+    job->count = records * job->length;
+    for (size_t t = count; t < job->count; t++) { /* padding repeats the last sample */
+        memcpy(writer->rows + t * columns, writer->rows + (t - 1) * columns,
+               columns * sizeof(double));
+    }
+    ub_parallel(writer->pool, ub_divide_up(columns, COLUMNS_PER_TASK), encode_columns, job);
+    for (size_t r = 0; r < records && job->file.plus; r++) {
+        ub_put_edf_annotations(writer, &job->annotator, first / job->length + r,
+                               job->records + r * job->file.record_bytes +
+                                   job->file.signals[columns].place);
+    }
+    ub_append(job->staged, job->records, records * job->file.record_bytes);
+    return ub_staged_status(job->staged, writer->error);
+}
+
+static unbraid_status write_file(ub_writer *writer, size_t sample_bytes) {
+    encoder job = {.writer = writer,
+                   .file = {.sample_bytes = sample_bytes, .signal_count = writer->column_count}};
+    if (!keep_records(&job)) {
+        UB_TRY(choose_records(&job));
+    }
+    job.file.records = ub_divide_up(writer->samples, job.length);
+    job.file.signals = UB_NEW(writer->arena, writer->column_count + 1, ub_edf_signal);
+    const size_t padding = job.file.records * job.length - writer->samples;
+    if (padding > 0) {
+        UB_WRITER_NOTE(writer,
+                       "%zu samples fill up the last record; they are annotated as BAD_ACQ_SKIP.",
+                       padding);
+    }
+    ub_range *ranges = NULL;
+    UB_TRY(ub_prepare_blocks(writer, job.length));
+    UB_TRY(ub_survey(writer, &ranges));
+    for (size_t c = 0; c < writer->column_count; c++) {
+        UB_TRY(describe_signal(&job, c, &ranges[c]));
+    }
+    job.annotator.duration = job.file.duration;
+    UB_TRY(ub_plan_edf_annotations(writer, job.file.records, (double)padding / writer->rate,
+                                   &job.annotator));
+    const ub_edf_file *old = writer->recording->origin->edf;
+    job.file.plus = old == NULL || old->plus || job.annotator.count > 0;
+    if (job.file.plus) {
+        describe_annotations(&job);
+    }
+    UB_TRY(append_header(&job));
+    return ub_visit_blocks(writer, encode_block, &job);
+}
+
+unbraid_status ub_write_edf(ub_writer *writer) {
+    return write_file(writer, 2);
+}
+
+unbraid_status ub_write_bdf(ub_writer *writer) {
+    return write_file(writer, 3);
+}
