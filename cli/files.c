@@ -175,7 +175,9 @@ unbraid_status write_model(session *self, const char *path, const unbraid_model 
 
 unbraid_status write_output(session *self, const char *path, const ub_output *output) {
     UB_TRY(announce(self, path));
-    return ub_write(&self->batch, path, output, self->pool, self->error);
+    ub_output asked = *output;
+    asked.may_round = self->arguments.round;
+    return ub_write(&self->batch, path, &asked, self->pool, self->error);
 }
 
 unbraid_status commit_outputs(session *self) {

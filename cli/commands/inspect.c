@@ -20,6 +20,6 @@ unbraid_status run_info(session *self) {
 unbraid_status run_convert(session *self) {
     ub_recording *recording = NULL;
     UB_TRY(read_input(self, 0, NULL, &recording));
-    const ub_output output = {UB_CONVERTED, recording, .may_round = self->arguments.round};
+    const ub_output output = {UB_CONVERTED, .recording = recording};
     return write_output(self, self->arguments.output, &output);
 }

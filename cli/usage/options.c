@@ -87,9 +87,7 @@ static const option outputs[] = {
     {"reference", SEPARATE | REPORT, TEXT, FIELD(reference), "LIST",
      .help = "Channels to correlate the sources with in the report, besides EOG and ECG"},
     {"no-report", SEPARATE, SWITCH, FIELD(no_report), .help = "Leave out report.html"},
-    {"no-residual", COMBINE, SWITCH, FIELD(no_residual),
-     .help = "Add no source for what the parts do not explain"},
-    {"round", CONVERT, SWITCH, FIELD(round),
+    {"round", CONVERT | CLEAN | APPLY | SEPARATE | SIMULATE, SWITCH, FIELD(round),
      .help = "Let values be rounded to fit EDF, BDF or FLAC"},
     {0},
 };
@@ -170,6 +168,8 @@ static const option reading[] = {
      .choices = joins},
     {"decimal", READS, CHOICE, FIELD(reading.decimal), "MARK", "The decimal mark of a table",
      .choices = decimals},
+    {"encoding", READS, TEXT, FIELD(reading.encoding), "NAME",
+     .help = "Of a table that is in none of UTF-8, UTF-16 and Windows-1252, by iconv's name"},
     {0},
 };
 

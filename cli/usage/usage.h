@@ -26,11 +26,11 @@ struct session;
 typedef struct {
     const char *name;
     command_flag flag;
+    bool needs_output;
     unbraid_status (*run)(struct session *session);
     const char *synopsis; /* what follows the name */
     size_t least_operands;
     size_t most_operands;
-    bool needs_output;
     const char *summary;
     const char *description;
     const char *examples[4]; /* each follows "unbraid "; NULL ends them */
@@ -63,7 +63,6 @@ typedef struct {
     int sensors;
     double snr;
     bool no_report;
-    bool no_residual;
     bool round;
     bool json;
     bool quiet;

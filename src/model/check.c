@@ -25,7 +25,7 @@ static unbraid_status check_values(field array, sign_rule rule, bool required,
     if (array.values == NULL) {
         return required ? BAD(error, "the model lacks %s%s", array.owner, array.name) : UNBRAID_OK;
     }
-    for (size_t i = 0; i < ub_max(array.rows, 1) * array.columns; i++) {
+    for (size_t i = 0; array.columns > 0 && i < ub_max(array.rows, 1) * array.columns; i++) {
         const double value = array.values[i];
         const char *needed = !isfinite(value)                    ? "a finite number"
                              : rule == POSITIVE && value <= 0    ? "above 0"
