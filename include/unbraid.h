@@ -335,6 +335,52 @@ UNBRAID_API unbraid_status unbraid_score(const unbraid_separation *truth,
 
 /* ---- Reports ---- */
 
+typedef struct {
+    const char *unit; /* or NULL */
+    bool located;
+    double position[3]; /* from the head's centre: to the right ear, to the nose, upwards */
+} unbraid_sensor;
+
+typedef struct {
+    const char *name;
+    const char *reason; /* such as "a trigger" */
+} unbraid_omission;
+
+/* Starts as {0}; every field is optional. Text is UTF-8, and shows as it is, never as markup. */
+typedef struct {
+    const char *title;
+    const char *format;       /* of the files, such as "EDF+" */
+    const char *const *notes; /* sentences on how they were read */
+    size_t note_count;
+    const unbraid_omission *left_out; /* the files' channels that are not in the data */
+    size_t left_out_count;
+
+    /* The page builds `unbraid clean model_file inputs... arguments... --remove ... -o
+     * cleaned_file` and quotes each word. Without `model_file`, it builds the call of Python's
+     * `clean`. */
+    const char *model_file;
+    const char *const *inputs;
+    size_t input_count;
+    const char *const *arguments; /* what else it takes to read the inputs: "--rate", "250" */
+    size_t argument_count;
+    const char *cleaned_file;
+
+    const unbraid_sensor *sensors;  /* channels. Without positions, 10-20 names give them */
+    const unbraid_data *references; /* to correlate the sources with: as many samples as the data */
+    bool audio;                     /* adds a player for each source; needs the rate */
+
+    /* What unbraid_apply gave for this model and data, if at hand: it is not computed again. */
+    unbraid_buffer sources;
+    const int16_t *states;
+} unbraid_report_options;
+
+/* One self-contained HTML page on a model's sources in a recording, which need not be the one that
+ * it was fitted to. `options` may be NULL. Free the page with unbraid_text_free. */
+UNBRAID_API unbraid_status unbraid_report(const unbraid_model *model, const unbraid_data *data,
+                                          const unbraid_settings *settings,
+                                          const unbraid_report_options *options, char **page,
+                                          unbraid_error *error);
+
 #ifdef __cplusplus
 }
 #endif
