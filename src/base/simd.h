@@ -74,6 +74,7 @@
 
 typedef float ub_vector __attribute__((vector_size(UB_WIDTH * 4)));
 typedef int32_t ub_mask __attribute__((vector_size(UB_WIDTH * 4)));
+typedef uint32_t ub_bits __attribute__((vector_size(UB_WIDTH * 4)));
 typedef float ub_unaligned __attribute__((vector_size(UB_WIDTH * 4), aligned(4)));
 
 UB_INLINE ub_vector ub_load(const float *from) {
@@ -107,6 +108,21 @@ UB_INLINE ub_vector ub_sqrt(ub_vector value) {
 
 UB_INLINE ub_vector ub_exp2(ub_vector value) {
     return UB_EXP2(value);
+}
+
+/* 2^value for values from -125 to 125, to a relative 2e-7. A call into SLEEF saves every register,
+ * which triples the cost of a loop that does little else. */
+UB_INLINE ub_vector ub_exp2_inline(ub_vector value) {
+    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in the lowest bits */
+    const ub_vector shifted = value + rounder;
+    const ub_vector fraction = value - (shifted - rounder);
+    /* The minimax polynomial on [-1/2, 1/2] that is exact at 0. */
+    ub_vector power = 0.00967151299F + 0.00132647273F * fraction;
+    power = 0.0555073358F + power * fraction;
+    power = 0.240222424F + power * fraction;
+    power = 0.693147004F + power * fraction;
+    power = 1.0F + power * fraction;
+    return (ub_vector)((ub_bits)power + ((ub_bits)shifted << 23U));
 }
 
 UB_INLINE ub_vector ub_log2(ub_vector value) {

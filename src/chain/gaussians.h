@@ -18,7 +18,7 @@ typedef struct {
     float *state_scores; /* optional, a row per state: its own term */
     size_t state_stride;
     float *slopes; /* optional, a row: the derivative of `scores` by the innovation there */
-    double *sums;  /* gains 3 x states, the sums of g, g p d and g p d^2, then that of the slopes */
+    double *sums;  /* gains 3 x states, the sums of g, g p d and g p d^2, then that of any slopes */
 } ub_weighing;
 
 /* Innovations have a row per state, `innovation_stride` apart; 0 lets all states share one. */
@@ -31,8 +31,8 @@ typedef struct {
                   size_t width, const float *posteriors, size_t stride, ub_weighing result);
 
     /* All of a pass for a memoryless chain, whose probabilities are folded into the peaks, and one
-     * row of innovations. Fills `posteriors` too, with rows UB_BLOCK_STRIDE apart. Returns the
-     * log-likelihood in nats. */
+     * row of innovations. Fills `posteriors` unless it is NULL, with rows UB_BLOCK_STRIDE apart.
+     * Returns the log-likelihood in nats. */
     double (*mix)(const ub_gaussians *gaussians, const float *innovations, ub_block block,
                   float *posteriors, ub_weighing result);
 } ub_gaussian_kernels;

@@ -8,37 +8,24 @@
 #include "chain/rows.h"
 
 enum { MAX_STATES = UNBRAID_MAX_STATES };
-#define LEAST_LOG2_RATIO (-80.0F)
 
 UB_INLINE double exponentiate_states(size_t states, ub_block block, float *emissions,
                                      size_t stride) {
-    const size_t width = block.steps * UB_LANES;
-    /* Compensated, as a block's sum is thousands of times one term. */
-    ub_vector sum = {0};
-    ub_vector lost = {0};
-    for (size_t t = 0; t < width; t += UB_WIDTH) {
+    ub_long_sum bits = {0};
+    for (size_t t = 0; t < block.steps * UB_LANES; t += UB_WIDTH) {
         const ub_mask live = ub_load(block.age + t) >= (float)block.warmup;
-        ub_vector largest = ub_load(emissions + t);
+        ub_vector values[MAX_STATES];
+        values[0] = ub_where(live, ub_load(emissions + t));
         for (size_t k = 1; k < states; k++) {
-            largest = ub_maximum(largest, ub_load(emissions + k * stride + t));
+            values[k] = ub_where(live, ub_load(emissions + k * stride + t));
         }
+        ub_long_add(&bits, ub_subtract_largest(states, values));
         for (size_t k = 0; k < states; k++) {
-            float *place = emissions + k * stride + t;
-            ub_store(place, ub_where(live, ub_maximum(ub_load(place) - largest,
-                                                      ub_splat(LEAST_LOG2_RATIO))));
-        }
-        const ub_vector term = ub_where(live, largest) + lost;
-        const ub_vector next = sum + term;
-        lost = term - (next - sum);
-        sum = next;
-    }
-    for (size_t k = 0; k < states; k++) {
-        for (float *place = emissions + k * stride; place < emissions + k * stride + width;
-             place += UB_WIDTH) {
-            ub_store(place, states == 1 ? ub_splat(1) : ub_exp2(ub_load(place)));
+            ub_store(emissions + k * stride + t, values[k]);
         }
     }
-    return (ub_total(sum) + ub_total(lost)) * M_LN2;
+    ub_exponentiate_rows(states, block.steps * UB_LANES, emissions, stride);
+    return ub_long_total(bits) * M_LN2;
 }
 
 static double exponentiate(size_t states, ub_block block, float *emissions, size_t stride) {

@@ -22,6 +22,9 @@ static inline ub_rows ub_lags(const float *row, size_t nearest, size_t count) {
     return (ub_rows){row - nearest * UB_LANES, -(ptrdiff_t)UB_LANES, count};
 }
 
+/* Up to this many rows, `cross` and `project` beat BLAS, which first copies its operands. */
+enum { UB_FEW_ROWS = 32 };
+
 typedef struct {
     /* sums[i * sums_stride + j] += the inner product of a's row i and b's row j. */
     void (*cross)(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride);
@@ -34,6 +37,10 @@ typedef struct {
     /* result = base + sum_i coefficients[i] * row i. `base` may be NULL, or the result itself. */
     void (*combine)(ub_rows rows, const float *coefficients, const float *base, size_t width,
                     float *result);
+
+    /* Row i of the result = sum_j matrix[i * rows.count + j] * row j, for i below `count`. */
+    void (*project)(ub_rows rows, const float *matrix, size_t count, size_t width, float *result,
+                    size_t stride);
 
     /* result = a * b, element by element; it may be either of them. */
     void (*product)(const float *a, const float *b, size_t width, float *result);

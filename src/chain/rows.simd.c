@@ -4,7 +4,7 @@
 #include "base/simd.h"
 
 /* 3 x 4 sums and their operands fill the 16 registers of AVX2. */
-enum { TILE_ROWS = 3, TILE_COLUMNS = 4 };
+enum { TILE_ROWS = 3, TILE_COLUMNS = 4, STRIP = 6 };
 
 /* Floats of a row that are summed in single precision before the sum goes to a double. */
 enum { RUN = 4096 };
@@ -138,6 +138,48 @@ static void combine(ub_rows rows, const float *coefficients, const float *base, 
     }
 }
 
+UB_INLINE void project_strip(size_t count, ub_rows rows, const float *matrix, size_t width,
+                             float *result, size_t stride) {
+    enum { VECTORS = UB_PARTS < 2 ? UB_PARTS : 2 };
+    for (size_t t = 0; t < width; t += VECTORS * UB_WIDTH) {
+        ub_vector sums[STRIP][VECTORS] = {0};
+        for (size_t j = 0; j < rows.count; j++) {
+            const float *row = rows.first + (ptrdiff_t)j * rows.stride + t;
+            for (size_t i = 0; i < count; i++) {
+                for (size_t v = 0; v < VECTORS; v++) {
+                    sums[i][v] += matrix[i * rows.count + j] * ub_load(row + v * UB_WIDTH);
+                }
+            }
+        }
+        for (size_t i = 0; i < count * VECTORS; i++) {
+            ub_store(result + i / VECTORS * stride + t + i % VECTORS * UB_WIDTH,
+                     sums[i / VECTORS][i % VECTORS]);
+        }
+    }
+}
+
+static void project(ub_rows rows, const float *matrix, size_t count, size_t width, float *result,
+                    size_t stride) {
+    enum { IN_L1 = 64 };
+    for (size_t t = 0; t < width; t += IN_L1) {
+        const ub_rows run = {rows.first + t, rows.stride, rows.count};
+        /* There are more rows than the processor's own prefetcher follows. */
+        for (size_t j = 0; t + 2 * IN_L1 <= width && j < rows.count; j++) {
+            for (size_t ahead = IN_L1; ahead < 2 * IN_L1; ahead += UB_LANES) {
+                __builtin_prefetch(run.first + (ptrdiff_t)j * rows.stride + ahead);
+            }
+        }
+        for (size_t i = 0, strip = 0; i < count; i += strip) {
+            /* Strips of 6 and 4 rows keep the multipliers busy; 8 rows are better as 4 and 4. */
+            strip = count - i >= STRIP && count - i != 8 ? STRIP : ub_min(count - i, 4);
+            UB_WITH_CONSTANT(strip, size,
+                             project_strip(ub_min(size, STRIP), run, matrix + i * rows.count,
+                                           ub_min(IN_L1, width - t), result + i * stride + t,
+                                           stride));
+        }
+    }
+}
+
 static double sum(const float *row, size_t width) {
     double total = 0;
     for (size_t first = 0; first < width; first += RUN) {
@@ -154,4 +196,4 @@ static double sum(const float *row, size_t width) {
     return total;
 }
 
-UB_KERNELS(ub_row_kernels) = {cross, weighted_gram, combine, product, sum};
+UB_KERNELS(ub_row_kernels) = {cross, weighted_gram, combine, project, product, sum};

@@ -99,7 +99,8 @@ static void weigh_states(const ub_emitter *emitter, const ub_source_scratch *scr
     weighing.scores = scores;
     if (emitter->mixture) {
         *task->sums.log_likelihood += scratch->gaussians->mix(
-            &emitter->gaussians, innovations, task->block, scratch->posteriors, weighing);
+            &emitter->gaussians, innovations, task->block,
+            task->filter_curvature && emitter->order > 0 ? scratch->posteriors : NULL, weighing);
         return;
     }
     scratch->gaussians->emit(&emitter->gaussians, innovations, stride, width, scratch->posteriors,

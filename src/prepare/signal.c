@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "chain/rows.h"
 #include "prepare/data.h"
 
 enum { HISTORY = UNBRAID_MAX_ORDER * UB_LANES };
@@ -167,8 +168,9 @@ static void mix_tile(void *context, size_t index, size_t worker) {
     const mixing *work = context;
     const size_t width = tile_steps(work->from, index) * UB_LANES;
     float *tile = work->scratch + worker * work->to->rows * TILE;
-    ub_sgemm(UB_NN, work->to->rows, width, work->from->rows, 1, work->matrix, work->from->rows,
-             work->from->values + index * TILE, work->from->stride, 0, tile, TILE);
+    ub_signal_project(work->from,
+                      (ub_block){.first = index * TILE_STEPS, .steps = width / UB_LANES},
+                      work->matrix, work->to->rows, tile, TILE);
     for (size_t row = 0; row < work->to->rows; row++) {
         memcpy(ub_signal_row(work->to, row) + index * TILE, tile + row * TILE,
                width * sizeof *tile);
@@ -255,7 +257,14 @@ unbraid_status ub_signal_covariance(ub_job *job, const ub_signal *signal, double
 void ub_signal_project(const ub_signal *signal, ub_block block, const float *matrix, size_t rows,
                        float *result, size_t stride) {
     const size_t history = block.warmup * UB_LANES;
-    ub_sgemm(UB_NN, rows, history + block.steps * UB_LANES, signal->rows, 1, matrix, signal->rows,
-             signal->values + block.first * UB_LANES - history, signal->stride, 0, result - history,
-             stride);
+    const size_t width = history + block.steps * UB_LANES;
+    const float *values = signal->values + block.first * UB_LANES - history;
+    if (signal->rows <= UB_FEW_ROWS) {
+        ub_row_kernels_for(ub_best_isa())
+            ->project((ub_rows){values, (ptrdiff_t)signal->stride, signal->rows}, matrix, rows,
+                      width, result - history, stride);
+    } else {
+        ub_sgemm(UB_NN, rows, width, signal->rows, 1, matrix, signal->rows, values, signal->stride,
+                 0, result - history, stride);
+    }
 }

@@ -34,7 +34,8 @@ ub_sweep ub_sweep_create(ub_arena *arena, ub_pool *pool, const ub_signal *signal
         sweep.slope_slope = UB_NEW(arena, n * n, double);
         sweep.unmixing = UB_NEW(arena, n * n, float);
         sweep.rows = UB_NEW(arena, workers * 3 * n * sweep.stride, float);
-        sweep.products = UB_NEW(arena, workers * PRODUCTS * n * n, float);
+        sweep.products = UB_NEW(arena, workers * PRODUCTS * n * n, double);
+        sweep.single = UB_NEW(arena, workers * n * n, float);
     }
     return sweep;
 }
@@ -45,23 +46,42 @@ static size_t complete_steps(ub_block block) {
     return block.steps > block.warmup ? block.steps - block.warmup : block.steps;
 }
 
+/* Sets one of a worker's products to that of two sets of n rows. */
+static void multiply(const pass *work, size_t worker, size_t which, const float *a, const float *b,
+                     size_t width) {
+    const ub_sweep *sweep = work->sweep;
+    const size_t n = sweep->signal->rows;
+    double *product = sweep->products + (worker * PRODUCTS + which) * n * n;
+    if (n <= UB_FEW_ROWS) {
+        enum { IN_L2 = 1024 };
+        memset(product, 0, n * n * sizeof *product);
+        for (size_t t = 0; t < width; t += IN_L2) {
+            work->kernels->cross((ub_rows){a + t, (ptrdiff_t)sweep->stride, n},
+                                 (ub_rows){b + t, (ptrdiff_t)sweep->stride, n},
+                                 ub_min(IN_L2, width - t), product, n);
+        }
+        return;
+    }
+    float *single = sweep->single + worker * n * n;
+    ub_sgemm(UB_NT, n, n, width, 1, a, sweep->stride, b, sweep->stride, 0, single, n);
+    for (size_t i = 0; i < n * n; i++) {
+        product[i] = single[i];
+    }
+}
+
 static void multiply_rows(const pass *work, const ub_swept_block *rows, float *sources) {
     const ub_sweep *sweep = work->sweep;
     const size_t n = sweep->signal->rows;
     const size_t history = sweep->warmup * UB_LANES;
     const size_t width = rows->block.steps * UB_LANES;
-    float *products = sweep->products + rows->worker * PRODUCTS * n * n;
     if (work->wanted & UB_SWEEP_GRADIENT) {
-        ub_sgemm(UB_NT, n, n, history + width, 1, rows->scores - history, sweep->stride,
-                 sources - history, sweep->stride, 0, products + SCORE_SOURCE * n * n, n);
+        multiply(work, rows->worker, SCORE_SOURCE, rows->scores - history, sources - history,
+                 history + width);
     }
     if (work->wanted & UB_SWEEP_NOISE) {
-        const size_t steps = complete_steps(rows->block);
-        ub_sgemm(UB_NT, n, n, steps * UB_LANES, (float)rows->block.steps / (float)steps,
-                 rows->scores, sweep->stride, rows->scores, sweep->stride, 0,
-                 products + SCORE_SCORE * n * n, n);
-        ub_sgemm(UB_NT, n, n, width, 1, rows->slopes, sweep->stride, rows->slopes, sweep->stride, 0,
-                 products + SLOPE_SLOPE * n * n, n);
+        multiply(work, rows->worker, SCORE_SCORE, rows->scores, rows->scores,
+                 complete_steps(rows->block) * UB_LANES);
+        multiply(work, rows->worker, SLOPE_SLOPE, rows->slopes, rows->slopes, width);
     }
     if (work->wanted & UB_SWEEP_CURVATURE) {
         double *power = rows->sums - n;
@@ -70,8 +90,7 @@ static void multiply_rows(const pass *work, const ub_swept_block *rows, float *s
             work->kernels->product(row, row, width, row);
             power[i] = work->kernels->sum(row, width);
         }
-        ub_sgemm(UB_NT, n, n, width, 1, rows->slopes, sweep->stride, sources, sweep->stride, 0,
-                 products + SLOPE_POWER * n * n, n);
+        multiply(work, rows->worker, SLOPE_POWER, rows->slopes, sources, width);
     }
 }
 
@@ -99,16 +118,11 @@ static void sweep_block(void *context, size_t index, size_t worker) {
     multiply_rows(work, &rows, sources);
 }
 
-static void add_floats(size_t count, const float *terms, bool first, double *sums) {
-    for (size_t i = 0; i < count; i++) {
-        sums[i] = (first ? 0 : sums[i]) + terms[i];
+static void add(size_t count, double scale, const double *terms, bool first, double *sums) {
+    if (first) {
+        memset(sums, 0, count * sizeof *sums);
     }
-}
-
-static void add_doubles(size_t count, const double *terms, bool first, double *sums) {
-    for (size_t i = 0; i < count; i++) {
-        sums[i] = (first ? 0 : sums[i]) + terms[i];
-    }
+    ub_add_scaled(count, scale, terms, sums);
 }
 
 static void commit_block(void *context, size_t index, size_t worker) {
@@ -116,21 +130,23 @@ static void commit_block(void *context, size_t index, size_t worker) {
     const ub_sweep *sweep = work->sweep;
     const size_t n = sweep->signal->rows;
     const double *sums = sweep->worker_sums + worker * sweep->worker_sum_count;
-    add_doubles(sweep->sum_count, sums + n, index == 0, sweep->sums);
+    add(sweep->sum_count, 1, sums + n, index == 0, sweep->sums);
     if (work->wanted == 0) {
         return;
     }
-    const float *products = sweep->products + worker * PRODUCTS * n * n;
+    const double *products = sweep->products + worker * PRODUCTS * n * n;
     if (work->wanted & UB_SWEEP_GRADIENT) {
-        add_floats(n * n, products + SCORE_SOURCE * n * n, index == 0, sweep->score_source);
+        add(n * n, 1, products + SCORE_SOURCE * n * n, index == 0, sweep->score_source);
     }
     if (work->wanted & UB_SWEEP_NOISE) {
-        add_floats(n * n, products + SCORE_SCORE * n * n, index == 0, sweep->score_score);
-        add_floats(n * n, products + SLOPE_SLOPE * n * n, index == 0, sweep->slope_slope);
+        const ub_block block = ub_timeline_block(&sweep->signal->timeline, index, sweep->warmup);
+        add(n * n, (double)block.steps / (double)complete_steps(block),
+            products + SCORE_SCORE * n * n, index == 0, sweep->score_score);
+        add(n * n, 1, products + SLOPE_SLOPE * n * n, index == 0, sweep->slope_slope);
     }
     if (work->wanted & UB_SWEEP_CURVATURE) {
-        add_floats(n * n, products + SLOPE_POWER * n * n, index == 0, sweep->slope_power);
-        add_doubles(n, sums, index == 0, sweep->power);
+        add(n * n, 1, products + SLOPE_POWER * n * n, index == 0, sweep->slope_power);
+        add(n, 1, sums, index == 0, sweep->power);
     }
 }
 

@@ -42,7 +42,8 @@ typedef struct {
     size_t stride;
     float *unmixing;
     float *rows;         /* per worker: sources, scores and slopes */
-    float *products;     /* per worker: a block's share of the four matrices */
+    float *single;       /* per worker: n x n */
+    double *products;    /* per worker: a block's share of the four matrices */
     double *worker_sums; /* per worker: n powers, then the model's statistics */
     size_t worker_sum_count;
 } ub_sweep;
