@@ -1,17 +1,83 @@
 # A front for CMake. Each target installs what it lacks on Debian and Ubuntu.
+#
+#   make            the program (build/unbraid) and the libraries
+#   make demo       separates a simulated mixture, and prints its score
+#   make install    into PREFIX
+#   make test       the tests of the library, the program, the Python package and the installs
+#   make lint       formatting, clang-tidy, ruff and mypy
+#   make sanitize   tests under the address, undefined-behaviour and thread sanitizers
 BUILD ?= build
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
+PYTHON ?= python3
+VENV ?= .venv
+WERROR ?= OFF
 
-.PHONY: all test clean
+export CMAKE_GENERATOR ?= Ninja
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+# The environment is installed uncompiled, so let Python cache what the tests import.
+unexport PYTHONDONTWRITEBYTECODE
+
+CONFIGURE = cmake -S . --no-warn-unused-cli -DUNBRAID_WERROR=$(WERROR)
+CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
+PYTEST = $(VENV)/bin/pytest -q -n $(JOBS) --dist loadfile
+C_FILES = $(shell find $(wildcard bench cli examples formats include python src tests) -name '*.[ch]')
+
+.PHONY: all demo install test lint sanitize sanitize-address sanitize-thread clean
+.PHONY: test-tools test-build
+.NOTPARALLEL:
 
 all:
-	@cmake -S . -B $(BUILD) -DUNBRAID_TESTS=OFF >/dev/null
-	@cmake --build $(BUILD) -j $(JOBS)
+	@scripts/install-packages build
+	@$(CONFIGURE) -B $(BUILD) -DUNBRAID_TESTS=OFF -DUNBRAID_PYTHON=OFF >/dev/null
+	@cmake --build $(BUILD)
 
-test:
-	@cmake -S . -B $(BUILD) -DUNBRAID_TESTS=ON >/dev/null
-	@cmake --build $(BUILD) -j $(JOBS)
-	ctest --test-dir $(BUILD) --output-on-failure -j $(JOBS)
+demo: all
+	@rm -rf $(BUILD)/demo && mkdir $(BUILD)/demo
+	$(BUILD)/unbraid simulate -o $(BUILD)/demo/truth
+	$(BUILD)/unbraid separate $(BUILD)/demo/truth/mixture.npy -o $(BUILD)/demo/result
+	$(BUILD)/unbraid score $(BUILD)/demo/truth $(BUILD)/demo/result
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+test-tools:
+	@scripts/install-packages build test
+	@scripts/make-venv $(PYTHON) $(VENV)
+
+test-build: test-tools
+	@$(CONFIGURE) -B $(BUILD) -DUNBRAID_TESTS=ON -DUNBRAID_PYTHON=ON \
+	    -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python >/dev/null
+	@cmake --build $(BUILD)
+
+test: test-build
+	$(CTEST) $(BUILD)
+	UNBRAID_PROGRAM=$(BUILD)/unbraid $(PYTEST) tests
+
+lint: test-build
+	@scripts/install-packages lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	@$(VENV)/bin/python scripts/tidy.py --build $(BUILD) --jobs $(JOBS) $(filter %.c,$(C_FILES))
+
+# Builds in the folder $(1) with the sanitizers $(2), and runs the C tests.
+define sanitized
+	@$(CONFIGURE) -B $(1) -DUNBRAID_SANITIZE=$(2) -DCMAKE_C_FLAGS_RELEASE="-O2 -g1" >/dev/null
+	@cmake --build $(1)
+	$(CTEST) $(1)
+endef
+comma := ,
+
+sanitize: sanitize-address sanitize-thread
+
+sanitize-address: test-tools
+	$(call sanitized,$(BUILD)-address,address$(comma)undefined)
+	UNBRAID_PROGRAM=$(BUILD)-address/unbraid $(PYTEST) tests --ignore tests/python --ignore tests/install
+
+sanitize-thread: test-tools
+	$(call sanitized,$(BUILD)-thread,thread)
 
 clean:
-	rm -rf build build-*
+	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread dist wheelhouse
