@@ -189,6 +189,13 @@ UNBRAID_API unbraid_status unbraid_model_to_json(const unbraid_model *model, cha
  * equal initial probabilities, one state), and names whatever else is missing. */
 UNBRAID_API unbraid_status unbraid_model_complete(unbraid_model *model, unbraid_error *error);
 
+/* One factorial model of the sum of one-channel recordings, from their models. Its sources are
+ * theirs, in order and in the channel's units. With `residual` a last source, for all else in the
+ * sum, is left blank: fit the sum with this as init, and the mixing, sources and mean fixed. */
+UNBRAID_API unbraid_status unbraid_model_combine(const unbraid_model *const *parts, size_t count,
+                                                 bool residual, unbraid_model **model,
+                                                 unbraid_error *error);
+
 /* The spellings of the model file and the command line. NULL past the last value. */
 UNBRAID_API const char *unbraid_kind_name(unbraid_kind kind);
 UNBRAID_API const char *unbraid_algorithm_name(unbraid_algorithm algorithm);
@@ -235,6 +242,7 @@ typedef struct {
     unsigned fix;              /* unbraid_fix flags: the parts of `init` that stay as given */
     unbraid_callback progress;
     void *progress_context;
+    bool anneal; /* `factorial`: Gibbs and Metropolis cool into EM, instead of averaging */
 } unbraid_settings;
 
 UNBRAID_API unbraid_settings unbraid_default_settings(void);

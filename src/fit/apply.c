@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "factorial/factorial.h"
 #include "fit/linear.h"
 #include "independent/independent.h"
 #include "model/check.h"
@@ -19,6 +20,9 @@ static unbraid_status check_match(const unbraid_model *model, const unbraid_data
 
 static unbraid_status apply_model(ub_job *job, const unbraid_model *model, const unbraid_data *data,
                                   const unbraid_outputs *outputs) {
+    if (model->kind == UNBRAID_MODEL_FACTORIAL) {
+        return ub_factorial_apply(job, model, data, outputs);
+    }
     if (outputs->sources.values != NULL) {
         UB_TRY(ub_unmix(job, model, data, outputs->sources));
     }

@@ -1,3 +1,4 @@
+#include "factorial/factorial.h"
 #include "fit/settings.h"
 #include "independent/independent.h"
 #include "prepare/data.h"
@@ -8,6 +9,8 @@ static unbraid_status fit_model(ub_job *job, const unbraid_data *data, unbraid_m
     case UNBRAID_MODEL_AUTO:
     case UNBRAID_MODEL_INDEPENDENT:
         return ub_independent_fit(job, data, model);
+    case UNBRAID_MODEL_FACTORIAL:
+        return ub_factorial_fit(job, data, model);
     default:
         return UB_FAIL(job->error, UNBRAID_BAD_SETTING, "this model is not built yet");
     }

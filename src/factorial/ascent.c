@@ -1,0 +1,360 @@
+/* Steps are laid out as estimates. They add to the mixing and the means, and to the logarithms of
+ * variances and probabilities; the noise L L' moves to L (I + S / 2)^2 L'. */
+#include "factorial/ascent.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+
+enum { REMEMBERED_STEPS = 12, FEWEST_EM_STEPS = 2 };
+
+/* EM goes on while it gains this many nats a sample: far from a peak it is the surer guide. */
+static const double BRISK_GAIN = 0.01;
+
+/* What single precision leaves uncertain, in nats a sample. */
+static const double ROUNDING = 3e-7;
+
+static const double LONGEST_LOG_STEP = 1.5;
+
+/* The estimate's parts, laid over another vector. */
+static ub_estimate laid_over(const ub_estimate *estimate, const double *vector) {
+    ub_estimate parts = *estimate;
+    parts.values = (double *)vector;
+    parts.mixing = parts.values + (estimate->mixing - estimate->values);
+    parts.noise = parts.values + (estimate->noise - estimate->values);
+    parts.means = parts.values + (estimate->means - estimate->values);
+    parts.variances = parts.values + (estimate->variances - estimate->values);
+    parts.initial = parts.values + (estimate->initial - estimate->values);
+    parts.transitions = parts.values + (estimate->transitions - estimate->values);
+    return parts;
+}
+
+static double samples_of(const ub_climb *climb) {
+    return (double)climb->exact->joint->observed->samples;
+}
+
+/* Row 0 of a source's choices is its first state, and the others are its transitions. Returns where
+ * the row lies from `initial` on, or -1 if it is held. */
+static ptrdiff_t free_row(const ub_climb *climb, size_t source, size_t row) {
+    const ub_layout at = climb->estimate->source[source];
+    const ub_freedom free = ub_source_freedom(climb->rules, source);
+    if (row == 0) {
+        return free.initial ? (ptrdiff_t)at.first : -1;
+    }
+    return free.transitions
+               ? (ptrdiff_t)(climb->estimate->states + at.first_pair + (row - 1) * at.states)
+               : -1;
+}
+
+static double row_total(size_t count, const double *counts, const double *probabilities) {
+    double total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += ub_smoothed_count(counts[i], probabilities[i]);
+    }
+    return total;
+}
+
+static void move_choices(size_t count, const double *step, double *probabilities) {
+    double total = 0;
+    for (size_t i = 0; i < count; i++) {
+        probabilities[i] *= exp(step[i]);
+        total += probabilities[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        probabilities[i] /= total;
+    }
+}
+
+static void move(const ub_climb *climb, const ub_estimate *step) {
+    const ub_estimate *trial = &climb->trial;
+    const size_t m = trial->channels;
+    ub_add_scaled(m * (trial->sources + 1), 1, step->mixing, trial->mixing);
+    for (size_t k = 0; k < trial->states; k++) {
+        trial->means[k] += step->means[k];
+        trial->variances[k] *= exp(step->variances[k]);
+    }
+    for (size_t j = 0; j < trial->sources; j++) {
+        for (size_t row = 0; row <= trial->source[j].states; row++) {
+            const ptrdiff_t at = free_row(climb, j, row);
+            if (at >= 0) {
+                move_choices(trial->source[j].states, step->initial + at, trial->initial + at);
+            }
+        }
+    }
+    if (!climb->rules->hold_noise) {
+        memcpy(climb->scratch, climb->noise_factor, m * m * sizeof(double));
+        ub_dgemm(UB_NN, m, m, m, 0.5, climb->noise_factor, m, step->noise, m, 1, climb->scratch, m);
+        ub_multiply(UB_NT, m, m, m, climb->scratch, climb->scratch, trial->noise);
+        ub_constrain_noise(climb->rules, m, trial->noise);
+    }
+}
+
+static void source_gradient(const ub_climb *climb, size_t j, const ub_estimate *gradient) {
+    const ub_estimate *trial = &climb->trial;
+    const ub_expected *sums = &climb->tried;
+    const ub_layout at = trial->source[j];
+    const ub_freedom free = ub_source_freedom(climb->rules, j);
+    const double prior = UB_VARIANCE_PRIOR_SAMPLES * ub_typical_variance(climb->rules, trial, j);
+    for (size_t k = at.first; k < at.first + at.states; k++) {
+        const double excess = (sums->squares[k] + prior) / trial->variances[k] - sums->counts[k] -
+                              UB_VARIANCE_PRIOR_SAMPLES;
+        gradient->means[k] = free.means ? sums->firsts[k] / trial->variances[k] : 0;
+        gradient->variances[k] = free.variances ? excess / 2 : 0;
+    }
+    for (size_t row = 0; row <= at.states; row++) {
+        const ptrdiff_t first = free_row(climb, j, row);
+        if (first >= 0) {
+            const double total = row_total(at.states, sums->starts + first, trial->initial + first);
+            for (size_t i = (size_t)first; i < (size_t)first + at.states; i++) {
+                gradient->initial[i] = ub_smoothed_count(sums->starts[i], trial->initial[i]) -
+                                       total * trial->initial[i];
+            }
+        }
+    }
+}
+
+/* Keeps the part of a symmetric matrix that the noise's form can move along. */
+static void keep_form(unbraid_form form, size_t m, double *matrix) {
+    double mean = 0;
+    for (size_t c = 0; c < m; c++) {
+        mean += matrix[c * m + c] / (double)m;
+    }
+    for (size_t i = 0; form != UNBRAID_FORM_FULL && i < m * m; i++) {
+        matrix[i] = i % (m + 1) != 0 ? 0 : form == UNBRAID_FORM_ISOTROPIC ? mean : matrix[i];
+    }
+    ub_mirror_lower(m, matrix);
+}
+
+static void noise_gradient(const ub_climb *climb, const double *precision, double *gradient) {
+    const size_t m = climb->trial.channels;
+    double *whitening = climb->scratch + m * m;
+    double *product = climb->scratch;
+    memcpy(gradient, climb->trial.noise, m * m * sizeof *gradient);
+    ub_cholesky(m, gradient);
+    ub_multiply(UB_TN, m, m, m, gradient, precision, whitening);
+    ub_multiply(UB_NN, m, m, m, whitening, climb->tried.noise, product);
+    ub_add_scaled(m * m, UB_NOISE_PRIOR_SAMPLES * UB_NOISE_PRIOR_SHARE, whitening, product);
+    ub_dgemm(UB_NT, m, m, m, 0.5, product, m, whitening, m, 0, gradient, m);
+    for (size_t c = 0; c < m; c++) {
+        gradient[c * m + c] -= (samples_of(climb) + UB_NOISE_PRIOR_SAMPLES) / 2;
+    }
+    keep_form(climb->rules->form, m, gradient);
+}
+
+/* Runs the E-step for the trial. Returns its objective, and fills the gradient. */
+static double evaluate_trial(ub_climb *climb, double *vector) {
+    const ub_estimate *trial = &climb->trial;
+    const size_t m = trial->channels;
+    const size_t n = trial->sources;
+    const ub_estimate gradient = laid_over(trial, vector);
+    double *precision = climb->scratch;
+    double log_density = 0;
+    memset(vector, 0, trial->size * sizeof *vector);
+    if (climb->status == UNBRAID_OK) {
+        climb->status = ub_exact_pass(climb->exact, trial, &climb->tried, (ub_decoded){0});
+    }
+    const double objective =
+        climb->tried.log_likelihood + ub_log_prior(climb->rules, trial, climb->scratch);
+    if (climb->status != UNBRAID_OK || !isfinite(objective) ||
+        !ub_noise_precision(trial, NULL, precision, &log_density)) {
+        return NAN;
+    }
+    ub_multiply(UB_NN, m, n + 1, m, precision, climb->tried.cross, gradient.mixing);
+    ub_add_mixing_prior_gradient(climb->rules, trial, gradient.mixing);
+    for (size_t i = 0; i < m * (n + 1); i++) {
+        gradient.mixing[i] *= ub_column_is_free(climb->rules, i % (n + 1), n);
+    }
+    if (!climb->rules->hold_noise) {
+        noise_gradient(climb, precision, gradient.noise);
+    }
+    for (size_t j = 0; j < n; j++) {
+        source_gradient(climb, j, &gradient);
+    }
+    for (size_t i = 0; i < trial->size; i++) {
+        vector[i] /= samples_of(climb);
+    }
+    return objective / samples_of(climb);
+}
+
+static double try_step(void *context, const double *step, double *gradient) {
+    ub_climb *climb = context;
+    ub_estimate_assign(&climb->trial, climb->estimate);
+    if (step != NULL) {
+        const ub_estimate parts = laid_over(climb->estimate, step);
+        move(climb, &parts);
+    }
+    return evaluate_trial(climb, gradient);
+}
+
+static void factor_column(const ub_climb *climb, size_t j) {
+    const size_t m = climb->estimate->channels;
+    const size_t n = climb->estimate->sources;
+    double *factor = climb->column_factors + j * m * m;
+    memcpy(factor, climb->expected.column_information + j * m * m, m * m * sizeof *factor);
+    for (size_t c = 0; c < m; c++) {
+        factor[c * m + c] = factor[c * m + c] > 0 ? factor[c * m + c] * (1 + 1e-10) : 1;
+        if (j < n && climb->rules->prior_precision != NULL) {
+            factor[c * m + c] += climb->rules->prior_precision[c * n + j];
+        }
+    }
+    if (!ub_cholesky(m, factor)) {
+        for (size_t i = 0; i < m * m; i++) {
+            factor[i] = i % (m + 1) == 0 ? 1e8 : 0;
+        }
+    }
+}
+
+static void accept(void *context) {
+    ub_climb *climb = context;
+    const size_t m = climb->estimate->channels;
+    const size_t n = climb->estimate->sources;
+    const ub_expected spare = climb->expected;
+    climb->expected = climb->tried;
+    climb->tried = spare;
+    ub_estimate_assign(climb->estimate, &climb->trial);
+    memcpy(climb->noise_factor, climb->estimate->noise, m * m * sizeof(double));
+    ub_cholesky(m, climb->noise_factor);
+    ub_multiply(UB_TN, m, m, m, climb->noise_factor, climb->expected.column_information + n * m * m,
+                climb->scratch);
+    ub_multiply(UB_NN, m, m, m, climb->scratch, climb->noise_factor, climb->scratch + m * m);
+    keep_form(climb->rules->form, m, climb->scratch + m * m);
+    for (size_t c = 0; c < m; c++) {
+        climb->noise_shares[c] = fmax(climb->scratch[m * m + c * (m + 1)], 0) / samples_of(climb);
+    }
+    for (size_t j = 0; j <= n; j++) {
+        factor_column(climb, j);
+    }
+}
+
+static void precondition_source(const ub_climb *climb, size_t j, const ub_estimate *step) {
+    const ub_estimate *estimate = climb->estimate;
+    const ub_expected *sums = &climb->expected;
+    const ub_layout at = estimate->source[j];
+    const double typical = ub_typical_variance(climb->rules, estimate, j);
+    for (size_t k = at.first; k < at.first + at.states; k++) {
+        const double variance = estimate->variances[k];
+        step->means[k] /= sums->mean_information[k] + UB_VARIANCE_PRIOR_SHARE / typical;
+        step->variances[k] /= sums->variance_information[k] +
+                              UB_VARIANCE_PRIOR_SAMPLES / 2 * fmax(typical / variance, 1);
+    }
+    for (size_t row = 0; row <= at.states; row++) {
+        const ptrdiff_t first = free_row(climb, j, row);
+        if (first >= 0) {
+            const double total =
+                row_total(at.states, sums->starts + first, estimate->initial + first);
+            for (size_t i = (size_t)first; i < (size_t)first + at.states; i++) {
+                step->initial[i] /= fmax(sums->starts[i] + UB_TRANSITION_PRIOR_SAMPLES,
+                                         total * estimate->initial[i]);
+            }
+        }
+    }
+}
+
+static void precondition(void *context, double *vector) {
+    const ub_climb *climb = context;
+    const ub_estimate step = laid_over(climb->estimate, vector);
+    const size_t m = step.channels;
+    const size_t n = step.sources;
+    for (size_t j = 0; j <= n; j++) {
+        for (size_t c = 0; c < m; c++) {
+            climb->scratch[c] = step.mixing[c * (n + 1) + j];
+        }
+        ub_cholesky_solve(m, climb->column_factors + j * m * m, 1, climb->scratch);
+        for (size_t c = 0; c < m; c++) {
+            step.mixing[c * (n + 1) + j] = climb->scratch[c];
+        }
+    }
+    for (size_t i = 0; i < m * m; i++) {
+        const double share = sqrt(climb->noise_shares[i / m] * climb->noise_shares[i % m]);
+        step.noise[i] *= 2 / (samples_of(climb) * share + UB_NOISE_PRIOR_SAMPLES);
+    }
+    for (size_t j = 0; j < n; j++) {
+        precondition_source(climb, j, &step);
+    }
+    for (size_t i = 0; i < step.size; i++) {
+        vector[i] *= samples_of(climb);
+    }
+}
+
+double ub_movement_of_gain(const ub_rules *rules, const ub_estimate *estimate, size_t samples,
+                           double gain) {
+    return sqrt(2 * fmax(gain, 0) * (double)samples / ub_free_parameters(rules, estimate));
+}
+
+static double restrain(void *context, double *vector) {
+    const ub_climb *climb = context;
+    const ub_estimate step = laid_over(climb->estimate, vector);
+    const size_t entries = step.channels * step.channels;
+    const double gain = ub_dot(step.size, vector, climb->lbfgs.gradient) / 2;
+    for (double *value = step.variances; value < vector + step.size; value++) {
+        *value = fmin(fmax(*value, -LONGEST_LOG_STEP), LONGEST_LOG_STEP);
+    }
+    const double length = sqrt(ub_dot(entries, step.noise, step.noise));
+    for (size_t i = 0; length > 1 && i < entries; i++) {
+        step.noise[i] /= length;
+    }
+    return ub_movement_of_gain(climb->rules, climb->estimate, (size_t)samples_of(climb), gain);
+}
+
+static const ub_ascent ASCENT = {try_step, accept, precondition, restrain};
+
+void ub_climb_create(ub_arena *arena, ub_exact *exact, const ub_rules *rules,
+                     const ub_estimate *estimate, ub_climb *climb) {
+    const size_t m = estimate->channels;
+    *climb = (ub_climb){
+        .exact = exact,
+        .rules = rules,
+        .estimate = estimate,
+        .expected = ub_expected_create(arena, estimate, true),
+        .trial = ub_estimate_clone(arena, estimate),
+        .tried = ub_expected_create(arena, estimate, true),
+        .lbfgs = ub_lbfgs_create(arena, &ASCENT, climb, estimate->size, REMEMBERED_STEPS),
+        .noise_factor = UB_NEW(arena, m * m, double),
+        .noise_shares = UB_NEW(arena, m, double),
+        .column_factors = UB_NEW(arena, (estimate->sources + 1) * m * m, double),
+        .scratch = UB_NEW(arena, ub_update_scratch(estimate), double),
+    };
+    climb->lbfgs.rounding = ROUNDING;
+}
+
+unbraid_status ub_climb_begin(ub_climb *climb) {
+    ub_lbfgs_evaluate(&climb->lbfgs);
+    return climb->status;
+}
+
+/* Returns the gain, or NaN with the estimate as it was. */
+static double em_step(ub_climb *climb) {
+    ub_lbfgs *lbfgs = &climb->lbfgs;
+    ub_estimate_assign(&climb->trial, climb->estimate);
+    ub_update(climb->rules, &climb->expected, &climb->trial, climb->scratch);
+    const double objective = evaluate_trial(climb, lbfgs->trial_gradient);
+    const double gain = objective - lbfgs->objective;
+    if (!(gain > -ROUNDING)) {
+        return NAN;
+    }
+    accept(climb);
+    memcpy(lbfgs->gradient, lbfgs->trial_gradient, lbfgs->size * sizeof(double));
+    lbfgs->objective = objective;
+    lbfgs->remembered = 0;
+    return gain;
+}
+
+unbraid_status ub_climb_step(void *state, ub_step *step) {
+    ub_climb *climb = state;
+    if (!climb->climbing) {
+        const double gain = em_step(climb);
+        climb->climbing =
+            isnan(gain) || (++climb->em_steps >= FEWEST_EM_STEPS && gain < BRISK_GAIN);
+        if (!isnan(gain)) {
+            /* A frozen EM step is short too, so it says nothing about convergence. */
+            *step = (ub_step){climb->lbfgs.objective, INFINITY, false};
+            return climb->status;
+        }
+    }
+    ub_lbfgs_step(&climb->lbfgs, step);
+    if (step->stalled && em_step(climb) > ROUNDING) {
+        *step = (ub_step){climb->lbfgs.objective, step->movement, false};
+    }
+    return climb->status;
+}

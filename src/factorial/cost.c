@@ -1,0 +1,66 @@
+#include "factorial/cost.h"
+
+#include <math.h>
+
+#include "factorial/view.h"
+
+static const double MOST_WORK = 1e8;
+static const double MOST_BYTES = 4e9;
+
+/* Exact inference is affordable up to so much work a sample, or a pass. Mean field is a poor
+ * substitute where sources outnumber channels, and there a fit may cost more. */
+static const double FITTING_WORK = 5e4;
+static const double FITTING_PASS = 1e9;
+static const double OVERCOMPLETE_FACTOR = 5;
+static const double DECODING_WORK = 1e6;
+static const double DECODING_PASS = 3e11;
+
+ub_cost ub_cost_of(const ub_observed *observed, const ub_estimate *estimate) {
+    const double m = (double)estimate->channels;
+    const double n = (double)estimate->sources;
+    const double rank = fmin(m, n);
+    const double fields = 1 + rank * (rank + 3) / 2;
+    const double samples = (double)observed->samples;
+    ub_cost cost = {.joint_states = 1};
+    for (size_t j = 0; j < estimate->sources; j++) {
+        cost.joint_states *= (double)estimate->source[j].states;
+    }
+    /* Each pattern of missing values has tables of its own, made without vectors. */
+    const double tables = 30 * (n + 4) * fields * (double)observed->patterns / samples;
+    cost.joint_work =
+        cost.joint_states * (3 * (double)estimate->states + 2 * fields + 30 + tables) + 8 * m * n;
+    const double rows = n + 8 + 2 * sqrt(samples);
+    const double floats = 9 * fields + n * (1 + rank) + rows + 2 * (double)observed->incomplete;
+    cost.joint_bytes = 4 * cost.joint_states * floats;
+    cost.field_work =
+        10 * (double)estimate->pairs + 150 * (double)estimate->states + (m + n) * (m + 6 * n);
+    cost.possible = estimate->sources <= UB_MAX_CHAINS && cost.joint_work <= MOST_WORK &&
+                    cost.joint_bytes <= MOST_BYTES;
+    return cost;
+}
+
+bool ub_joint_is_affordable(const ub_observed *observed, const ub_estimate *estimate,
+                            bool fitting) {
+    const ub_cost cost = ub_cost_of(observed, estimate);
+    const double factor = estimate->sources > estimate->channels ? OVERCOMPLETE_FACTOR : 1;
+    const double samples = (double)observed->samples;
+    const double limit = fitting ? factor * fmax(FITTING_WORK, FITTING_PASS / samples)
+                                 : fmax(DECODING_WORK, DECODING_PASS / samples);
+    /* A short recording does not pay for the tables of many states. */
+    const bool tables_pay = !fitting || cost.joint_states <= 4 * fmax(samples, 1000);
+    return cost.possible && tables_pay && cost.joint_work <= fmax(limit, cost.field_work);
+}
+
+unbraid_status ub_check_exact(const ub_observed *observed, const ub_estimate *estimate,
+                              unbraid_error *error) {
+    const ub_cost cost = ub_cost_of(observed, estimate);
+    if (cost.possible) {
+        return UNBRAID_OK;
+    }
+    return UB_FAIL(error, UNBRAID_TOO_LARGE,
+                   "exact inference for %zu sources with %.7g joint states needs %.2g operations a "
+                   "sample and %.2g GB, where the limits are %d sources, %.0e operations and %.0f "
+                   "GB. The algorithm mean-field needs %.2g operations a sample",
+                   estimate->sources, cost.joint_states, cost.joint_work, cost.joint_bytes / 1e9,
+                   UB_MAX_CHAINS, MOST_WORK, MOST_BYTES / 1e9, cost.field_work);
+}

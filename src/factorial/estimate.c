@@ -1,0 +1,267 @@
+#include "factorial/estimate.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "chain/chain.h"
+#include "model/model.h"
+
+static double *take(double **next, size_t count) {
+    double *part = *next;
+    *next += count;
+    return part;
+}
+
+static void allocate_values(ub_arena *arena, ub_estimate *estimate) {
+    const size_t m = estimate->channels;
+    estimate->size = m * (estimate->sources + 1 + m) + 3 * estimate->states + estimate->pairs;
+    double *next = estimate->values = UB_NEW(arena, estimate->size, double);
+    if (next != NULL) {
+        estimate->mixing = take(&next, m * (estimate->sources + 1));
+        estimate->noise = take(&next, m * m);
+        estimate->means = take(&next, estimate->states);
+        estimate->variances = take(&next, estimate->states);
+        estimate->initial = take(&next, estimate->states);
+        estimate->transitions = next;
+    }
+}
+
+ub_estimate ub_estimate_create(ub_arena *arena, size_t channels, size_t sources,
+                               const size_t *states) {
+    ub_layout *layout = UB_NEW(arena, sources, ub_layout);
+    ub_estimate estimate = {.channels = channels, .sources = sources, .source = layout};
+    for (size_t j = 0; layout != NULL && j < sources; j++) {
+        layout[j] = (ub_layout){states[j], estimate.states, estimate.pairs};
+        estimate.states += states[j];
+        estimate.pairs += states[j] * states[j];
+    }
+    allocate_values(arena, &estimate);
+    return estimate;
+}
+
+ub_estimate ub_estimate_clone(ub_arena *arena, const ub_estimate *estimate) {
+    ub_estimate clone = *estimate;
+    clone.source = UB_COPY(arena, estimate->source, estimate->sources, ub_layout);
+    allocate_values(arena, &clone);
+    if (clone.values != NULL) {
+        ub_estimate_assign(&clone, estimate);
+    }
+    return clone;
+}
+
+void ub_estimate_assign(const ub_estimate *to, const ub_estimate *from) {
+    memcpy(to->values, from->values, from->size * sizeof(double));
+}
+
+unbraid_source ub_estimate_source(const ub_estimate *estimate, size_t index) {
+    const ub_layout at = estimate->source[index];
+    return (unbraid_source){
+        .chain = {at.states, estimate->initial + at.first, estimate->transitions + at.first_pair},
+        .means = estimate->means + at.first,
+        .variances = estimate->variances + at.first,
+    };
+}
+
+static void copy_if_there(double *to, const double *from, size_t count) {
+    if (from != NULL) {
+        memcpy(to, from, count * sizeof *to);
+    }
+}
+
+void ub_source_overlay(const unbraid_source *to, const unbraid_source *from) {
+    const size_t states = to->chain.states;
+    copy_if_there(to->means, from->means, states);
+    copy_if_there(to->variances, from->variances, states);
+    copy_if_there(to->chain.initial, from->chain.initial, states);
+    copy_if_there(to->chain.transitions, from->chain.transitions, states * states);
+}
+
+void ub_source_spread(const unbraid_source *source, double *mean, double *variance) {
+    double shares[UNBRAID_MAX_STATES];
+    ub_chain_stationary(&source->chain, shares);
+    *mean = ub_dot(source->chain.states, shares, source->means);
+    *variance = 0;
+    for (size_t k = 0; k < source->chain.states; k++) {
+        *variance += shares[k] * (source->variances[k] + pow(source->means[k] - *mean, 2));
+    }
+}
+
+void ub_source_transform(const unbraid_source *source, double gain, double offset) {
+    for (size_t k = 0; k < source->chain.states; k++) {
+        source->means[k] = gain * source->means[k] + offset;
+        source->variances[k] *= gain * gain;
+    }
+}
+
+void ub_estimate_import(const ub_estimate *estimate, const ub_observed *observed,
+                        const unbraid_model *model) {
+    const size_t m = estimate->channels;
+    const size_t n = estimate->sources;
+    const double *unit = observed->unit;
+    for (size_t c = 0; c < m; c++) {
+        for (size_t j = 0; model->mixing != NULL && j < model->sources; j++) {
+            estimate->mixing[c * (n + 1) + j] = model->mixing[c * model->sources + j] / unit[c];
+        }
+        if (model->mean != NULL) {
+            estimate->mixing[c * (n + 1) + n] = (model->mean[c] - observed->centre[c]) / unit[c];
+        }
+        for (size_t i = 0; model->noise_covariance != NULL && i <= c; i++) {
+            estimate->noise[c * m + i] = model->noise_covariance[c * m + i] / unit[c] / unit[i];
+        }
+    }
+    ub_mirror_lower(m, estimate->noise);
+    for (size_t j = 0; model->source != NULL && j < model->sources; j++) {
+        const unbraid_source source = ub_estimate_source(estimate, j);
+        ub_source_overlay(&source, &model->source[j]);
+    }
+}
+
+unbraid_model *ub_estimate_export(const ub_estimate *estimate, const ub_observed *observed) {
+    const size_t m = estimate->channels;
+    const size_t n = estimate->sources;
+    unbraid_model *model = ub_model_create(UNBRAID_MODEL_FACTORIAL, m, n);
+    if (model == NULL) {
+        return NULL;
+    }
+    ub_arena *arena = ub_model_arena(model);
+    model->noise_covariance = UB_NEW(arena, m * m, double);
+    for (size_t j = 0; j < n; j++) {
+        ub_source_allocate(arena, &model->source[j], estimate->source[j].states, 0);
+    }
+    if (arena->failed) {
+        unbraid_model_free(model);
+        return NULL;
+    }
+    const double *unit = observed->unit;
+    for (size_t c = 0; c < m; c++) {
+        for (size_t j = 0; j < n; j++) {
+            model->mixing[c * n + j] = estimate->mixing[c * (n + 1) + j] * unit[c];
+        }
+        model->mean[c] = observed->centre[c] + estimate->mixing[c * (n + 1) + n] * unit[c];
+        for (size_t i = 0; i <= c; i++) {
+            model->noise_covariance[c * m + i] = estimate->noise[c * m + i] * unit[c] * unit[i];
+        }
+    }
+    ub_mirror_lower(m, model->noise_covariance);
+    for (size_t j = 0; j < n; j++) {
+        const unbraid_source source = ub_estimate_source(estimate, j);
+        ub_source_overlay(&model->source[j], &source);
+    }
+    return model;
+}
+
+unbraid_status ub_estimate_linear(const ub_estimate *estimate, double *unmixing,
+                                  unbraid_error *error) {
+    const size_t m = estimate->channels;
+    const size_t n = estimate->sources;
+    ub_arena arena = {0};
+    double *covariance = UB_COPY(&arena, estimate->noise, m * m, double);
+    if (covariance == NULL) {
+        return UB_NO_MEMORY(error);
+    }
+    for (size_t j = 0; j < n; j++) {
+        const unbraid_source source = ub_estimate_source(estimate, j);
+        double mean = 0;
+        double variance = 0;
+        ub_source_spread(&source, &mean, &variance);
+        for (size_t c = 0; c < m; c++) {
+            unmixing[j * m + c] = variance * estimate->mixing[c * (n + 1) + j];
+        }
+    }
+    ub_dgemm(UB_NN, m, m, n, 1, estimate->mixing, n + 1, unmixing, m, 1, covariance, m);
+    for (size_t c = 0; c < m; c++) {
+        covariance[c * m + c] *= 1 + 1e-13;
+    }
+    const bool factored = ub_cholesky(m, covariance);
+    if (factored) {
+        ub_cholesky_solve(m, covariance, n, unmixing);
+    }
+    ub_release(&arena);
+    return factored ? UNBRAID_OK
+                    : UB_FAIL(error, UNBRAID_NUMERICAL, "the model's covariance is singular");
+}
+
+bool ub_noise_precision(const ub_estimate *estimate, const uint8_t *missing, double *precision,
+                        double *log_density) {
+    const size_t m = estimate->channels;
+    size_t present = m;
+    memcpy(precision, estimate->noise, m * m * sizeof *precision);
+    for (size_t c = 0; missing != NULL && c < m; c++) {
+        for (size_t i = 0; missing[c] && i < m; i++) {
+            precision[c * m + i] = precision[i * m + c] = i == c;
+        }
+        present -= missing[c];
+    }
+    double log_det = 0;
+    if (!ub_invert_symmetric(m, precision, &log_det)) {
+        return false;
+    }
+    for (size_t c = 0; missing != NULL && c < m; c++) {
+        precision[c * m + c] *= !missing[c];
+    }
+    *log_density = -0.5 * (log_det + (double)present * log(2 * M_PI));
+    return true;
+}
+
+ub_expected ub_expected_create(ub_arena *arena, const ub_estimate *estimate, bool information) {
+    const size_t m = estimate->channels;
+    const size_t columns = estimate->sources + 1;
+    const size_t states = estimate->states;
+    ub_expected expected = {.size = m * m + (m + columns) * columns + 4 * states + estimate->pairs};
+    expected.size += information ? 2 * states + columns * m * m : 0;
+    double *next = expected.values = UB_NEW(arena, expected.size, double);
+    if (next == NULL) {
+        return expected;
+    }
+    expected.noise = take(&next, m * m);
+    expected.cross = take(&next, m * columns);
+    expected.second = take(&next, columns * columns);
+    expected.counts = take(&next, states);
+    expected.firsts = take(&next, states);
+    expected.squares = take(&next, states);
+    expected.starts = take(&next, states);
+    expected.pairs = take(&next, estimate->pairs);
+    if (information) {
+        expected.mean_information = take(&next, states);
+        expected.variance_information = take(&next, states);
+        expected.column_information = next;
+    }
+    return expected;
+}
+
+void ub_expected_clear(ub_expected *expected) {
+    expected->log_likelihood = 0;
+    memset(expected->values, 0, expected->size * sizeof(double));
+}
+
+void ub_move_sums(size_t count, double *from, double *to) {
+    ub_add_scaled(count, 1, from, to);
+    memset(from, 0, count * sizeof *from);
+}
+
+/* A sweep can be forced through a transition of probability 0, and must still be ranked. */
+double ub_path_log_probability(size_t choices, const double *counts, const double *probabilities) {
+    double sum = 0;
+    for (size_t i = 0; i < choices; i++) {
+        sum += counts[i] > 0 ? counts[i] * log(fmax(probabilities[i], 1e-30)) : 0;
+    }
+    return sum;
+}
+
+/* With G = R x precision, the noise given its present part p has mean G p and covariance
+ * R - G R. */
+void ub_expected_impute(const ub_estimate *estimate, const double *precision, double count,
+                        double *scratch, const ub_expected *expected) {
+    const size_t m = estimate->channels;
+    const size_t columns = estimate->sources + 1;
+    double *gain = scratch;
+    double *product = scratch + m * m;
+    ub_multiply(UB_NN, m, m, m, estimate->noise, precision, gain);
+    ub_multiply(UB_NN, m, columns, m, gain, expected->cross, product);
+    memcpy(expected->cross, product, m * columns * sizeof *product);
+    ub_multiply(UB_NT, m, m, m, expected->noise, gain, product);
+    ub_add_scaled(m * m, -count, estimate->noise, product);
+    ub_multiply(UB_NN, m, m, m, gain, product, expected->noise);
+    ub_add_scaled(m * m, count, estimate->noise, expected->noise);
+}

@@ -1,0 +1,253 @@
+#include "factorial/field.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/random.h"
+#include "chain/chain.h"
+
+typedef struct {
+    ub_field *field;
+    const ub_field_kernels *kernels;
+    ub_hearing hearing;
+    unbraid_source source;
+    bool draws;
+} turn;
+
+static ub_hearing hearing_of_block(const turn *work, size_t index, size_t *first) {
+    const ub_block block = ub_timeline_block(&work->field->timeline, index, 0);
+    ub_hearing hearing = work->hearing;
+    *first = block.first * UB_LANES;
+    hearing.width = block.steps * UB_LANES;
+    hearing.heard += *first;
+    hearing.rows += *first;
+    hearing.precisions = hearing.precisions != NULL ? hearing.precisions + *first : NULL;
+    return hearing;
+}
+
+static void emit_block(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const turn *work = context;
+    size_t first = 0;
+    work->kernels->emit(hearing_of_block(work, index, &first), &work->source);
+}
+
+static void measure_block(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const turn *work = context;
+    const size_t states = work->source.chain.states;
+    size_t first = 0;
+    for (size_t k = 0; k < states; k++) {
+        work->field->block_states[index * states + k] =
+            work->kernels->measure(hearing_of_block(work, index, &first), &work->source, k);
+    }
+}
+
+static void measure(turn *work, ub_state_sums *sums) {
+    const ub_field *field = work->field;
+    const size_t states = work->source.chain.states;
+    ub_parallel(field->pool, field->timeline.blocks, measure_block, work);
+    memset(sums, 0, states * sizeof *sums);
+    for (size_t i = 0; i < field->timeline.blocks * states; i++) {
+        const ub_state_sums a = sums[i % states];
+        const ub_state_sums b = field->block_states[i];
+        sums[i % states] = (ub_state_sums){a.count + b.count, a.bits + b.bits, a.w + b.w,
+                                           a.wd + b.wd,       a.ww + b.ww,     a.wwdd + b.wwdd};
+    }
+}
+
+static void settle_block(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const turn *work = context;
+    const ub_field *field = work->field;
+    size_t first = 0;
+    const ub_hearing hearing = hearing_of_block(work, index, &first);
+    field->block_sums[index] = work->kernels->settle(hearing, &work->source, field->means + first,
+                                                     field->variances + first);
+    ub_random random =
+        ub_random_stream(~field->seed, field->draws * field->timeline.blocks + index);
+    for (size_t t = first; work->draws && t < first + hearing.width; t++) {
+        field->means[t] += sqrtf(field->variances[t]) * (float)ub_gaussian(&random);
+        field->variances[t] = 0;
+    }
+}
+
+/* The variance that best explains `count` values with this sum of squares, under noise and prior.
+ */
+static double likeliest_variance(double count, double squares, double noise, double typical) {
+    double high = 2 * fmax(squares / count, typical);
+    double low = 0.5 * typical / (1 + count);
+    for (int i = 0; i < 40; i++) {
+        const double variance = sqrt(low * high);
+        const double total = variance + noise;
+        const double slope = (squares / total - count) / total +
+                             UB_VARIANCE_PRIOR_SAMPLES * (typical / variance - 1) / variance;
+        *(slope > 0 ? &low : &high) = variance;
+    }
+    return sqrt(low * high);
+}
+
+/* Fits the states to what was heard, with the source integrated out: the M-step alone hardly moves
+ * a state that is narrower than the noise. The formulas are exact if no value is missing, and a
+ * state that they do not improve stays. Returns the gain in the bound. */
+static double refit_states(turn *work, ub_freedom free, double typical, ub_state_sums *sums) {
+    const unbraid_source kept = work->source;
+    double means[UNBRAID_MAX_STATES];
+    double variances[UNBRAID_MAX_STATES];
+    for (size_t k = 0; k < kept.chain.states; k++) {
+        const ub_state_sums at = sums[k];
+        const bool seen = at.count > 1e-3 && at.ww > 0;
+        const double shift = free.means && seen ? at.wd / at.w : 0;
+        means[k] = kept.means[k] + shift;
+        variances[k] = kept.variances[k];
+        if (free.variances && seen) {
+            variances[k] =
+                likeliest_variance(at.count, at.count * fmax(at.wwdd / at.ww - shift * shift, 0),
+                                   fmax(at.count / at.w - variances[k], 0), typical);
+        }
+    }
+    ub_state_sums tried[UNBRAID_MAX_STATES];
+    work->source.means = means;
+    work->source.variances = variances;
+    measure(work, tried);
+    work->source = kept;
+    double total = 0;
+    for (size_t k = 0; k < kept.chain.states; k++) {
+        const double gain = (tried[k].bits - sums[k].bits) * M_LN2;
+        if (gain + ub_variance_log_prior(variances[k], typical) >
+            ub_variance_log_prior(kept.variances[k], typical)) {
+            kept.means[k] = means[k];
+            kept.variances[k] = variances[k];
+            sums[k] = tried[k];
+            total += gain;
+        }
+    }
+    return total;
+}
+
+/* Turns the path into rows of 0 and 1, and counts its first states and transitions. */
+static void spell_out_path(const ub_field *field, size_t states, double *counts) {
+    const size_t last_step = field->width - UB_LANES;
+    memset(counts, 0, states * (states + 1) * sizeof *counts);
+    memset(field->rows, 0, states * field->width * sizeof(float));
+    for (size_t place = 0; place < field->width; place++) {
+        const size_t state = field->path[place];
+        if (field->timeline.age[place] == 0) {
+            counts[state]++;
+        } else if (field->timeline.age[place] > 0) {
+            const size_t before = place >= UB_LANES ? place - UB_LANES : last_step + place - 1;
+            counts[(1 + (size_t)field->path[before]) * states + state]++;
+        }
+        field->rows[state * field->width + place] = field->timeline.age[place] >= 0 ? 1 : 0;
+    }
+}
+
+/* Replaces the emissions by posteriors, and gives the chain's term of the bound. */
+static unbraid_status infer_chain(turn *work, ub_field_request request, double *counts,
+                                  ub_state_sums *sums, double *bound) {
+    ub_field *field = work->field;
+    const unbraid_chain *chain = &work->source.chain;
+    const size_t states = chain->states;
+    const ub_chain_problem problem = {field->pool, &field->timeline, 0, chain, field->error};
+    if (request.algorithm == UNBRAID_ALGORITHM_VITERBI || request.decoded.path != NULL) {
+        UB_TRY(ub_chain_viterbi(&problem, field->rows, field->path));
+    }
+    if (request.algorithm == UNBRAID_ALGORITHM_MEAN_FIELD) {
+        UB_TRY(ub_chain_smooth(&problem, field->rows, counts, bound));
+        measure(work, sums);
+        return UNBRAID_OK;
+    }
+    if (work->draws) {
+        ub_field_draw_path(field, chain);
+    }
+    spell_out_path(field, states, counts);
+    measure(work, sums);
+    *bound = ub_path_log_probability(states, counts, chain->initial) +
+             ub_path_log_probability(states * states, counts + states, chain->transitions);
+    for (size_t k = 0; k < states; k++) {
+        *bound += sums[k].bits * M_LN2;
+    }
+    return UNBRAID_OK;
+}
+
+static void hand_out(const ub_field *field, const ub_estimate *estimate, size_t source,
+                     ub_decoded decoded) {
+    const ub_layout at = estimate->source[source];
+    const size_t n = estimate->sources;
+    for (size_t t = 0; t < field->observed->samples; t++) {
+        const size_t place = ub_timeline_place(&field->timeline, t);
+        if (decoded.sources != NULL) {
+            decoded.sources[t * n + source] = field->means[place];
+        }
+        if (decoded.path != NULL) {
+            decoded.path[t * n + source] = field->path[place];
+        }
+        for (size_t k = 0; decoded.posteriors != NULL && k < at.states; k++) {
+            decoded.posteriors[t * estimate->states + at.first + k] =
+                field->rows[k * field->width + place];
+        }
+    }
+}
+
+static void record_states(const ub_estimate *estimate, size_t source, const double *counts,
+                          const ub_state_sums *sums, const ub_expected *expected) {
+    const ub_layout at = estimate->source[source];
+    memcpy(expected->starts + at.first, counts, at.states * sizeof *counts);
+    memcpy(expected->pairs + at.first_pair, counts + at.states,
+           at.states * at.states * sizeof *counts);
+    for (size_t k = 0; k < at.states; k++) {
+        const double variance = estimate->variances[at.first + k];
+        expected->counts[at.first + k] = sums[k].count;
+        expected->firsts[at.first + k] = variance * sums[k].wd;
+        expected->squares[at.first + k] =
+            variance * (sums[k].count + variance * (sums[k].wwdd - sums[k].w));
+    }
+}
+
+static unbraid_status update_source(ub_field *field, const ub_estimate *estimate, size_t source,
+                                    ub_field_request request, ub_expected *expected) {
+    turn work = {field,
+                 ub_field_kernels_for(ub_best_isa()),
+                 {0},
+                 ub_estimate_source(estimate, source),
+                 request.algorithm == UNBRAID_ALGORITHM_GIBBS};
+    double mean = 0;
+    double variance = 0;
+    ub_source_spread(&work.source, &mean, &variance);
+    work.hearing = ub_residual_hear(field, estimate, source, request.heat * variance);
+    ub_parallel(field->pool, field->timeline.blocks, emit_block, &work);
+    double counts[UNBRAID_MAX_STATES * (UNBRAID_MAX_STATES + 1)];
+    ub_state_sums sums[UNBRAID_MAX_STATES];
+    double bound = 0;
+    UB_TRY(infer_chain(&work, request, counts, sums, &bound));
+    if (request.rules != NULL) {
+        bound += refit_states(&work, ub_source_freedom(request.rules, source),
+                              ub_typical_variance(request.rules, estimate, source), sums);
+    }
+    record_states(estimate, source, counts, sums, expected);
+    ub_parallel(field->pool, field->timeline.blocks, settle_block, &work);
+    for (size_t block = 0; block < field->timeline.blocks; block++) {
+        bound += field->block_sums[block] / 2;
+    }
+    expected->log_likelihood += bound;
+    ub_residual_replace(field, estimate, source);
+    const ub_decoded decoded = request.decoded;
+    if (decoded.sources != NULL || decoded.posteriors != NULL || decoded.path != NULL) {
+        hand_out(field, estimate, source, decoded);
+    }
+    return UNBRAID_OK;
+}
+
+unbraid_status ub_field_sweep(ub_field *field, const ub_estimate *estimate,
+                              ub_field_request request, ub_expected *expected) {
+    ub_expected_clear(expected);
+    if (!ub_residual_begin(field, estimate)) {
+        expected->log_likelihood = NAN;
+        return UNBRAID_OK;
+    }
+    for (size_t j = 0; j < estimate->sources; j++) {
+        UB_TRY(update_source(field, estimate, j, request, expected));
+    }
+    ub_residual_expect(field, estimate, expected);
+    return UNBRAID_OK;
+}

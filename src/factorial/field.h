@@ -1,0 +1,104 @@
+/* E-steps whose cost is linear in the number of sources. Each source in turn is inferred from what
+ * the others leave of the data, which is one chain heard through Gaussian noise. Its posterior is
+ * then kept whole (structured mean field), cut to its best path (Viterbi), or drawn from (Gibbs).
+ */
+#ifndef UB_FIELD_H
+#define UB_FIELD_H
+
+#include "chain/timeline.h"
+#include "factorial/joint.h"
+#include "factorial/update.h"
+
+/* One source as the residual shows it, over part of a timeline. */
+typedef struct {
+    size_t width;
+    const float *heard;      /* the source plus noise */
+    const float *precisions; /* of that noise, or NULL where it is always `precision` */
+    float precision;
+    float *rows; /* one per state: log2 emissions, then posteriors */
+    size_t stride;
+} ub_hearing;
+
+/* Posterior sums of a state. At a sample, d is what was heard less the state's mean, and w is 1
+ * over its variance. */
+typedef struct {
+    double count, bits; /* 1, and the log2 emission */
+    double w, wd, ww, wwdd;
+} ub_state_sums;
+
+typedef struct {
+    /* Emissions are relative to the noise's density at 0. */
+    void (*emit)(ub_hearing hearing, const unbraid_source *source);
+    ub_state_sums (*measure)(ub_hearing hearing, const unbraid_source *source, size_t state);
+
+    /* The posterior means and variances. Returns the sum of precision x (heard - mean)^2. */
+    double (*settle)(ub_hearing hearing, const unbraid_source *source, float *means,
+                     float *variances);
+} ub_field_kernels;
+
+UB_DECLARE_KERNELS(ub_field_kernels)
+
+/* Rows lie on the timeline. */
+typedef struct {
+    const ub_observed *observed;
+    ub_pool *pool;
+    unbraid_error *error;
+    uint64_t seed;
+    size_t draws; /* paths drawn so far */
+    ub_timeline timeline;
+    size_t width;
+    float *values, *residual; /* a row per channel */
+    float *sources;           /* a row per source, and one of ones */
+    float *heard, *precisions, *means, *variances;
+    float *rows;
+    uint8_t *path;
+    /* For the complete samples, then for each pattern. */
+    double *weights;   /* sources x channels: they turn the residual into each source's error */
+    double *strengths; /* sources: the precision with which each is heard */
+    double *spreads;   /* sources: the sum of its posterior variances */
+
+    double *block_sums;
+    ub_state_sums *block_states;
+    float *floats;    /* scratch, then that of each worker */
+    double *doubles;  /* scratch */
+    ub_expected part; /* scratch */
+} ub_field;
+
+typedef struct {
+    unbraid_algorithm algorithm; /* mean field, Viterbi or Gibbs */
+    double heat;                 /* extra noise, as a share of each source's variance */
+    const ub_rules *rules;       /* if given, the states' means and variances are refitted too */
+    ub_decoded decoded;
+} ub_field_request;
+
+/* Check the arena. */
+ub_field ub_field_create(ub_arena *arena, ub_pool *pool, const ub_observed *observed,
+                         const ub_estimate *estimate, uint64_t seed, unbraid_error *error);
+
+/* Sets the sources to their best linear estimate. */
+unbraid_status ub_field_start(const ub_field *field, const ub_estimate *estimate);
+
+/* Updates every source once. Unless they are drawn or heated, the likelihood in `expected` is a
+ * lower bound, which no sweep lowers; NaN if the estimate has none. */
+unbraid_status ub_field_sweep(ub_field *field, const ub_estimate *estimate,
+                              ub_field_request request, ub_expected *expected);
+
+/* The steps of a sweep that concern the residual. */
+
+/* Finds the weights, the strengths and the residual. False if the noise has no precision. */
+bool ub_residual_begin(const ub_field *field, const ub_estimate *estimate);
+
+/* Fills `heard` and `precisions`, and returns the hearing of the whole timeline. */
+ub_hearing ub_residual_hear(const ub_field *field, const ub_estimate *estimate, size_t source,
+                            double extra_noise);
+
+/* Makes `means` and `variances` the source's. */
+void ub_residual_replace(const ub_field *field, const ub_estimate *estimate, size_t source);
+
+/* Adds the sums of the noise and the sources, and the noise's log density. Spoils the residual. */
+void ub_residual_expect(ub_field *field, const ub_estimate *estimate, ub_expected *expected);
+
+/* Draws `path` from the chain's posterior, given the log2 emissions, which it spoils. */
+void ub_field_draw_path(ub_field *field, const unbraid_chain *chain);
+
+#endif

@@ -1,0 +1,351 @@
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "factorial/cost.h"
+#include "factorial/factorial.h"
+#include "factorial/search.h"
+#include "model/finish.h"
+#include "prepare/data.h"
+#include "prepare/screen.h"
+
+enum { ITERATIONS = 500, PATIENCE = 1 };
+static const double TOLERANCE = 0.02;
+
+/* The search sees so many samples, within these limits, that a pass takes about this much work. */
+enum { FEWEST_SEARCHED = 4000, MOST_SEARCHED = 40000 };
+static const double SEARCH_PASS = 2e8;
+
+typedef struct {
+    ub_arena arena;
+    ub_job *job;
+    const unbraid_model *init; /* never NULL */
+    uint8_t *skipped;          /* the recording's samples: a ub_reason each */
+    ub_observed observed, subset;
+    double *covariance;
+    ub_rules rules;
+    ub_candidate best;
+    ub_notes notes;
+    ub_trace trace;
+} fitting;
+
+static bool has_a_value(const unbraid_data *data, size_t t, double *row) {
+    bool any = false;
+    ub_data_read(data, t, 1, row);
+    for (size_t c = 0; c < data->channels; c++) {
+        any |= isfinite(row[c]) != 0;
+    }
+    return any;
+}
+
+/* This model can use some of what the others leave out: samples that lack only some values, and on
+ * one channel the constant runs, piles and short bursts of a meter. An evaluation takes all. */
+static void readmit(const fitting *work, const unbraid_data *data, double *row) {
+    uint8_t *skipped = work->skipped;
+    const bool evaluating = work->job->settings.iterations == 0;
+    bool after_glitch = false;
+    for (size_t t = 0; t < data->samples; t++) {
+        const bool glitch = skipped[t] == UB_GLITCH;
+        const bool lone =
+            glitch && !after_glitch && (t + 1 == data->samples || skipped[t + 1] != UB_GLITCH);
+        if (skipped[t] == UB_MISSING) {
+            skipped[t] = has_a_value(data, t, row) ? UB_KEPT : UB_MISSING;
+        } else if (skipped[t] != UB_MARKED_UNUSABLE &&
+                   (evaluating || (data->channels == 1 && !lone))) {
+            skipped[t] = UB_KEPT;
+        }
+        after_glitch = glitch;
+    }
+}
+
+static unbraid_status read_recording(fitting *work, const unbraid_data *data) {
+    const size_t m = data->channels;
+    ub_job *job = work->job;
+    ub_channel_survey *survey = UB_NEW(&work->arena, m, ub_channel_survey);
+    uint8_t *starts = UB_NEW(&work->arena, data->samples, uint8_t);
+    double *centre = UB_NEW(&work->arena, m, double);
+    double *unit = UB_NEW(&work->arena, m, double);
+    work->skipped = UB_NEW(&work->arena, data->samples, uint8_t);
+    if (work->arena.failed) {
+        return UB_NO_MEMORY(job->error);
+    }
+    UB_TRY(ub_survey_channels(job, data, survey));
+    UB_TRY(ub_screen(job, data, survey, starts, work->skipped));
+    readmit(work, data, centre);
+    for (size_t c = 0; c < m; c++) {
+        centre[c] = survey[c].centre;
+        unit[c] = survey[c].spread > 0 ? survey[c].spread : centre[c] != 0 ? fabs(centre[c]) : 1;
+    }
+    ub_note_skipped(&work->notes, work->skipped, data->samples);
+    UB_TRY(ub_observed_read(job, data,
+                            (ub_reading){work->skipped, centre, unit, true, job->settings.highpass},
+                            &work->observed));
+    if (work->observed.incomplete > 0) {
+        ub_note(&work->notes, "Marginalised the missing values of %zu sample%s.",
+                work->observed.incomplete, work->observed.incomplete == 1 ? "" : "s");
+    }
+    return ub_job_checkpoint(job, "preparing", 0.05);
+}
+
+static unbraid_status check_request(const fitting *work) {
+    const unbraid_settings *settings = &work->job->settings;
+    const unbraid_model *init = work->init;
+    size_t open = 0;
+    size_t clash = SIZE_MAX;
+    for (size_t j = 0; init->source != NULL && j < init->sources; j++) {
+        const size_t states = init->source[j].chain.states;
+        if (init->source[j].order > 0) {
+            return UB_FAIL(work->job->error, UNBRAID_BAD_MODEL,
+                           "sources[%zu] has a filter, which a factorial model cannot have", j);
+        }
+        open += states == 0;
+        if (states > 0 && settings->states != NULL &&
+            states != (size_t)settings->states[j % settings->state_counts]) {
+            clash = j;
+        }
+    }
+    /* One count for all is meant for the sources that the starting model leaves open. */
+    if (clash != SIZE_MAX && (settings->state_counts > 1 || open == 0)) {
+        return UB_FAIL(work->job->error, UNBRAID_BAD_SETTING,
+                       "%d states were asked for, but sources[%zu] of the starting model has %zu",
+                       settings->states[clash % settings->state_counts], clash,
+                       init->source[clash].chain.states);
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status check_amount(const fitting *work, size_t recorded) {
+    const ub_observed *observed = &work->observed;
+    const unbraid_settings *settings = &work->job->settings;
+    const bool evaluating = settings->iterations == 0 && ub_is_whole(work->init);
+    const size_t sources =
+        settings->sources != UNBRAID_AUTO ? (size_t)settings->sources : observed->channels;
+    const size_t needed = evaluating ? 1 : 2 * sources + 6;
+    if (observed->samples < needed) {
+        return UB_FAIL(work->job->error, UNBRAID_BAD_DATA,
+                       "too few samples: %zu of %zu are usable, where at least %zu are needed",
+                       observed->samples, recorded, needed);
+    }
+    bool varies = evaluating;
+    for (size_t i = 0; i < observed->samples * observed->channels && !varies; i++) {
+        varies = fabsf(observed->values[i]) > 0.5F;
+    }
+    return varies ? UNBRAID_OK
+                  : UB_FAIL(work->job->error, UNBRAID_BAD_DATA, "every channel is constant");
+}
+
+static unbraid_status set_rules(fitting *work) {
+    const unbraid_settings *settings = &work->job->settings;
+    const unbraid_model *init = work->init;
+    const size_t m = work->observed.channels;
+    const size_t entries = init->mixing_prior_mean != NULL ? m * init->sources : 0;
+    const double *unit = work->observed.unit;
+    double *metric = UB_NEW(&work->arena, m * m, double);
+    double *prior_mean = UB_NEW(&work->arena, entries, double);
+    double *prior_precision = UB_NEW(&work->arena, entries, double);
+    work->covariance = UB_NEW(&work->arena, m * m, double);
+    if (work->arena.failed) {
+        return UB_NO_MEMORY(work->job->error);
+    }
+    ub_observed_covariance(&work->observed, work->covariance);
+    memcpy(metric, work->covariance, m * m * sizeof *metric);
+    if (!ub_invert_symmetric(m, metric, NULL)) {
+        ub_identity(m, metric);
+    }
+    for (size_t i = 0; i < entries; i++) {
+        prior_mean[i] = init->mixing_prior_mean[i] / unit[i / init->sources];
+        prior_precision[i] = pow(unit[i / init->sources], 2) / init->mixing_prior_variance[i];
+    }
+    work->rules = (ub_rules){
+        .form = settings->noise != UNBRAID_FORM_AUTO ? settings->noise : UNBRAID_FORM_FULL,
+        .hold_mixing = settings->fix & UNBRAID_FIX_MIXING,
+        .hold_noise = settings->fix & UNBRAID_FIX_NOISE,
+        .hold_mean = settings->fix & UNBRAID_FIX_MEAN,
+        .held = settings->fix & UNBRAID_FIX_SOURCES ? init->source : NULL,
+        .unit = unit,
+        .metric = metric,
+        .prior_mean = entries > 0 ? prior_mean : NULL,
+        .prior_precision = entries > 0 ? prior_precision : NULL,
+    };
+    return UNBRAID_OK;
+}
+
+/* From the sizes that are known beforehand: refuses what cannot be done, and sizes the subset. */
+static unbraid_status plan_search(fitting *work, size_t *samples) {
+    const unbraid_settings *settings = &work->job->settings;
+    const size_t m = work->observed.channels;
+    const size_t n = settings->sources != UNBRAID_AUTO ? (size_t)settings->sources : m;
+    size_t states[UNBRAID_MAX_SOURCES];
+    for (size_t j = 0; j < n; j++) {
+        states[j] = ub_states_asked(settings, j) > 0 ? ub_states_asked(settings, j) : 2;
+    }
+    const ub_estimate sizes = ub_estimate_create(&work->arena, m, n, states);
+    if (work->arena.failed) {
+        return UB_NO_MEMORY(work->job->error);
+    }
+    if (settings->algorithm == UNBRAID_ALGORITHM_EM && settings->sources != UNBRAID_AUTO) {
+        UB_TRY(ub_check_exact(&work->observed, &sizes, work->job->error));
+    }
+    const ub_cost cost = ub_cost_of(&work->observed, &sizes);
+    const double pass =
+        ub_joint_is_affordable(&work->observed, &sizes, true) ? cost.joint_work : cost.field_work;
+    *samples =
+        ub_max((size_t)fmin(fmax(SEARCH_PASS / pass, FEWEST_SEARCHED), MOST_SEARCHED), 50 * m);
+    return UNBRAID_OK;
+}
+
+static unbraid_status search(fitting *work) {
+    const unbraid_settings *settings = &work->job->settings;
+    size_t samples = 0;
+    UB_TRY(plan_search(work, &samples));
+    UB_TRY(ub_observed_subset(&work->observed, samples, &work->subset, work->job->error));
+    ub_search searching = {.job = work->job, .ground = {&work->subset, &work->rules, work->init}};
+    searching.notes = &work->notes;
+    searching.free_form = settings->noise == UNBRAID_FORM_AUTO &&
+                          work->init->noise_covariance == NULL && work->observed.channels > 1 &&
+                          settings->iterations != 0;
+    const size_t notes = work->notes.count;
+    UB_TRY(ub_search_sizes(&searching, &work->best));
+    work->rules.form = work->best.form;
+    if (work->best.starts > 1) {
+        ub_note(&work->notes, "Took the likeliest of %zu starts, ranked by %s.", work->best.starts,
+                work->best.joint ? "exact EM" : "mean field");
+    }
+    if (work->notes.count > notes && work->subset.samples < work->observed.samples) {
+        ub_note(&work->notes, "Made these choices on %zu of the samples.", work->subset.samples);
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status choose_method(fitting *work, ub_method *method) {
+    ub_job *job = work->job;
+    const ub_estimate *estimate = &work->best.estimate;
+    const unbraid_algorithm asked = job->settings.algorithm;
+    const bool affordable =
+        ub_joint_is_affordable(&work->observed, estimate, job->settings.iterations != 0);
+    const double states = ub_cost_of(&work->observed, estimate).joint_states;
+    *method = (ub_method){&work->observed,      &work->rules,       asked,     affordable,
+                          job->settings.anneal, job->settings.seed, job->pool, job->error};
+    if (asked == UNBRAID_ALGORITHM_AUTO) {
+        method->algorithm = affordable ? UNBRAID_ALGORITHM_EM : UNBRAID_ALGORITHM_MEAN_FIELD;
+        ub_note(&work->notes,
+                affordable ? "Used exact EM: the %.7g joint states are affordable."
+                           : "Used mean field: %.7g joint states are too many for exact EM.",
+                states);
+    } else if (asked == UNBRAID_ALGORITHM_EM || asked == UNBRAID_ALGORITHM_MEAN_FIELD) {
+        method->joint = asked == UNBRAID_ALGORITHM_EM;
+        return method->joint ? ub_check_exact(&work->observed, estimate, job->error) : UNBRAID_OK;
+    } else if (!affordable) {
+        ub_note(&work->notes,
+                "%s one source's path at a time: %.7g joint states are too many to sweep.",
+                asked == UNBRAID_ALGORITHM_VITERBI ? "Decoded" : "Drew", states);
+    }
+    return UNBRAID_OK;
+}
+
+/* A path's likelihood is not the data's, and a bound is the last resort. */
+static unbraid_status find_likelihood(fitting *work, ub_method method, double *log_likelihood) {
+    if (method.algorithm == UNBRAID_ALGORITHM_EM) {
+        return UNBRAID_OK;
+    }
+    const bool bounded =
+        method.algorithm == UNBRAID_ALGORITHM_MEAN_FIELD && work->trace.iterations > 0;
+    method.joint = ub_joint_is_affordable(&work->observed, &work->best.estimate, true);
+    if (!method.joint) {
+        ub_note(&work->notes, "The log-likelihood is the mean-field lower bound.");
+    }
+    return bounded && !method.joint
+               ? UNBRAID_OK
+               : ub_infer(NULL, &method, &work->best.estimate, (ub_decoded){0}, log_likelihood);
+}
+
+static void keep_if(bool held, double *to, const double *from, size_t count) {
+    if (held) {
+        memcpy(to, from, count * sizeof *to);
+    }
+}
+
+/* Fixed parts come back to the last digit. Sources that nothing pins down are centred. */
+static unbraid_status finish(fitting *work, unbraid_model *model) {
+    const size_t m = model->channels;
+    const size_t n = model->sources;
+    const unbraid_model *init = work->init;
+    const bool as_given =
+        init->mixing != NULL || init->source != NULL || init->mixing_prior_mean != NULL;
+    double *deviations = UB_NEW(&work->arena, n + m, double);
+    if (deviations == NULL) {
+        return UB_NO_MEMORY(work->job->error);
+    }
+    UB_TRY(ub_estimate_linear(&work->best.estimate, model->unmixing, work->job->error));
+    keep_if(work->rules.hold_mixing, model->mixing, init->mixing, m * n);
+    keep_if(work->rules.hold_noise, model->noise_covariance, init->noise_covariance, m * m);
+    keep_if(work->rules.hold_mean, model->mean, init->mean, m);
+    for (size_t j = 0; j < n; j++) {
+        double mean = 0;
+        ub_source_spread(&model->source[j], &mean, &deviations[j]);
+        deviations[j] = sqrt(deviations[j]);
+        const double shift = as_given || work->rules.hold_mean ? 0 : mean;
+        ub_source_transform(&model->source[j], 1, -shift);
+        for (size_t c = 0; c < m; c++) {
+            model->mean[c] += shift * model->mixing[c * n + j];
+            model->unmixing[j * m + c] /= work->observed.unit[c];
+            deviations[n + c] = work->covariance[c * m + c] > 1e-6 ? work->observed.unit[c] : 0;
+        }
+    }
+    ub_arena *arena = ub_model_arena(model);
+    model->mixing_prior_mean = UB_COPY(arena, init->mixing_prior_mean, m * n, double);
+    model->mixing_prior_variance = UB_COPY(arena, init->mixing_prior_variance, m * n, double);
+    model->highpass = work->job->settings.highpass;
+    model->fit.samples = work->observed.samples;
+    ub_trace_record(&work->trace, model);
+    ub_model_set_notes(model, &work->notes);
+    return ub_model_finish(model, deviations, deviations + n, as_given, work->job->error);
+}
+
+static unbraid_status fit(fitting *work, const unbraid_data *data, unbraid_model **model) {
+    ub_job *job = work->job;
+    UB_TRY(check_request(work));
+    UB_TRY(read_recording(work, data));
+    UB_TRY(check_amount(work, data->samples));
+    UB_TRY(set_rules(work));
+    UB_TRY(search(work));
+    ub_method method;
+    UB_TRY(choose_method(work, &method));
+    const ub_loop loop = {"fitting", ITERATIONS, TOLERANCE, PATIENCE, job->fraction, 1};
+    ub_merit merit = {0};
+    UB_TRY(ub_run(job, &method, ub_loop_as_asked(loop, &job->settings), &work->best.estimate,
+                  &work->trace, &merit));
+    if (!isfinite(merit.objective)) {
+        return UB_FAIL(job->error, UNBRAID_NUMERICAL,
+                       "the starting model gives the data no likelihood");
+    }
+    UB_TRY(find_likelihood(work, method, &merit.log_likelihood));
+    const double log_scale = ub_observed_log_scale(&work->observed);
+    for (size_t i = 0; i < ub_min(work->trace.iterations, UB_HISTORY_LIMIT); i++) {
+        work->trace.history[i] += log_scale / (double)work->observed.samples;
+    }
+    *model = ub_estimate_export(&work->best.estimate, &work->observed);
+    if (*model == NULL) {
+        return UB_NO_MEMORY(job->error);
+    }
+    (*model)->fit.algorithm = method.algorithm;
+    (*model)->fit.log_likelihood = merit.log_likelihood + log_scale;
+    ub_record_glitches(work->skipped, data->samples, *model);
+    return finish(work, *model);
+}
+
+unbraid_status ub_factorial_fit(ub_job *job, const unbraid_data *data, unbraid_model **model) {
+    static const unbraid_model nothing = {0};
+    fitting work = {.job = job, .init = job->settings.init != NULL ? job->settings.init : &nothing};
+    *model = NULL;
+    const unbraid_status status = fit(&work, data, model);
+    if (status != UNBRAID_OK) {
+        unbraid_model_free(*model);
+        *model = NULL;
+    }
+    ub_release(&work.best.arena);
+    ub_release(&work.subset.arena);
+    ub_release(&work.observed.arena);
+    ub_release(&work.arena);
+    return status;
+}

@@ -1,0 +1,370 @@
+/* Until `conclude` has run, missing values are NaN. */
+#include "factorial/observed.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "prepare/data.h"
+#include "prepare/highpass.h"
+
+/* In standard deviations. Squares of whitened values must stay within single precision. */
+static const double FARTHEST = 1e12;
+
+enum { CHUNK_VALUES = 1 << 13 };
+
+static bool allocate(ub_observed *observed, size_t channels, size_t samples) {
+    ub_arena *arena = &observed->arena;
+    observed->channels = channels;
+    observed->values = UB_NEW(arena, (samples + 1) * channels, float);
+    observed->starts = UB_NEW(arena, samples + 1, uint8_t);
+    observed->centre = UB_NEW(arena, channels, double);
+    observed->unit = UB_NEW(arena, channels, double);
+    observed->present = UB_NEW(arena, channels, double);
+    observed->scatter = UB_NEW(arena, (channels + 1) * (channels + 1), double);
+    return !arena->failed;
+}
+
+void ub_observed_scatter(const ub_observed *observed, const uint32_t *samples, size_t count,
+                         double *scratch, double *scatter) {
+    const size_t m = observed->channels;
+    for (size_t first = 0; first < count; first += UB_SCATTER_RUN) {
+        const size_t run = ub_min(UB_SCATTER_RUN, count - first);
+        for (size_t i = 0; i < run; i++) {
+            const float *values = observed->values + samples[first + i] * m;
+            for (size_t c = 0; c < m; c++) {
+                scratch[i * (m + 1) + c] = values[c];
+            }
+            scratch[i * (m + 1) + m] = 1;
+        }
+        ub_dsyrk_columns(m + 1, run, scratch, 1, scatter);
+    }
+}
+
+typedef struct {
+    const ub_observed *observed;
+    size_t room;     /* per worker: a scatter, then the scratch for it */
+    double *scratch; /* workers x room */
+} scattering;
+
+enum { SCATTER_TASK = 4096 };
+
+static void scatter_task(void *context, size_t index, size_t worker) {
+    const scattering *work = context;
+    const ub_observed *observed = work->observed;
+    const size_t size = (observed->channels + 1) * (observed->channels + 1);
+    uint32_t samples[SCATTER_TASK];
+    size_t count = 0;
+    for (size_t t = index * SCATTER_TASK; t < ub_min((index + 1) * SCATTER_TASK, observed->samples);
+         t++) {
+        samples[count] = (uint32_t)t;
+        count += ub_observed_complete(observed, t);
+    }
+    double *own = work->scratch + worker * work->room;
+    memset(own, 0, size * sizeof *own);
+    ub_observed_scatter(observed, samples, count, own + size, own);
+}
+
+static void scatter_commit(void *context, size_t index, size_t worker) {
+    (void)index;
+    const scattering *work = context;
+    const size_t side = work->observed->channels + 1;
+    ub_add_scaled(side * side, 1, work->scratch + worker * work->room, work->observed->scatter);
+}
+
+typedef struct {
+    const uint8_t *missing;
+    uint32_t channels, sample;
+} holed_sample;
+
+static int by_pattern(const void *left, const void *right) {
+    const holed_sample *a = left;
+    const holed_sample *b = right;
+    const int order = memcmp(a->missing, b->missing, a->channels);
+    return order != 0 ? order : (a->sample > b->sample) - (a->sample < b->sample);
+}
+
+static bool has_hole(const ub_observed *observed, size_t t) {
+    bool hole = false;
+    for (size_t c = 0; c < observed->channels; c++) {
+        hole |= isnan(observed->values[t * observed->channels + c]) != 0;
+    }
+    return hole;
+}
+
+static void group_holes(ub_observed *observed, holed_sample *holed, uint8_t *masks) {
+    const size_t m = observed->channels;
+    size_t found = 0;
+    for (size_t t = 0; t < observed->samples; t++) {
+        observed->place[t] = -1;
+        if (has_hole(observed, t)) {
+            for (size_t c = 0; c < m; c++) {
+                float *value = &observed->values[t * m + c];
+                masks[found * m + c] = isnan(*value) != 0;
+                observed->present[c] -= masks[found * m + c];
+                *value = isnan(*value) ? 0 : *value;
+            }
+            holed[found] = (holed_sample){masks + found * m, (uint32_t)m, (uint32_t)t};
+            found++;
+        }
+    }
+    qsort(holed, found, sizeof *holed, by_pattern);
+    for (size_t i = 0; i < found; i++) {
+        if (i == 0 || memcmp(holed[i].missing, holed[i - 1].missing, m) != 0) {
+            observed->pattern[observed->patterns++] = (ub_pattern){holed[i].missing, i, 0};
+        }
+        observed->pattern[observed->patterns - 1].count++;
+        observed->listed[i] = holed[i].sample;
+        observed->place[holed[i].sample] = (int32_t)i;
+    }
+}
+
+static unbraid_status conclude(ub_pool *pool, ub_observed *observed, unbraid_error *error) {
+    const size_t m = observed->channels;
+    memset(observed->values + observed->samples * m, 0, m * sizeof(float));
+    observed->starts[observed->samples] = 1;
+    for (size_t c = 0; c < m; c++) {
+        observed->present[c] = (double)observed->samples;
+    }
+    for (size_t t = 0; t < observed->samples; t++) {
+        observed->incomplete += has_hole(observed, t);
+    }
+    ub_arena scratch = {0};
+    scattering work = {observed, (m + 1) * (m + 1 + UB_SCATTER_RUN), NULL};
+    work.scratch = UB_NEW(&scratch, ub_pool_size(pool) * work.room, double);
+    if (observed->incomplete > 0) {
+        holed_sample *holed = UB_NEW(&scratch, observed->incomplete, holed_sample);
+        uint8_t *masks = UB_NEW(&observed->arena, observed->incomplete * m, uint8_t);
+        observed->pattern = UB_NEW(&observed->arena, observed->incomplete, ub_pattern);
+        observed->listed = UB_NEW(&observed->arena, observed->incomplete, uint32_t);
+        observed->place = UB_NEW(&observed->arena, observed->samples, int32_t);
+        if (!scratch.failed && !observed->arena.failed) {
+            group_holes(observed, holed, masks);
+        }
+    }
+    const bool failed = scratch.failed || observed->arena.failed;
+    if (!failed) {
+        ub_parallel_ordered(pool, ub_divide_up(observed->samples, SCATTER_TASK), scatter_task,
+                            scatter_commit, &work);
+        ub_mirror_lower(m + 1, observed->scatter);
+    }
+    ub_release(&scratch);
+    return failed ? UB_NO_MEMORY(error) : UNBRAID_OK;
+}
+
+/* Packs in place: on entry `starts` is over the recording's samples. */
+static void pack(const unbraid_data *data, uint8_t *skipped, double *rows, ub_observed *observed) {
+    const size_t m = data->channels;
+    const size_t chunk = CHUNK_VALUES / m;
+    size_t packed = 0;
+    bool boundary = true;
+    for (size_t first = 0; first < data->samples; first += chunk) {
+        const size_t count = ub_min(chunk, data->samples - first);
+        ub_data_read(data, first, count, rows);
+        for (size_t t = first; t < first + count; t++) {
+            const double *row = rows + (t - first) * m;
+            bool any = false;
+            for (size_t c = 0; c < m; c++) {
+                const double value = (row[c] - observed->centre[c]) / observed->unit[c];
+                const double near = fabs(value) < FARTHEST ? value : copysign(FARTHEST, value);
+                observed->values[packed * m + c] = isfinite(row[c]) ? (float)near : NAN;
+                any |= isfinite(row[c]) != 0;
+            }
+            skipped[t] = skipped[t] ? skipped[t] : !any;
+            observed->starts[packed] = boundary || observed->starts[t];
+            boundary = skipped[t];
+            packed += !skipped[t];
+        }
+    }
+    observed->samples = packed;
+}
+
+/* Bridges missing values by straight lines, so that the filter sees no step. */
+static void bridge(double *values, size_t count) {
+    size_t gap = 0;
+    for (size_t t = 0; t <= count; t++) {
+        if (t < count && isnan(values[t])) {
+            continue;
+        }
+        const double after = t < count ? values[t] : gap > 0 ? values[gap - 1] : 0;
+        const double before = gap > 0 ? values[gap - 1] : after;
+        for (size_t i = gap; i < t; i++) {
+            values[i] = before + (after - before) * (double)(i - gap + 1) / (double)(t - gap + 1);
+        }
+        gap = t + 1;
+    }
+}
+
+typedef struct {
+    ub_observed *observed;
+    double cutoff;
+    double *scratch; /* per worker: 2 x samples */
+} filtering;
+
+static void filter_channel(void *context, size_t channel, size_t worker) {
+    const filtering *work = context;
+    const ub_observed *observed = work->observed;
+    double *segment = work->scratch + worker * 2 * observed->samples;
+    float *values = observed->values + channel;
+    for (size_t first = 0, count = 0; first < observed->samples; first += count) {
+        count = 0;
+        do {
+            segment[count] = values[(first + count) * observed->channels];
+            count++;
+        } while (first + count < observed->samples && !observed->starts[first + count]);
+        bridge(segment, count);
+        ub_highpass(work->cutoff, segment, count, segment + observed->samples);
+        for (size_t t = 0; t < count; t++) {
+            float *value = &values[(first + t) * observed->channels];
+            *value = isnan(*value) ? NAN : (float)segment[t];
+        }
+    }
+    observed->centre[channel] = 0;
+}
+
+/* `sums` is zeroed scratch for 3 x channels. A flat channel keeps its unit. */
+static void standardise(ub_observed *observed, double *sums) {
+    const size_t m = observed->channels;
+    double *counts = sums + m;
+    double *squares = sums + 2 * m;
+    for (size_t t = 0; t < observed->samples; t++) {
+        for (size_t c = 0; c < m; c++) {
+            const double value = observed->values[t * m + c];
+            if (!isnan(value)) {
+                counts[c]++;
+                sums[c] += value;
+                squares[c] += value * value;
+            }
+        }
+    }
+    for (size_t c = 0; c < m; c++) {
+        const double mean = sums[c] / fmax(counts[c], 1);
+        const double variance = squares[c] / fmax(counts[c], 1) - mean * mean;
+        const double deviation = variance > 1e-12 * mean * mean ? sqrt(variance) : 1;
+        observed->centre[c] += observed->unit[c] * mean;
+        observed->unit[c] *= deviation;
+        sums[c] = mean;
+        squares[c] = 1 / deviation;
+    }
+    for (size_t t = 0; t < observed->samples; t++) {
+        for (size_t c = 0; c < m; c++) {
+            float *value = &observed->values[t * m + c];
+            *value = (float)((*value - sums[c]) * squares[c]);
+        }
+    }
+}
+
+unbraid_status ub_observed_read(ub_job *job, const unbraid_data *data, ub_reading reading,
+                                ub_observed *observed) {
+    const size_t m = data->channels;
+    *observed = (ub_observed){0};
+    filtering filter = {observed, 0, NULL};
+    if (reading.highpass > 0) {
+        UB_TRY(ub_highpass_cutoff(reading.highpass, data->rate, &filter.cutoff, job->error));
+    }
+    ub_arena scratch = {0};
+    double *rows = UB_NEW(&scratch, CHUNK_VALUES, double);
+    double *sums = UB_NEW(&scratch, 3 * m, double);
+    if (filter.cutoff > 0) {
+        filter.scratch = UB_NEW(&scratch, ub_pool_size(job->pool) * 2 * data->samples, double);
+    }
+    if (!allocate(observed, m, data->samples) || scratch.failed) {
+        ub_release(&scratch);
+        return UB_NO_MEMORY(job->error);
+    }
+    memcpy(observed->centre, reading.centre, m * sizeof(double));
+    memcpy(observed->unit, reading.unit, m * sizeof(double));
+    ub_data_segment_starts(data, observed->starts);
+    pack(data, reading.skipped, rows, observed);
+    if (filter.cutoff > 0) {
+        ub_parallel(job->pool, m, filter_channel, &filter);
+    }
+    if (reading.standardise) {
+        standardise(observed, sums);
+    }
+    ub_release(&scratch);
+    return conclude(job->pool, observed, job->error);
+}
+
+unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_observed *subset,
+                                  unbraid_error *error) {
+    enum { RUNS = 16 };
+    const size_t m = whole->channels;
+    *subset = (ub_observed){0};
+    if (2 * whole->samples <= 3 * samples) {
+        *subset = *whole;
+        subset->arena = (ub_arena){0};
+        return UNBRAID_OK;
+    }
+    const size_t length = samples / RUNS;
+    if (!allocate(subset, m, RUNS * length)) {
+        return UB_NO_MEMORY(error);
+    }
+    subset->samples = RUNS * length;
+    memcpy(subset->centre, whole->centre, m * sizeof(double));
+    memcpy(subset->unit, whole->unit, m * sizeof(double));
+    for (size_t run = 0; run < RUNS; run++) {
+        const size_t first = run * whole->samples / RUNS;
+        memcpy(subset->values + run * length * m, whole->values + first * m,
+               length * m * sizeof(float));
+        memcpy(subset->starts + run * length, whole->starts + first, length);
+        subset->starts[run * length] = 1;
+    }
+    for (size_t p = 0; p < whole->patterns; p++) {
+        const ub_pattern *pattern = &whole->pattern[p];
+        for (size_t i = pattern->first; i < pattern->first + pattern->count; i++) {
+            const size_t run = (((size_t)whole->listed[i] + 1) * RUNS - 1) / whole->samples;
+            const size_t step = whole->listed[i] - run * whole->samples / RUNS;
+            for (size_t c = 0; c < m && step < length; c++) {
+                float *value = &subset->values[(run * length + step) * m + c];
+                *value = pattern->missing[c] ? NAN : *value;
+            }
+        }
+    }
+    return conclude(NULL, subset, error);
+}
+
+unbraid_status ub_observed_project(const ub_observed *whole, const double *weights,
+                                   ub_observed *projection, unbraid_error *error) {
+    *projection = (ub_observed){0};
+    if (!allocate(projection, 1, whole->samples)) {
+        return UB_NO_MEMORY(error);
+    }
+    projection->unit[0] = 1;
+    for (size_t t = 0; t < whole->samples; t++) {
+        if (ub_observed_complete(whole, t)) {
+            double sum = 0;
+            for (size_t c = 0; c < whole->channels; c++) {
+                sum += weights[c] * whole->values[t * whole->channels + c];
+            }
+            projection->starts[projection->samples] =
+                whole->starts[t] || !ub_observed_complete(whole, t - 1);
+            projection->values[projection->samples++] = (float)sum;
+        }
+    }
+    double sums[3] = {0};
+    standardise(projection, sums);
+    return conclude(NULL, projection, error);
+}
+
+/* Incomplete samples count as uncorrelated channels of unit variance. */
+void ub_observed_covariance(const ub_observed *observed, double *covariance) {
+    const size_t m = observed->channels;
+    const double complete = (double)(observed->samples - observed->incomplete);
+    const double made_up = fmin((double)observed->incomplete, fmax(4 * (double)m - complete, 0));
+    for (size_t i = 0; i < m; i++) {
+        for (size_t j = 0; j < m; j++) {
+            const double sum = observed->scatter[i * (m + 1) + j] + (i == j ? made_up : 0);
+            covariance[i * m + j] = sum / (complete + made_up) + (i == j ? 1e-8 : 0);
+        }
+    }
+}
+
+double ub_observed_log_scale(const ub_observed *observed) {
+    double sum = 0;
+    for (size_t c = 0; c < observed->channels; c++) {
+        sum -= observed->present[c] * log(observed->unit[c]);
+    }
+    return sum;
+}

@@ -1,0 +1,69 @@
+/* The samples that the factorial model sees: put end to end, standardised, and grouped by which
+ * of their values are missing. */
+#ifndef UB_OBSERVED_H
+#define UB_OBSERVED_H
+
+#include "base/job.h"
+#include "base/memory.h"
+
+/* Samples that lack the same channels. */
+typedef struct {
+    const uint8_t *missing; /* channels, or NULL for none */
+    size_t first, count;    /* in the list of incomplete samples */
+} ub_pattern;
+
+typedef struct {
+    ub_arena arena;
+    size_t channels, samples;
+    float *values;   /* (samples + 1) x channels: 0 where missing, and in the extra sample */
+    uint8_t *starts; /* samples + 1: whether a segment begins; set in the extra sample */
+    double *centre;  /* channels: the recording is centre + unit x value */
+    double *unit;
+    double *present; /* channels: the number of values that are not missing */
+
+    size_t incomplete, patterns;
+    ub_pattern *pattern;
+    uint32_t *listed; /* the incomplete samples, pattern after pattern */
+    int32_t *place;   /* samples: in that list, or -1; NULL if all are complete */
+
+    double *scatter; /* of the complete samples: see ub_observed_scatter */
+} ub_observed;
+
+/* How to read a recording. */
+typedef struct {
+    uint8_t *skipped;     /* samples: nonzero leaves one out; wholly missing ones are added */
+    const double *centre; /* channels */
+    const double *unit;
+    bool standardise; /* refine these two to the mean and standard deviation */
+    double highpass;  /* Hz */
+} ub_reading;
+
+/* Release the result's arena, here and below, even on failure. There may be no samples. */
+unbraid_status ub_observed_read(ub_job *job, const unbraid_data *data, ub_reading reading,
+                                ub_observed *observed);
+
+/* About `samples` samples in runs spread evenly; a view of the whole if it is not much longer. */
+unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_observed *subset,
+                                  unbraid_error *error);
+
+/* One channel: the complete samples, weighted by `weights` (channels). */
+unbraid_status ub_observed_project(const ub_observed *whole, const double *weights,
+                                   ub_observed *projection, unbraid_error *error);
+
+/* Adds the products of (values, 1) with itself to the lower triangle of `scatter` ((channels + 1)
+ * squared), over the listed samples. `scratch` holds UB_SCATTER_RUN x (channels + 1). */
+enum { UB_SCATTER_RUN = 128 };
+void ub_observed_scatter(const ub_observed *observed, const uint32_t *samples, size_t count,
+                         double *scratch, double *scatter);
+
+/* The channels' covariance (channels x channels), positive definite whatever the data. */
+void ub_observed_covariance(const ub_observed *observed, double *covariance);
+
+/* What turns a log-likelihood of the values into one of the recording. */
+double ub_observed_log_scale(const ub_observed *observed);
+
+static inline bool ub_observed_complete(const ub_observed *observed, size_t sample) {
+    return observed->place == NULL || observed->place[sample] < 0;
+}
+
+#endif

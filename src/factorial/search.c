@@ -1,0 +1,208 @@
+#include "factorial/search.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "factorial/cost.h"
+
+/* All starts run briefly, and the best few of them on to the top. */
+enum { BRIEF_ITERATIONS = 15, FULL_ITERATIONS = 100, FINALISTS = 4, BATCH = 8 };
+
+/* The operations that the brief runs may take together, unless the number of starts is given. */
+static const double BRIEF_WORK = 1e10;
+
+size_t ub_states_asked(const unbraid_settings *settings, size_t source) {
+    const unbraid_model *init = settings->init;
+    if (init != NULL && init->source != NULL && init->source[source].chain.states > 0) {
+        return init->source[source].chain.states;
+    }
+    return settings->states == NULL ? 0 : (size_t)settings->states[source % settings->state_counts];
+}
+
+bool ub_search_continues(ub_search *search, const char *stage) {
+    search->next_fraction += 0.05 * (0.6 - search->next_fraction);
+    return ub_job_continues(search->job, stage, 0, search->next_fraction, NAN);
+}
+
+unbraid_status ub_candidate_run(const ub_search *search, ub_pool *pool, size_t iterations,
+                                ub_candidate *candidate) {
+    const unbraid_settings *settings = &search->job->settings;
+    ub_rules rules = *search->ground.rules;
+    rules.form = candidate->form;
+    const ub_method method = {.observed = search->ground.observed,
+                              .rules = &rules,
+                              .algorithm = candidate->joint ? UNBRAID_ALGORITHM_EM
+                                                            : UNBRAID_ALGORITHM_MEAN_FIELD,
+                              .joint = candidate->joint,
+                              .pool = pool,
+                              .error = pool != NULL ? search->job->error : NULL};
+    ub_loop loop = {"trying starts",       iterations,           0.05, 1,
+                    search->next_fraction, search->next_fraction};
+    if (settings->iterations != UNBRAID_AUTO) {
+        loop.limit = ub_min(loop.limit, (size_t)settings->iterations);
+    }
+    UB_TRY(ub_run(pool != NULL ? search->job : NULL, &method, loop, &candidate->estimate, NULL,
+                  &candidate->merit));
+    if (!isfinite(candidate->merit.objective)) {
+        candidate->merit = (ub_merit){-INFINITY, -INFINITY};
+    }
+    return UNBRAID_OK;
+}
+
+bool ub_is_whole(const unbraid_model *given) {
+    bool whole = given->mixing != NULL && given->source != NULL;
+    for (size_t j = 0; whole && j < given->sources; j++) {
+        whole = given->source[j].means != NULL && given->source[j].variances != NULL;
+    }
+    return whole;
+}
+
+static size_t count_starts(const ub_search *search, const ub_candidate *sample) {
+    const unbraid_settings *settings = &search->job->settings;
+    const ub_estimate *estimate = &sample->estimate;
+    if (settings->restarts != UNBRAID_AUTO) {
+        return (size_t)settings->restarts;
+    }
+    if (ub_is_whole(search->ground.given)) {
+        return 1;
+    }
+    /* A linear separation is seldom bettered, but there is none for more sources than channels. */
+    const bool overcomplete = estimate->sources > estimate->channels;
+    const ub_cost cost = ub_cost_of(search->ground.observed, estimate);
+    const double work = (sample->joint ? cost.joint_work : 4 * cost.field_work) *
+                        (double)search->ground.observed->samples * BRIEF_ITERATIONS;
+    return (size_t)fmin(fmax(BRIEF_WORK / work, overcomplete ? 6 : 1), overcomplete ? 36 : 10);
+}
+
+typedef struct {
+    ub_search *search;
+    ub_candidate slots[FINALISTS + BATCH]; /* the best so far, best first; then those being run */
+    size_t first, iterations;              /* of the slots being run */
+    unbraid_status statuses[BATCH];
+    double *scratch;
+} tournament;
+
+static void run_slot(void *context, size_t index, size_t worker) {
+    (void)worker;
+    tournament *work = context;
+    work->statuses[index] =
+        ub_candidate_run(work->search, NULL, work->iterations, &work->slots[work->first + index]);
+}
+
+/* Runs `count` slots side by side, or one of them on all threads, and ranks all slots. */
+static unbraid_status run_slots(tournament *work, size_t first, size_t count, size_t iterations) {
+    ub_job *job = work->search->job;
+    work->first = first;
+    work->iterations = iterations;
+    if (count == 1) {
+        UB_TRY(ub_candidate_run(work->search, job->pool, iterations, &work->slots[first]));
+    } else {
+        ub_parallel(job->pool, count, run_slot, work);
+    }
+    for (size_t i = 0; count > 1 && i < count; i++) {
+        UB_TRY(work->statuses[i] == UNBRAID_NO_MEMORY ? UB_NO_MEMORY(job->error) : UNBRAID_OK);
+    }
+    for (size_t i = 1; i < first + count; i++) {
+        const ub_candidate moving = work->slots[i];
+        size_t place = i;
+        for (; place > 0 && moving.merit.objective > work->slots[place - 1].merit.objective;
+             place--) {
+            work->slots[place] = work->slots[place - 1];
+        }
+        work->slots[place] = moving;
+    }
+    return UNBRAID_OK;
+}
+
+static bool prior_has_columns(const unbraid_model *given) {
+    bool has = given->mixing == NULL && given->mixing_prior_mean != NULL;
+    for (size_t j = 0; has && j < given->sources; j++) {
+        has = !ub_column_is_zero(given->channels, given->sources, given->mixing_prior_mean, j);
+    }
+    return has;
+}
+
+/* The first start is the most informed. Further starts of a whole model keep only its fixed parts,
+ * and every other one takes the prior's mean for its mixing. */
+static unbraid_status make_start(const tournament *work, size_t number, ub_candidate *candidate) {
+    const ub_estimate *estimate = &candidate->estimate;
+    ub_job *job = work->search->job;
+    ub_ground ground = work->search->ground;
+    unbraid_model given = *ground.given;
+    const bool whole = ub_is_whole(&given);
+    if (whole && number > 0) {
+        given.mixing = ground.rules->hold_mixing ? given.mixing : NULL;
+        given.noise_covariance = ground.rules->hold_noise ? given.noise_covariance : NULL;
+        given.mean = ground.rules->hold_mean ? given.mean : NULL;
+        given.source = ground.rules->held != NULL ? given.source : NULL;
+    }
+    if (number % 2 == 0 && prior_has_columns(&given)) {
+        given.mixing = given.mixing_prior_mean;
+    }
+    ground.given = &given;
+    candidate->merit = (ub_merit){-INFINITY, -INFINITY};
+    memset(estimate->values, 0, estimate->size * sizeof(double));
+    if (number == 0 && !whole && estimate->sources <= estimate->channels &&
+        estimate->channels > 1) {
+        const unbraid_status status = ub_start_separated(job, ground, estimate);
+        if (status == UNBRAID_OK || status == UNBRAID_NO_MEMORY) {
+            return status;
+        }
+    }
+    ub_random random = ub_random_stream(job->settings.seed, number);
+    ub_start_by_chance(ground, (ub_start_kind)(number % UB_START_KINDS), &random, estimate,
+                       work->scratch);
+    return UNBRAID_OK;
+}
+
+static unbraid_status hold_tournament(tournament *work, size_t starts) {
+    if (starts == 1) {
+        UB_TRY(make_start(work, 0, &work->slots[0]));
+        return ub_is_whole(work->search->ground.given) && !work->search->free_form
+                   ? UNBRAID_OK
+                   : run_slots(work, 0, 1, FULL_ITERATIONS);
+    }
+    size_t ranked = 0;
+    for (size_t done = 0; done < starts && (done == 0 || !work->search->job->interrupted);) {
+        const size_t count = ub_min(BATCH, starts - done);
+        for (size_t i = 0; i < count; i++) {
+            UB_TRY(make_start(work, done++, &work->slots[ranked + i]));
+        }
+        UB_TRY(run_slots(work, ranked, count, BRIEF_ITERATIONS));
+        ranked = ub_min(ranked + count, FINALISTS);
+        ub_search_continues(work->search, "trying starts");
+    }
+    const size_t finalists = starts > 12 ? FINALISTS : starts > 3 ? 2 : 1;
+    return work->search->job->interrupted ? UNBRAID_OK
+                                          : run_slots(work, 0, finalists, FULL_ITERATIONS);
+}
+
+unbraid_status ub_search_starts(ub_search *search, size_t sources, const size_t *states,
+                                ub_candidate *best) {
+    const ub_observed *observed = search->ground.observed;
+    *best = (ub_candidate){.form = search->ground.rules->form};
+    best->estimate = ub_estimate_create(&best->arena, observed->channels, sources, states);
+    if (best->arena.failed) {
+        return UB_NO_MEMORY(search->job->error);
+    }
+    best->joint = search->job->settings.algorithm != UNBRAID_ALGORITHM_MEAN_FIELD &&
+                  ub_joint_is_affordable(observed, &best->estimate, true);
+    best->starts = count_starts(search, best);
+    ub_arena arena = {0};
+    tournament work = {search,
+                       .scratch = UB_NEW(&arena, ub_update_scratch(&best->estimate), double)};
+    for (size_t i = 0; i < ub_min(best->starts, FINALISTS + BATCH); i++) {
+        work.slots[i] = (ub_candidate){.estimate = ub_estimate_clone(&arena, &best->estimate),
+                                       .form = best->form,
+                                       .joint = best->joint};
+    }
+    const unbraid_status status =
+        arena.failed ? UB_NO_MEMORY(search->job->error) : hold_tournament(&work, best->starts);
+    if (status == UNBRAID_OK) {
+        ub_estimate_assign(&best->estimate, &work.slots[0].estimate);
+        best->merit = work.slots[0].merit;
+    }
+    ub_release(&arena);
+    return status;
+}

@@ -1,0 +1,48 @@
+/* The search for the hill that the final run climbs: among starts, by likelihood, and among sizes
+ * and forms of the noise, by BIC. It works on a subset of a long recording, by exact EM where that
+ * is affordable and else by mean field. */
+#ifndef UB_SEARCH_H
+#define UB_SEARCH_H
+
+#include "factorial/start.h"
+#include "model/model.h"
+
+typedef struct {
+    ub_arena arena;
+    ub_estimate estimate;
+    unbraid_form form;
+    bool joint; /* the merit is exact, and no bound */
+    ub_merit merit;
+    size_t starts;
+} ub_candidate;
+
+typedef struct {
+    ub_job *job;
+    ub_ground ground; /* its rules' form is that of the starts */
+    bool free_form;
+    ub_notes *notes;
+    double next_fraction; /* of the progress bar */
+} ub_search;
+
+/* Whether a model gives all that tells one hill from another. */
+bool ub_is_whole(const unbraid_model *given);
+
+/* The states that a source was given or asked to have, or 0 if they are free. */
+size_t ub_states_asked(const unbraid_settings *settings, size_t source);
+
+/* Runs a candidate for so many iterations, or as few as the settings allow. `pool` may be NULL. */
+unbraid_status ub_candidate_run(const ub_search *search, ub_pool *pool, size_t iterations,
+                                ub_candidate *candidate);
+
+/* Reports progress. False once the job is interrupted. */
+bool ub_search_continues(ub_search *search, const char *stage);
+
+/* The best of several starts with these sizes. Release its arena, here and below, even on failure.
+ */
+unbraid_status ub_search_starts(ub_search *search, size_t sources, const size_t *states,
+                                ub_candidate *best);
+
+/* The same, with whatever the settings leave open chosen too. */
+unbraid_status ub_search_sizes(ub_search *search, ub_candidate *best);
+
+#endif

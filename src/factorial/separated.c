@@ -1,0 +1,205 @@
+/* A start from a linear separation. Each output is fitted alone, as one source in noise, which also
+ * tells which output is which of the sources that were described. */
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "factorial/start.h"
+#include "independent/independent.h"
+#include "model/assign.h"
+
+enum { ALONE_ITERATIONS = 12, ALONE_SAMPLES = 8000 };
+
+/* An output as one source. */
+typedef struct {
+    ub_estimate estimate;
+    double objective;
+} portrait;
+
+typedef struct {
+    ub_arena arena;
+    ub_ground ground;
+    ub_observed few;
+    const ub_estimate *estimate;
+    bool matching;             /* the sources differ, so each output is tried as each of them */
+    double *mixing, *unmixing; /* of the linear separation */
+    double *unit;              /* outputs: their standard deviations */
+    portrait *portraits;       /* outputs, or if matching outputs x sources */
+    unbraid_status *statuses;  /* outputs */
+} separation;
+
+static unbraid_status find_independent(ub_job *job, separation *work) {
+    const ub_observed *observed = work->ground.observed;
+    const size_t m = observed->channels;
+    const size_t n = work->estimate->sources;
+    size_t *lengths = UB_NEW(&work->arena, observed->samples, size_t);
+    uint8_t *unusable = UB_NEW(&work->arena, observed->samples, uint8_t);
+    if (work->arena.failed) {
+        return UB_NO_MEMORY(job->error);
+    }
+    unbraid_data data = {observed->values,           UNBRAID_FLOAT32,     observed->samples, m,
+                         .segment_lengths = lengths, .unusable = unusable};
+    for (size_t t = 0; t < observed->samples; t++) {
+        data.segments += observed->starts[t];
+        lengths[data.segments - 1]++;
+        unusable[t] = !ub_observed_complete(observed, t);
+    }
+    ub_job inner = {.settings = unbraid_default_settings(), .pool = job->pool, .error = job->error};
+    inner.settings.model = UNBRAID_MODEL_INDEPENDENT;
+    inner.settings.sources = (int)n;
+    inner.settings.order = 0;
+    inner.settings.seed = job->settings.seed;
+    unbraid_model *model = NULL;
+    const unbraid_status status = ub_independent_fit(&inner, &data, &model);
+    const bool found = status == UNBRAID_OK && model->sources == n;
+    if (found) {
+        memcpy(work->mixing, model->mixing, m * n * sizeof(double));
+        memcpy(work->unmixing, model->unmixing, m * n * sizeof(double));
+    }
+    unbraid_model_free(model);
+    return found || status == UNBRAID_NO_MEMORY ? status : UNBRAID_BAD_DATA;
+}
+
+static unbraid_status find_separation(ub_job *job, separation *work) {
+    const size_t m = work->estimate->channels;
+    const size_t n = work->estimate->sources;
+    const unbraid_model *given = work->ground.given;
+    if (given->mixing == NULL) {
+        return find_independent(job, work);
+    }
+    for (size_t i = 0; i < m * n; i++) {
+        work->mixing[i] = given->mixing[i] / work->ground.observed->unit[i / n];
+    }
+    return ub_pseudo_inverse(m, n, work->mixing, work->unmixing, job->error);
+}
+
+/* Tries both shapes of a source, or both signs of one whose means are given. */
+static unbraid_status portray(const separation *work, const ub_observed *output, size_t source,
+                              const ub_estimate *trial, portrait *best) {
+    const unbraid_model *whole = work->ground.given;
+    const unbraid_model given = {.sources = 1,
+                                 .source = whole->source != NULL ? &whole->source[source] : NULL};
+    const double one = 1;
+    const ub_rules rules = {UNBRAID_FORM_FULL, .held = given.source, .unit = &one, .metric = &one};
+    const ub_method method = {output, &rules, UNBRAID_ALGORITHM_EM, .joint = true};
+    const ub_loop loop = {.limit = ALONE_ITERATIONS, .tolerance = 0.1};
+    const bool has_means = given.source != NULL && given.source->means != NULL;
+    for (int variant = 0; variant < 2; variant++) {
+        const unbraid_source shape = ub_estimate_source(trial, 0);
+        ub_random random = ub_random_stream(0, source);
+        double scratch[18];
+        ub_shape_source(&shape, variant == 0 || has_means ? UB_START_LEVELS : UB_START_SCALES,
+                        &random);
+        trial->mixing[0] = variant == 1 && has_means && whole->mixing == NULL ? -0.95 : 0.95;
+        trial->noise[0] = variant == 0 || has_means ? 0.1 : 0.005;
+        ub_start_conform((ub_ground){output, &rules, &given}, trial, scratch);
+        ub_merit merit = {0};
+        UB_TRY(ub_run(NULL, &method, loop, trial, NULL, &merit));
+        if (variant == 0 || merit.objective > best->objective) {
+            best->objective = fmax(merit.objective, -1e12);
+            ub_estimate_assign(&best->estimate, trial);
+        }
+    }
+    return UNBRAID_OK;
+}
+
+static void portray_output(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const separation *work = context;
+    const size_t count = work->matching ? work->estimate->sources : 1;
+    ub_observed output;
+    unbraid_status status =
+        ub_observed_project(&work->few, work->unmixing + index * work->few.channels, &output, NULL);
+    for (size_t i = 0; i < count && status == UNBRAID_OK; i++) {
+        portrait *best = &work->portraits[index * count + i];
+        const ub_estimate trial = ub_estimate_clone(&output.arena, &best->estimate);
+        work->unit[index] = output.unit[0];
+        status = output.arena.failed
+                     ? UNBRAID_NO_MEMORY
+                     : portray(work, &output, work->matching ? i : index, &trial, best);
+    }
+    work->statuses[index] = status;
+    ub_release(&output.arena);
+}
+
+/* The noise is what the outputs leave of the data, and what each of them holds. */
+static void assemble(const separation *work, const int *source_of, double *scratch) {
+    const ub_estimate *estimate = work->estimate;
+    const size_t m = estimate->channels;
+    const size_t n = estimate->sources;
+    double *leftover = scratch;
+    ub_identity(m, leftover);
+    ub_dgemm(UB_NN, m, m, n, -1, work->mixing, n, work->unmixing, m, 1, leftover, m);
+    ub_observed_covariance(work->ground.observed, estimate->noise);
+    ub_multiply(UB_NN, m, m, m, leftover, estimate->noise, scratch + m * m);
+    ub_multiply(UB_NT, m, m, m, scratch + m * m, leftover, estimate->noise);
+    for (size_t i = 0; i < n; i++) {
+        const size_t j = (size_t)source_of[i];
+        const ub_estimate *alone = &work->portraits[work->matching ? i * n + j : i].estimate;
+        const unbraid_source from = ub_estimate_source(alone, 0);
+        const unbraid_source to = ub_estimate_source(estimate, j);
+        const double gain = work->unit[i] * alone->mixing[0];
+        const double sign = work->ground.given->mixing != NULL && gain < 0 ? -1 : 1;
+        ub_source_overlay(&to, &from);
+        ub_source_transform(&to, sign, 0);
+        for (size_t c = 0; c < m; c++) {
+            estimate->mixing[c * (n + 1) + j] = work->mixing[c * n + i] * gain * sign;
+        }
+        ub_dgemm(UB_NT, m, m, 1, pow(work->unit[i], 2) * alone->noise[0], work->mixing + i, n,
+                 work->mixing + i, n, 1, estimate->noise, m);
+    }
+    for (size_t c = 0; c < m; c++) {
+        estimate->noise[c * m + c] += UB_NOISE_PRIOR_SHARE / (double)work->few.samples;
+    }
+    ub_start_conform(work->ground, estimate, scratch);
+}
+
+static unbraid_status separate(ub_job *job, separation *work) {
+    const ub_estimate *estimate = work->estimate;
+    const size_t n = estimate->sources;
+    const size_t count = work->matching ? n * n : n;
+    ub_arena *arena = &work->arena;
+    work->mixing = UB_NEW(arena, estimate->channels * n, double);
+    work->unmixing = UB_NEW(arena, estimate->channels * n, double);
+    work->unit = UB_NEW(arena, n, double);
+    work->statuses = UB_NEW(arena, n, unbraid_status);
+    work->portraits = UB_NEW(arena, count, portrait);
+    double *gains = UB_NEW(arena, count, double);
+    int *source_of = UB_NEW(arena, n, int);
+    double *scratch = UB_NEW(arena, ub_update_scratch(estimate), double);
+    for (size_t i = 0; i < count && !arena->failed; i++) {
+        work->portraits[i].estimate =
+            ub_estimate_create(arena, 1, 1, &estimate->source[i % n].states);
+    }
+    if (arena->failed) {
+        return UB_NO_MEMORY(job->error);
+    }
+    UB_TRY(ub_observed_subset(work->ground.observed, ALONE_SAMPLES, &work->few, job->error));
+    if (work->few.samples < work->few.incomplete + 2 * n + 6) {
+        return UNBRAID_BAD_DATA;
+    }
+    UB_TRY(find_separation(job, work));
+    ub_parallel(job->pool, n, portray_output, work);
+    for (size_t i = 0; i < count; i++) {
+        if (work->statuses[i % n] != UNBRAID_OK) {
+            return UB_NO_MEMORY(job->error);
+        }
+        gains[i] = work->portraits[i].objective;
+        source_of[i % n] = (int)(i % n);
+    }
+    UB_TRY(work->matching ? ub_assign(n, n, gains, source_of, job->error) : UNBRAID_OK);
+    assemble(work, source_of, scratch);
+    return UNBRAID_OK;
+}
+
+unbraid_status ub_start_separated(ub_job *job, ub_ground ground, const ub_estimate *estimate) {
+    separation work = {.ground = ground, .estimate = estimate};
+    for (size_t j = 0; j < estimate->sources && ground.given->mixing == NULL; j++) {
+        work.matching |= ground.given->source != NULL ||
+                         estimate->source[j].states != estimate->source[0].states;
+    }
+    const unbraid_status status = separate(job, &work);
+    ub_release(&work.few.arena);
+    ub_release(&work.arena);
+    return status;
+}

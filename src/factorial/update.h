@@ -1,0 +1,69 @@
+/* Priors, what a fit may change, and the M-step. */
+#ifndef UB_UPDATE_H
+#define UB_UPDATE_H
+
+#include "factorial/estimate.h"
+
+/* The priors, each as so many made-up samples. A state's variance is drawn towards this share of
+ * the data's variance along its source; the noise towards this share of each channel's. */
+#define UB_VARIANCE_PRIOR_SAMPLES 1.0
+#define UB_VARIANCE_PRIOR_SHARE 1e-2
+#define UB_NOISE_PRIOR_SAMPLES 1.0
+#define UB_NOISE_PRIOR_SHARE 1e-4
+#define UB_TRANSITION_PRIOR_SAMPLES 0.5
+
+typedef struct {
+    unbraid_form form; /* of the noise; never AUTO */
+    bool hold_mixing, hold_noise, hold_mean;
+    const unbraid_source *held; /* sources, or NULL: the arrays that are there stay as they are */
+    const double *unit;         /* channels: isotropic noise is so in the recording's units */
+    const double *metric;       /* channels x channels: the inverse of the data's covariance */
+    const double *prior_mean;   /* of the mixing: channels x sources each, or NULL */
+    const double *prior_precision;
+} ub_rules;
+
+typedef struct {
+    bool means, variances, initial, transitions;
+} ub_freedom;
+
+ub_freedom ub_source_freedom(const ub_rules *rules, size_t source);
+
+/* Column `sources` is the mean. */
+static inline bool ub_column_is_free(const ub_rules *rules, size_t column, size_t sources) {
+    return !(column < sources ? rules->hold_mixing : rules->hold_mean);
+}
+
+/* a' metric b for two columns of channels x columns matrices. */
+double ub_column_product(const ub_rules *rules, const ub_estimate *estimate, const double *a,
+                         const double *b, size_t columns);
+
+/* Where the prior on a source's variances peaks. It follows the source's scale. */
+double ub_typical_variance(const ub_rules *rules, const ub_estimate *estimate, size_t source);
+
+/* Log prior densities, up to constants. */
+double ub_variance_log_prior(double variance, double typical);
+double ub_log_prior(const ub_rules *rules, const ub_estimate *estimate, double *scratch);
+
+/* Adds the log prior's gradient in the mixing to `gradient` (channels x (sources + 1)). */
+void ub_add_mixing_prior_gradient(const ub_rules *rules, const ub_estimate *estimate,
+                                  double *gradient);
+
+/* A choice's count with its made-up samples. One that is given as impossible stays so. */
+static inline double ub_smoothed_count(double count, double probability) {
+    return probability > 0 ? count + UB_TRANSITION_PRIOR_SAMPLES : 0;
+}
+
+/* Replaces a covariance by the likeliest one of the rules' form. */
+void ub_constrain_noise(const ub_rules *rules, size_t channels, double *noise);
+
+/* The parameters that the data can tell apart. */
+double ub_free_parameters(const ub_rules *rules, const ub_estimate *estimate);
+
+/* The doubles of scratch that the functions here need. */
+size_t ub_update_scratch(const ub_estimate *estimate);
+
+/* The M-step, in place, from the sums that were found for this estimate. */
+void ub_update(const ub_rules *rules, const ub_expected *expected, const ub_estimate *estimate,
+               double *scratch);
+
+#endif

@@ -1,0 +1,95 @@
+/* The Gaussian of each joint state, as seen through the channels that a sample has.
+ *
+ * The sources reach only `rank` directions. With P the projection onto them that makes the noise
+ * white, u = P (x - mean) has mean B m and covariance C = I + B V B' in a joint state with source
+ * means m and variances V. All sums are of the whitened residual r = L^-1 (u - B m), C = L L',
+ * which stays near 1 however small the noise, and so loses nothing to single precision. */
+#ifndef UB_VIEW_H
+#define UB_VIEW_H
+
+#include "factorial/lattice.h"
+
+/* Steps that the kernels take at a time, at most. */
+enum { UB_VIEW_STEPS = 32 };
+
+typedef struct ub_view_kernels ub_view_kernels;
+
+typedef struct {
+    const ub_view_kernels *kernels;
+    const ub_lattice *lattice;
+    const ub_observed *observed;
+    const ub_estimate *estimate;
+    const uint8_t *missing; /* channels, or NULL */
+    size_t rank;
+    size_t fields;  /* per state: 1 + rank + the lower triangle of rank x rank */
+    bool remainder; /* the channels have more directions, which hold only noise */
+    bool has_gains;
+    double log_density; /* of zero noise */
+    double *precision;  /* channels x channels: of the noise */
+    double *basis;      /* rank x channels: the directions, orthonormal under the precision */
+    double *projection; /* rank x channels: P */
+    double *loadings;   /* rank x (sources + 1): B, and P mean */
+    double *table;      /* states x fields: -log2 det L, B m, and L^-1 */
+    /* For the kernels. The last two have that many vectors for each vector of a row. */
+    float *projector; /* rank x (channels + 1): P, and -P mean */
+    float *vectors;   /* fields: the table */
+    float *gains;     /* sources x (1 + rank): a posterior mean is the first + the rest (u - B m) */
+    double *scratch;
+} ub_view;
+
+/* `samples` is a vector of sample numbers per step; `points` is `rank` vectors of u per step. */
+struct ub_view_kernels {
+    void (*project)(const ub_view *view, const int32_t *samples, size_t steps, float *points);
+
+    /* A row of log2 emissions per step, less what ub_view_common returns. */
+    void (*emit)(const ub_view *view, const float *points, size_t steps, float *rows);
+
+    /* Adds the sums of 1, r and r r' under the posteriors, laid out as `vectors`. */
+    void (*tally)(const ub_view *view, const float *points, size_t steps, const float *rows,
+                  float *sums);
+
+    /* The posterior mean of the sources: that many vectors per step. Needs the gains. */
+    void (*estimate)(const ub_view *view, const float *points, size_t steps, const float *rows,
+                     float *sources);
+
+    /* products (sources x channels) += those sources times the samples' values. */
+    void (*correlate)(const ub_view *view, const int32_t *samples, size_t steps,
+                      const float *sources, double *products);
+
+    /* The same in double, for one sample in one joint state: returns its log2 emission. With a
+     * `tally` (states x fields) it adds to that, and with a remainder to `products` too. */
+    double (*visit)(const ub_view *view, size_t sample, size_t state, double *tally,
+                    double *products);
+};
+
+UB_DECLARE_KERNELS(ub_view_kernels)
+
+static inline size_t ub_view_fields(size_t rank) {
+    return 1 + rank + rank * (rank + 1) / 2;
+}
+
+/* The floats in `vectors`, and in sums like it, for any pattern. */
+size_t ub_view_floats(const ub_lattice *lattice, size_t channels);
+
+/* Check the arena. */
+ub_view ub_view_create(ub_arena *arena, const ub_lattice *lattice, const ub_observed *observed,
+                       ub_isa isa);
+
+/* Borrows the estimate. False if its noise covariance is not positive definite. */
+bool ub_view_set(ub_view *view, ub_pool *pool, const ub_estimate *estimate, const uint8_t *missing,
+                 bool gains);
+
+/* J = L^-1 B of a joint state: rank x sources. */
+void ub_view_whitened_loadings(const ub_view *view, size_t state, double *loadings);
+
+/* Turns sums laid out as `vectors` into a tally, states x fields. */
+void ub_view_fold(const ub_view *view, const double *sums, double *tally);
+
+/* The part of the log-likelihood that all states share, for samples with this scatter. */
+double ub_view_common(const ub_view *view, const double *scatter);
+
+/* Fills all of a cleared `expected` but the likelihood and the chains' counts. */
+void ub_view_expect(const ub_view *view, const double *tally, const double *products,
+                    const double *scatter, const ub_expected *expected);
+
+#endif
