@@ -1,6 +1,7 @@
 #include "text/number.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
@@ -174,6 +175,16 @@ static char *print_slowly(char *text, double value, bool single, char mark) {
     return end;
 }
 
+static inline bool reads_back(uint64_t digits, int exponent, double value, bool single) {
+    double back = 0;
+    if (!compose(digits, exponent, &back)) {
+        char text[UB_NUMBER_BYTES];
+        snprintf(text, sizeof text, "%" PRIu64 "e%d", digits, exponent);
+        back = strtod(text, NULL);
+    }
+    return (single ? (float)back : back) == value;
+}
+
 char *ub_print_number(char *text, double value, bool single, char mark) {
     if (isnan(value)) {
         return stpcpy(text, "NaN");
@@ -202,9 +213,7 @@ char *ub_print_number(char *text, double value, bool single, char mark) {
         const uint64_t unit = (uint64_t)EXACT_POWERS[17 - count];
         const uint64_t digits = count == 17 ? all : (all + unit / 2) / unit;
         const int shift = exponent + 17 - count;
-        double back = value; /* 17 digits always read back */
-        if ((count == 17 || compose(digits, shift, &back)) &&
-            (single ? (float)back : back) == value) {
+        if (count == 17 || reads_back(digits, shift, value, single)) { /* 17 always do */
             const int length = count + (digits >= (uint64_t)EXACT_POWERS[count]) -
                                (digits < (uint64_t)EXACT_POWERS[count - 1]);
             return lay_out(text, digits, length, shift, mark);
