@@ -188,7 +188,7 @@ static void print_group(FILE *out, const json_t *group) {
             fprintf(out, end - first > 2 ? "-%lld" : ", %lld", low + (json_int_t)(end - first - 1));
         }
     }
-    fputs(" cannot be told apart: each may be a mixture of them.\n", out);
+    fputs(" cannot be told apart.\n", out);
 }
 
 static void print_model(FILE *out, const json_t *model, bool in_full) {

@@ -7,7 +7,7 @@
 #include "model/assign.h"
 #include "prepare/data.h"
 
-enum { BLOCK = 512, LABELS = UNBRAID_MAX_STATES };
+enum { BLOCK = 512, LABELS = UNBRAID_MAX_STATES, TABLE = LABELS * LABELS };
 
 /* About what double precision can resolve. */
 #define CEILING_DB 150.0
@@ -17,9 +17,10 @@ typedef struct {
     const unbraid_separation *result;
     size_t n; /* true sources */
     size_t estimates;
-    size_t both;     /* n + estimates */
-    double *moments; /* both x both: covariances times the sample count, true sources first */
-    double *power;   /* estimates x n: the share of each true source in each estimate */
+    size_t both;      /* n + estimates */
+    double *moments;  /* both x both: covariances times the sample count, true sources first */
+    double *power;    /* estimates x n: the share of each true source in each estimate */
+    double *together; /* true state x estimated state x n: counts; NULL without states */
     ub_arena arena;
     unbraid_error *error;
 } scorer;
@@ -192,21 +193,38 @@ static int state_of(const unbraid_separation *side, size_t t, size_t source) {
     return side->states[t * side->chains + (side->chains == 1 ? 0 : source)];
 }
 
-static unbraid_status state_accuracy(const scorer *self, size_t source, size_t estimate,
-                                     double *accuracy) {
-    double together[LABELS * LABELS] = {0};
-    double known = 0;
+/* All pairs in one pass, as the states lie sample after sample. */
+static unbraid_status count_states(scorer *self, const int *estimate_of) {
+    if (self->truth->states == NULL || self->result->states == NULL) {
+        return UNBRAID_OK;
+    }
+    self->together = UB_NEW(&self->arena, self->n * TABLE, double);
+    if (self->together == NULL) {
+        return UB_NO_MEMORY(self->error);
+    }
     for (size_t t = 0; t < self->truth->sources.samples; t++) {
-        const int truth = state_of(self->truth, t, source);
-        const int guess = state_of(self->result, t, estimate);
-        if (truth >= LABELS || guess >= LABELS) {
-            return UB_FAIL(self->error, UNBRAID_BAD_DATA, "sample %zu has a state above %d", t,
-                           LABELS - 1);
+        for (size_t i = 0; i < self->n; i++) {
+            const int truth = state_of(self->truth, t, i);
+            const int guess =
+                estimate_of[i] < 0 ? -1 : state_of(self->result, t, (size_t)estimate_of[i]);
+            if (truth >= LABELS || guess >= LABELS) {
+                return UB_FAIL(self->error, UNBRAID_BAD_DATA, "sample %zu has a state above %d", t,
+                               LABELS - 1);
+            }
+            if (truth >= 0 && guess >= 0) {
+                self->together[(truth * LABELS + guess) * self->n + i]++;
+            }
         }
-        if (truth >= 0 && guess >= 0) {
-            together[truth * LABELS + guess]++;
-            known++;
-        }
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status state_accuracy(const scorer *self, size_t source, double *accuracy) {
+    double together[TABLE];
+    double known = 0;
+    for (size_t cell = 0; cell < TABLE; cell++) {
+        together[cell] = self->together[cell * self->n + source];
+        known += together[cell];
     }
     int label_of[LABELS];
     UB_TRY(ub_assign(LABELS, LABELS, together, label_of, self->error));
@@ -231,10 +249,10 @@ static unbraid_status score_pair(const scorer *self, size_t source, size_t estim
     match->sign = moment(self, source, self->n + estimate) < 0 ? -1 : 1;
     match->quality.sir = decibels(power[source], sum_without(power, self->n, 1, source));
     match->quality.sdr = signal_to_distortion(self, source, estimate);
-    if (self->truth->states == NULL || self->result->states == NULL) {
+    if (self->together == NULL) {
         return UNBRAID_OK;
     }
-    return state_accuracy(self, source, estimate, &match->quality.state_accuracy);
+    return state_accuracy(self, source, &match->quality.state_accuracy);
 }
 
 static unbraid_status score(scorer *self, unbraid_scores *scores, unbraid_match *matches) {
@@ -249,6 +267,7 @@ static unbraid_status score(scorer *self, unbraid_scores *scores, unbraid_match 
         sdr[i] = signal_to_distortion(self, i / self->estimates, i % self->estimates);
     }
     UB_TRY(ub_assign(self->n, self->estimates, sdr, estimate_of, self->error));
+    UB_TRY(count_states(self, estimate_of));
     *scores = (unbraid_scores){.index = performance_index(self),
                                .matched = ub_min(self->n, self->estimates)};
     for (size_t i = 0; i < self->n; i++) {
