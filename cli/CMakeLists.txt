@@ -1,7 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(unbraid_cli ${sources})
 target_include_directories(unbraid_cli PRIVATE .)
-target_link_libraries(unbraid_cli PRIVATE unbraid_formats)
+# Whole archives, so that a name defined in both is an error and not a silent choice.
+target_link_libraries(unbraid_cli PRIVATE -Wl,--whole-archive unbraid_formats unbraid_static
+                      -Wl,--no-whole-archive)
 set_target_properties(unbraid_cli PROPERTIES OUTPUT_NAME unbraid
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -52,7 +52,13 @@ unbraid_status read_model(session *self, const char *path, unbraid_model **model
 
 unbraid_status read_whole_model(session *self, const char *path, unbraid_model **model) {
     UB_TRY(read_model(self, path, model));
-    UB_TRY(about_file(self, path, unbraid_model_complete(*model, self->error)));
+    const unbraid_status status = unbraid_model_complete(*model, self->error);
+    if (status == UNBRAID_BAD_MODEL && strstr(self->error->message, "lacks") != NULL) {
+        const unbraid_error cause = *self->error;
+        return UB_FAIL(self->error, status, "%s: %s. A fit with this as --init learns the rest",
+                       path, cause.message);
+    }
+    UB_TRY(about_file(self, path, status));
     if ((*model)->fit.outcome == UNBRAID_INTERRUPTED) {
         remark(self, "warnings", text(self, "%s is from a fit that was interrupted.", path));
     }

@@ -98,6 +98,20 @@ const command commands[] = {
          "index "
          "and the fraction of states that are right.",
      .examples = {"score truth result", "score truth model.json --json"}},
+    {.name = "combine",
+     .flag = COMBINE,
+     .run = run_combine,
+     .synopsis = "MODEL... -o MODEL",
+     .least_operands = 1,
+     .most_operands = UNBRAID_MAX_SOURCES,
+     .needs_output = true,
+     .summary = "Join one-channel models into a model of their sum",
+     .description =
+         "Learn each part from a recording of its own, such as an appliance from its meter, and "
+         "then split a total. The sources keep their order, and a last one is left blank for all "
+         "else in the total, to be learnt from it with --init and --fix mixing,sources,mean.",
+     .examples = {"combine fridge.json kettle.json -o home.json",
+                  "separate total.csv --init home.json --fix mixing,sources,mean"}},
     {.name = "info",
      .flag = INFO,
      .run = run_info,

@@ -87,6 +87,8 @@ static const option outputs[] = {
     {"reference", SEPARATE | REPORT, TEXT, FIELD(reference), "LIST",
      .help = "Channels to correlate the sources with in the report, besides EOG and ECG"},
     {"no-report", SEPARATE, SWITCH, FIELD(no_report), .help = "Leave out report.html"},
+    {"no-residual", COMBINE, SWITCH, FIELD(no_residual),
+     .help = "Add no source for the rest of the total, so that apply can use the model as it is"},
     {"round", CONVERT | CLEAN | APPLY | SEPARATE | SIMULATE, SWITCH, FIELD(round),
      .help = "Let values be rounded to fit EDF, BDF or FLAC"},
     {0},
@@ -139,6 +141,8 @@ static const option search[] = {
      "How a factorial model's states are inferred. auto takes em, which is exact, where it is "
      "affordable",
      .choices = algorithms},
+    {"anneal", FITS, SWITCH, FIELD(settings.anneal),
+     .help = "Let gibbs and metropolis cool into EM, instead of averaging their draws"},
     {"iterations", FITS, COUNT, FIELD(settings.iterations), "N",
      "The most iterations; 0 only evaluates", .most = INT_MAX},
     {"tolerance", FITS, NUMBER, FIELD(settings.tolerance), "X",

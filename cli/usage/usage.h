@@ -63,6 +63,7 @@ typedef struct {
     int sensors;
     double snr;
     bool no_report;
+    bool no_residual;
     bool round;
     bool json;
     bool quiet;

@@ -56,10 +56,11 @@ static void complete_chain(ub_arena *arena, unbraid_chain *chain) {
     }
 }
 
-static void complete_source(ub_arena *arena, unbraid_source *source) {
+/* Under `factorial` the variances shape the sources themselves, so none is made up. */
+static void complete_source(ub_arena *arena, unbraid_kind kind, unbraid_source *source) {
     complete_chain(arena, &source->chain);
     fill_if_missing(arena, &source->means, source->chain.states, 0);
-    if (source->chain.states == 1) {
+    if (source->chain.states == 1 && kind != UNBRAID_MODEL_FACTORIAL) {
         fill_if_missing(arena, &source->variances, 1, 1);
     }
     if (source->order == 0) {
@@ -76,7 +77,8 @@ static unbraid_kind implied_kind(const unbraid_model *model) {
             return UNBRAID_MODEL_INDEPENDENT;
         }
     }
-    return model->noise_covariance != NULL ? UNBRAID_MODEL_FACTORIAL : UNBRAID_MODEL_INDEPENDENT;
+    const bool noisy = model->noise_covariance != NULL && model->source != NULL;
+    return noisy ? UNBRAID_MODEL_FACTORIAL : UNBRAID_MODEL_INDEPENDENT;
 }
 
 static unbraid_status complete(unbraid_model *model, unbraid_error *error) {
@@ -91,7 +93,7 @@ static unbraid_status complete(unbraid_model *model, unbraid_error *error) {
         model->source = UB_NEW(arena, model->sources, unbraid_source);
     }
     for (size_t i = 0; model->source != NULL && i < model->sources; i++) {
-        complete_source(arena, &model->source[i]);
+        complete_source(arena, model->kind, &model->source[i]);
     }
     if (model->kind == UNBRAID_MODEL_COUPLED) {
         complete_chain(arena, &model->shared_chain);

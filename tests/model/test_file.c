@@ -158,6 +158,7 @@ TEST(faults_are_named) {
         {"{'mixing': [[1]], 'unmixing': [[2]]}", "unmixing does not undo mixing"},
         {"{'mixing': [[1, 1], [1, 1]]}", "full rank"},
         {"{'model': 'factorial', 'mixing': [[1]]}", "lacks noise_covariance"},
+        {"{'mixing': [[1]], 'noise_covariance': [[1]], 'sources': [{}]}", "sources[0].variances"},
         {"{'mixing': [[1]], 'sources': [{'states': 2}]}", "lacks sources[0].transitions"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
