@@ -1,0 +1,156 @@
+"""NPY, NPZ, MAT and EEGLAB."""
+
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from recordings import annotations, clean, left_out, names, noise, read, save_edf
+from scipy.io import loadmat, savemat
+
+X = noise()
+
+
+@pytest.mark.parametrize("kind", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "g"])
+def test_every_type_order_and_byte_order_is_exact(unbraid, kind):
+    whole = np.dtype(kind).kind in "iu"
+    limits = np.iinfo(kind) if whole else None
+    values = np.random.default_rng(0).integers(limits.min, limits.max, X.shape, kind) if whole else X * 10.0 ** np.array([-6, 0, 3])
+    for byte_order, order in ("<C", ">F"):
+        stored = np.array(values, np.dtype(kind).newbyteorder(byte_order), order=order)
+        unbraid.save("x.npy", stored)
+        unbraid("convert x.npy -o y.npy")
+        assert_array_equal(unbraid.load("y.npy"), stored.astype(float))
+
+
+def test_orientation_is_a_stated_rule_or_a_question(unbraid):
+    unbraid.save("x.npy", X.T)
+    assert "channels x samples" in "".join(unbraid.json("info x.npy")["notes"])
+    assert_array_equal(read(unbraid, "x.npy")[0], X)
+    unbraid.save("x.npy", X[:20].T)
+    unbraid.refuses("info x.npy", 1, "--orientation")
+    assert_array_equal(read(unbraid, "x.npy --orientation channels-first")[0], X[:20])
+    assert_array_equal(read(unbraid, "x.npy --orientation samples-first")[0], X[:20].T)
+
+
+@pytest.mark.parametrize("shape", [(500,), (500, 3), (3, 500), (5, 3, 100), (5, 100, 3), (2, 2, 300_000)])
+def test_a_cleaned_array_keeps_its_shape(unbraid, shape):
+    stored = np.random.default_rng(0).standard_normal(shape, np.float32)
+    unbraid.save("x.npy", np.asfortranarray(stored))
+    clean(unbraid, "x.npy", "y.npy")
+    assert_array_equal(unbraid.load("y.npy"), stored, strict=True)
+
+
+def test_three_axes_are_epochs(unbraid):
+    epochs = X.reshape(5, 100, 3)
+    unbraid.save("x.npy", epochs.transpose(0, 2, 1))
+    savemat(unbraid.folder / "x.mat", {"trials": epochs.T})
+    for name in ("x.npy", "x.mat"):
+        values, described = read(unbraid, name)
+        assert_array_equal(values, X)
+        assert described["segments"] == 5
+    clean(unbraid, "x.mat", "y.mat")
+    assert_array_equal(loadmat(unbraid.folder / "y.mat")["trials"], epochs.T)
+
+
+@pytest.mark.parametrize(
+    ("stored", "cause"),
+    [(X * 1j, "complex"), (np.array(["a"]), "text"), (np.zeros(9, "f4,f4"), "records"), (np.zeros((2,) * 4), "three axes"), (X[:0], "0 x 3")],
+)
+def test_what_is_no_recording_is_refused(unbraid, stored, cause):
+    unbraid.save("x.npy", stored)
+    unbraid.refuses("info x.npy", 1, cause)
+
+
+def save_hdf5_mat(path, variables):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, value in variables.items():
+            stored = file.create_dataset(name, data=np.atleast_2d(value).T.astype(float))
+            stored.attrs["MATLAB_class"] = np.bytes_("double")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+
+
+SAVERS = {
+    "stored.npz": lambda path, variables: np.savez(path, **variables),
+    "deflated.npz": lambda path, variables: np.savez_compressed(path, **variables),
+    "plain.mat": savemat,
+    "deflated.mat": lambda path, variables: savemat(path, variables, do_compression=True),
+    "hdf5.mat": save_hdf5_mat,
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_the_variable_is_the_one_large_array_or_named(unbraid, name):
+    path = unbraid.folder / name
+    SAVERS[name](path, {"times": np.arange(500), "eeg": X, "fs": 250})
+    values, described = read(unbraid, name)
+    assert_array_equal(values, X)
+    assert described["rate"] == 250
+    SAVERS[name](path, {"before": X, "after": -X[:400]})
+    unbraid.refuses(f"info {name}", 1, "after (400 x 3)")
+    unbraid.refuses(f"info {name} --variable during", 2, "during")
+    assert_array_equal(read(unbraid, f"{name} --variable after")[0], -X[:400])
+    path.write_bytes(path.read_bytes()[:-4000])
+    unbraid.refuses(f"info {name}", 1, "truncated")
+
+
+@pytest.mark.parametrize("name", ["stored.npz", "plain.mat", "deflated.mat"])
+def test_names_beside_an_array_are_used(unbraid, name):
+    variables = {"data": X[:20].T, "labels": np.array(["Fz", "Pøz", "Trigger"])}
+    SAVERS[name](unbraid.folder / name, variables if "npz" in name else {"session": variables})
+    values, described = read(unbraid, name)
+    assert_array_equal(values, X[:20, :2])
+    assert (names(described), left_out(described)) == (["Fz", "Pøz"], {"Trigger": "a trigger"})
+
+
+def test_mat_keeps_the_whole_description(unbraid):
+    save_edf(unbraid.folder / "x.edf", marks=[(1.5, 0.5, "BAD_Öl")])
+    unbraid("convert x.edf x.edf -o y.mat")
+    values, before = read(unbraid, "x.edf x.edf")
+    written = loadmat(unbraid.folder / "y.mat", simplify_cells=True)
+    assert_array_equal(written["data"], values)
+    assert (written["rate"], list(written["labels"])) == (100, names(before))
+    assert written["annotations"][0] == {"onset": 1.5, "duration": 0.5, "text": "BAD_Öl"}
+    after = read(unbraid, "y.mat")[1]
+    for key in ("rate", "start", "all_channels", "segments", "bad_samples"):
+        assert after[key] == before[key]
+
+
+def records(fields, rows):
+    return np.array(rows, [(field, object) for field in fields.split()])
+
+
+def save_eeglab(path, data, nested=True, **changed):
+    dataset = {
+        "nbchan": 3.0,
+        "pnts": 500.0,
+        "trials": 1.0,
+        "srate": 100.0,
+        "data": data,
+        "chanlocs": records("labels type", [("Fz", "EEG"), ("left", "EOG"), ("codes", "STIM")]),
+        "event": records("type latency duration", [(7.0, 51.0, []), ("boundary", 200.5, 900.0)]),
+    } | changed
+    savemat(path, {"EEG": dataset} if nested else dataset, do_compression=True)
+
+
+@pytest.mark.parametrize("nested", [True, False])
+@pytest.mark.parametrize("embedded", [True, False])
+@pytest.mark.parametrize("trials", [1, 5])
+def test_eeglab_is_read(unbraid, nested, embedded, trials):
+    stored = X.astype("<f4")
+    stored.tofile(unbraid.folder / "x.fdt")
+    data = np.squeeze(stored.reshape(trials, -1, 3).T) if embedded else "x.fdt"
+    save_eeglab(unbraid.folder / "x.set", data, nested, trials=trials, pnts=500 / trials)
+    values, described = read(unbraid, "x.set")
+    assert_allclose(values, stored[:, :2], rtol=0)
+    assert [channel["type"] for channel in described["all_channels"]] == ["EEG", "EOG", "trigger"]
+    assert annotations(described) == [(0.5, 0, "7"), (1.995, 9, "boundary")]
+    assert (described["segments"], described["bad_samples"]) == (max(trials, 2), 0)
+
+
+@pytest.mark.parametrize(
+    ("changed", "cause"), [({"pnts": 501}, "truncated: nbchan x pnts"), ({"srate": 0}, "srate"), ({"nbchan": 2.5}, "nbchan"), ({"data": "gone.bin"}, "gone.bin")]
+)
+def test_a_faulty_eeglab_field_is_named(unbraid, changed, cause):
+    save_eeglab(unbraid.folder / "x.set", **{"data": X.T} | changed)
+    unbraid.refuses("info x.set", 1, cause)
