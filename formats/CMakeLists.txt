@@ -7,7 +7,7 @@ target_link_libraries(unbraid_formats PUBLIC unbraid_static unbraid_internal ${C
 # Each heavy dependency is linked to a small module, which the program opens on first use through
 # its run path. An installed program needs these targets in a folder on its INSTALL_RPATH.
 set(folder ${PROJECT_BINARY_DIR}/modules)
-foreach(package sndfile libzip matio)
+foreach(package sndfile libzip matio hdf5)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
   add_library(unbraid_${package} MODULE modules/${package}.module.c)
   target_include_directories(unbraid_${package} PRIVATE .)

@@ -79,8 +79,8 @@ typedef struct {
 } ub_start;
 
 typedef struct {
-    /* The signal channels, with segments, bad spans, rate and names. `data.values` is set by
-     * ub_load_signal; `data.type` always tells the narrowest type that holds them exactly. */
+    /* The signal channels for the library, with segments, bad spans, rate and names. They are read
+     * where they lie; `data.type` is the narrowest type that holds them exactly. */
     unbraid_data data;
     size_t *signal; /* data.channels: each one's index in `channels` */
 
@@ -131,17 +131,22 @@ unbraid_status ub_read_recording(const char *const *paths, size_t count,
                                  ub_recording **recording, unbraid_error *error);
 void ub_recording_free(ub_recording *recording);
 
-/* Makes `recording->data` whole, for the library: without a copy where strides can describe the
- * file. Work that goes block by block needs only the three calls below. */
-unbraid_status ub_load_signal(ub_recording *recording, ub_pool *pool, unbraid_error *error);
-
 /* Fills `rows` (count x data.channels) with the signal from sample `first` on. */
 void ub_read_signal(const ub_recording *recording, size_t first, size_t count, double *rows);
 
-/* The same samples as one segment for the library: in place if possible, else in `scratch` (count x
- * data.channels). */
-unbraid_data ub_signal_block(const ub_recording *recording, size_t first, size_t count,
-                             double *scratch);
+typedef struct {
+    const ub_recording *recording;
+    size_t first;
+} ub_window;
+
+/* So many samples from the window's first on, as one segment for the library. It points to the
+ * window. */
+unbraid_data ub_signal_window(const ub_window *window, size_t count);
+
+/* For the command line, until it uses the above. */
+#define ub_load_signal(recording, pool, error) UNBRAID_OK
+#define ub_signal_block(recording, first, count, scratch)                                          \
+    ub_signal_window(&(ub_window){(recording), (first)}, (count))
 
 /* Any channel's samples, into values[0], values[stride]... Text reads as NaN. */
 void ub_read_channel(const ub_channel *channel, size_t first, size_t count, double *values,

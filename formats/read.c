@@ -4,12 +4,12 @@
 #include <string.h>
 #include <strings.h>
 
-#include "arrays/mat.h"
 #include "arrays/npy.h"
 #include "audio/audio.h"
 #include "biosignals/brainvision.h"
 #include "biosignals/edf.h"
 #include "files/map.h"
+#include "mat/mat.h"
 #include "recording/join.h"
 #include "recording/names.h"
 #include "recording/select.h"

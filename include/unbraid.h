@@ -63,6 +63,11 @@ typedef struct {
     const uint8_t *unusable;          /* optional, per sample: nonzero keeps it out of a fit */
     double rate;                      /* Hz, or 0 if unknown */
     const char *const *channel_names; /* optional, UTF-8 */
+
+    /* Where `values` is NULL: fills `rows` (count x channels) from sample `first` on. It may be
+     * called from several threads at once. `type` then only tells the values' precision. */
+    void (*read)(const void *context, size_t first, size_t count, double *rows);
+    const void *read_context;
 } unbraid_data;
 
 /* A packed samples x columns array that a call fills: UNBRAID_FLOAT64 or UNBRAID_FLOAT32. */

@@ -34,10 +34,11 @@ static unbraid_status choose_resolution(const ub_writer *writer, size_t c, const
         return UB_CANNOT_HOLD(writer, "%s reaches %g, beyond single precision. Write .mat or .npy",
                               writer->columns[c].name, peak);
     }
-    const double step = ldexp(1, ilogb(fmax(peak, 1e-30)) - 23);
-    return range->single || counts || ub_keeps_levels(range, step / 2)
+    /* A glitch does not coarsen the small values, but an offset does. */
+    const double least = fmax(fmax(range->low, -range->high), 0);
+    return range->single || counts || ub_keeps_levels(range, peak * 0x1p-24)
                ? UNBRAID_OK
-               : ub_allow_rounding(writer, c, range, step, ".mat or .npy");
+               : ub_allow_rounding(writer, c, range, least * 0x1p-23, ".mat or .npy");
 }
 
 /* Prints a field, with "\1" for each comma, and a comma after it. */

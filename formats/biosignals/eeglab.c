@@ -6,30 +6,31 @@
 #include "files/map.h"
 #include "recording/names.h"
 
-bool ub_find_eeglab(const ub_mat *mat, matvar_t **dataset) {
-    for (size_t i = 0; i <= mat->count; i++) {
-        *dataset = i > 0 ? mat->variables[i - 1] : NULL;
-        if (ub_mat_size(*dataset) <= 1 && ub_mat_field(mat, *dataset, 0, "nbchan") != NULL &&
-            ub_mat_field(mat, *dataset, 0, "pnts") != NULL) {
-            return true;
+ub_mat_value *ub_find_eeglab(ub_mat_value *root) {
+    for (size_t i = 0; i <= root->field_count; i++) {
+        ub_mat_value *dataset = i > 0 ? root->file->child(root, i - 1, 0) : root;
+        if (ub_mat_size(dataset, UB_MAT_STRUCT) == 1 &&
+            ub_mat_field(dataset, 0, "nbchan") != NULL &&
+            ub_mat_field(dataset, 0, "pnts") != NULL) {
+            return dataset;
         }
     }
-    return false;
+    return NULL;
 }
 
-static double number_of(const ub_mat *mat, matvar_t *parent, size_t index, const char *name) {
-    return ub_mat_number(mat, ub_mat_field(mat, parent, index, name));
+static double number_of(ub_mat_value *parent, size_t index, const char *name) {
+    return ub_mat_number(ub_mat_field(parent, index, name));
 }
 
-static const char *text_of(const ub_mat *mat, matvar_t *parent, size_t index, const char *name) {
-    return ub_mat_text(mat, ub_mat_field(mat, parent, index, name), 0);
+static const char *text_of(ub_mat_value *parent, size_t index, const char *name) {
+    return ub_mat_text(ub_mat_field(parent, index, name), 0);
 }
 
-static unbraid_status count_of(const ub_mat *mat, matvar_t *dataset, const char *name,
+static unbraid_status count_of(const ub_input *input, ub_mat_value *dataset, const char *name,
                                size_t *count) {
-    const double value = number_of(mat, dataset, 0, name);
+    const double value = number_of(dataset, 0, name);
     if (!(value >= 1 && value < 0x1p31 && value == floor(value))) {
-        return UB_REFUSE(mat->input, "%s is %g", name, value);
+        return UB_REFUSE(input, "%s is %g", name, value);
     }
     *count = (size_t)value;
     return UNBRAID_OK;
@@ -37,26 +38,26 @@ static unbraid_status count_of(const ub_mat *mat, matvar_t *dataset, const char 
 
 /* Channels x samples x trials, column-major: in the file, or as float32 in an .fdt file. The older
  * .dat file has the transpose. */
-static unbraid_status find_values(const ub_mat *mat, matvar_t *dataset, size_t channels,
+static unbraid_status find_values(const ub_input *input, ub_mat_value *dataset, size_t channels,
                                   size_t samples, ub_piece *layout, bool *transposed) {
-    const ub_input *input = mat->input;
-    matvar_t *data = ub_mat_field(mat, dataset, 0, "data");
+    ub_mat_value *data = ub_mat_field(dataset, 0, "data");
     size_t values = 0, needed = 0;
     const bool overflows = __builtin_mul_overflow(channels, samples, &needed);
-    ub_array array;
-    if (data != NULL && data->class_type == MAT_C_CHAR) {
-        const char *name = ub_mat_text(mat, data, 0);
+    if (ub_mat_size(data, UB_MAT_TEXT) > 0) {
+        const char *name = ub_mat_text(data, 0);
         ub_bytes bytes;
         UB_TRY(ub_map_companion(input, "data", name, &bytes));
         *layout = (ub_piece){.start = bytes.start, .storage = UB_F32};
         *transposed = strcasecmp(ub_extension(name), "dat") == 0;
         values = bytes.size / sizeof(float);
-    } else if (ub_load_mat(mat, data) && ub_mat_array(data, &array)) {
+    } else if (ub_mat_load_numbers(data)) {
+        const ub_array array = data->array;
         if (array.shape[0] != channels && channels > 1) {
             return UB_REFUSE(input, "nbchan is %zu, but data is %s", channels,
                              ub_array_shape(&array, input->arena));
         }
-        *layout = (ub_piece){.start = array.start, .storage = array.storage};
+        *layout = (ub_piece){
+            .start = array.start, .storage = array.storage, .big_endian = array.big_endian};
         values = ub_array_size(&array);
     } else {
         return UB_REFUSE(input, "the field data is missing or damaged");
@@ -69,51 +70,50 @@ static unbraid_status find_values(const ub_mat *mat, matvar_t *dataset, size_t c
     return UNBRAID_OK;
 }
 
-static void read_locations(const ub_mat *mat, matvar_t *dataset) {
-    ub_recording *recording = mat->input->recording;
-    matvar_t *locations = ub_mat_field(mat, dataset, 0, "chanlocs");
-    const size_t count = ub_mat_size(locations);
+static void read_locations(const ub_input *input, ub_mat_value *dataset) {
+    ub_recording *recording = input->recording;
+    ub_mat_value *locations = ub_mat_field(dataset, 0, "chanlocs");
+    const size_t count = ub_mat_size(locations, UB_MAT_STRUCT);
     for (size_t c = 0; c < recording->channel_count; c++) {
         ub_channel *channel = &recording->channels[c];
         channel->unit = "\u00B5V";
         if (count < recording->channel_count) {
             continue;
         }
-        ub_name_channel(recording, c, text_of(mat, locations, c, "labels"));
-        const ub_channel_type type = ub_type_from_name(text_of(mat, locations, c, "type"));
+        ub_name_channel(recording, c, text_of(locations, c, "labels"));
+        const ub_channel_type type = ub_type_from_name(text_of(locations, c, "type"));
         channel->type = type != UB_SIGNAL && (type != UB_EEG || channel->type == UB_SIGNAL)
                             ? type
                             : channel->type;
         /* X is to the nose and Y to the left. On the flat map, a radius of 1/2 is the equator. */
-        ub_locate(channel, -number_of(mat, locations, c, "Y"), number_of(mat, locations, c, "X"),
-                  number_of(mat, locations, c, "Z"));
-        const double theta = number_of(mat, locations, c, "theta") * M_PI / 180,
-                     down = number_of(mat, locations, c, "radius") * M_PI;
+        ub_locate(channel, -number_of(locations, c, "Y"), number_of(locations, c, "X"),
+                  number_of(locations, c, "Z"));
+        const double theta = number_of(locations, c, "theta") * M_PI / 180,
+                     down = number_of(locations, c, "radius") * M_PI;
         if (!channel->located) {
             ub_locate(channel, sin(down) * sin(theta), sin(down) * cos(theta), cos(down));
         }
         channel->radius = 1; /* the unit varies */
     }
     if (count > 0 && count < recording->channel_count) {
-        UB_NOTE(mat->input, "chanlocs has %zu entries for %zu channels, and is not used.", count,
+        UB_NOTE(input, "chanlocs has %zu entries for %zu channels, and is not used.", count,
                 recording->channel_count);
     }
 }
 
-unbraid_status ub_read_eeglab(const ub_mat *mat, matvar_t *dataset) {
-    const ub_input *input = mat->input;
+unbraid_status ub_read_eeglab(const ub_input *input, ub_mat_value *dataset) {
     ub_recording *recording = input->recording;
     size_t channels = 0, length = 0, trials = 0;
-    UB_TRY(count_of(mat, dataset, "nbchan", &channels));
-    UB_TRY(count_of(mat, dataset, "pnts", &length));
-    UB_TRY(count_of(mat, dataset, "trials", &trials));
-    const double rate = number_of(mat, dataset, 0, "srate");
+    UB_TRY(count_of(input, dataset, "nbchan", &channels));
+    UB_TRY(count_of(input, dataset, "pnts", &length));
+    UB_TRY(count_of(input, dataset, "trials", &trials));
+    const double rate = number_of(dataset, 0, "srate");
     if (!(rate > 1e-6 && rate < 1e12)) {
         return UB_REFUSE(input, "srate is %g", rate);
     }
     ub_piece layout;
     bool transposed = false;
-    UB_TRY(find_values(mat, dataset, channels, length * trials, &layout, &transposed));
+    UB_TRY(find_values(input, dataset, channels, length * trials, &layout, &transposed));
     UB_TRY(ub_add_channels(input, channels, length * trials, rate));
     const ptrdiff_t bytes = (ptrdiff_t)ub_storage_bytes(layout.storage);
     layout.stride = transposed ? bytes : bytes * (ptrdiff_t)channels;
@@ -121,15 +121,13 @@ unbraid_status ub_read_eeglab(const ub_mat *mat, matvar_t *dataset) {
     for (size_t i = 1; i < trials; i++) {
         ub_add_break(recording, (double)(i * length) / rate, 0);
     }
-    read_locations(mat, dataset);
-    matvar_t *events = ub_mat_field(mat, dataset, 0, "event");
-    for (size_t i = 0; i < ub_mat_size(events) && ub_mat_field(mat, events, i, "latency") != NULL;
-         i++) {
-        const char *type = text_of(mat, events, i, "type");
-        ub_annotate(recording,
-                    (ub_annotation){.onset = (number_of(mat, events, i, "latency") - 1) / rate,
-                                    .duration = number_of(mat, events, i, "duration") / rate,
-                                    .text = type[0] != '\0' ? type : "event"});
+    read_locations(input, dataset);
+    ub_mat_value *events = ub_mat_field(dataset, 0, "event"), *latency = NULL;
+    for (size_t i = 0; (latency = ub_mat_field(events, i, "latency")) != NULL; i++) {
+        const char *type = text_of(events, i, "type");
+        ub_annotate(recording, (ub_annotation){.onset = (ub_mat_number(latency) - 1) / rate,
+                                               .duration = number_of(events, i, "duration") / rate,
+                                               .text = type[0] != '\0' ? type : "event"});
     }
     recording->format = "EEGLAB";
     recording->biosignal = true;

@@ -2,12 +2,11 @@
 #ifndef UB_EEGLAB_H
 #define UB_EEGLAB_H
 
-#include "arrays/mat.h"
+#include "mat/mat.h"
 
-/* Whether the file holds a dataset. `*dataset` is its struct, or NULL where the fields are
- * variables of their own, as since EEGLAB 2021. */
-bool ub_find_eeglab(const ub_mat *mat, matvar_t **dataset);
+/* The struct that is a dataset, or NULL. Since EEGLAB 2021 that is the file itself. */
+ub_mat_value *ub_find_eeglab(ub_mat_value *root);
 
-unbraid_status ub_read_eeglab(const ub_mat *mat, matvar_t *dataset);
+unbraid_status ub_read_eeglab(const ub_input *input, ub_mat_value *dataset);
 
 #endif

@@ -12,7 +12,8 @@
     CALL(Mat_Close)                                                                                \
     CALL(Mat_VarReadNextInfo)                                                                      \
     CALL(Mat_VarReadDataAll)                                                                       \
-    CALL(Mat_VarFree) CALL(Mat_VarGetNumberOfFields) CALL(Mat_VarGetStructFieldnames)              \
+    CALL(Mat_VarFree)                                                                              \
+    CALL(Mat_VarGetNumberOfFields) CALL(Mat_VarGetStructFieldnames)                                \
         CALL(Mat_VarGetStructFieldByIndex)
 
 typedef struct {

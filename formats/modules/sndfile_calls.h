@@ -12,8 +12,8 @@
     CALL(sf_command)                                                                               \
     CALL(sf_seek)                                                                                  \
     CALL(sf_readf_float)                                                                           \
-    CALL(sf_readf_double) CALL(sf_writef_int) CALL(sf_writef_double) CALL(sf_error)                \
-        CALL(sf_strerror)
+    CALL(sf_readf_double)                                                                          \
+    CALL(sf_writef_int) CALL(sf_writef_double) CALL(sf_error) CALL(sf_strerror)
 
 typedef struct {
     UB_SNDFILE_CALLS(UB_CALL_FIELD)

@@ -128,6 +128,10 @@ static void find_segments(ub_recording *recording, ub_arena *arena) {
     }
 }
 
+static void read_rows(const void *recording, size_t first, size_t count, double *rows) {
+    ub_read_signal(recording, first, count, rows);
+}
+
 unbraid_status ub_describe_signal(ub_recording *recording, bool with_names, unbraid_error *error) {
     ub_arena *arena = &recording->holdings->arena;
     unbraid_data *data = &recording->data;
@@ -145,6 +149,8 @@ unbraid_status ub_describe_signal(ub_recording *recording, bool with_names, unbr
         data->type = ub_wider_type(data->type, ub_channel_precision(channel));
     }
     data->channel_names = with_names ? names : NULL;
+    data->read = read_rows;
+    data->read_context = recording;
     view_in_place(recording);
     return UNBRAID_OK;
 }
@@ -163,58 +169,21 @@ void ub_read_signal(const ub_recording *recording, size_t first, size_t count, d
     }
 }
 
-unbraid_data ub_signal_block(const ub_recording *recording, size_t first, size_t count,
-                             double *scratch) {
-    unbraid_data block = recording->data;
+static void read_window(const void *context, size_t first, size_t count, double *rows) {
+    const ub_window *window = context;
+    ub_read_signal(window->recording, window->first + first, count, rows);
+}
+
+unbraid_data ub_signal_window(const ub_window *window, size_t count) {
+    unbraid_data block = window->recording->data;
     block.samples = count;
     block.segment_lengths = NULL;
     block.segments = 0;
-    block.unusable = block.unusable != NULL ? block.unusable + first : NULL;
-    if (block.values != NULL) {
-        block.values = (const char *)block.values + (ptrdiff_t)first * block.sample_stride;
-    } else {
-        ub_read_signal(recording, first, count, scratch);
-        block.values = scratch;
-        block.type = UNBRAID_FLOAT64;
-    }
+    block.unusable = block.unusable != NULL ? block.unusable + window->first : NULL;
+    block.values = NULL;
+    block.read = read_window;
+    block.read_context = window;
     return block;
-}
-
-typedef struct {
-    const ub_recording *recording;
-    size_t block;
-    double *scratch; /* workers x block x channels */
-    char *values;
-} loading;
-
-static void load_block(void *context, size_t index, size_t worker) {
-    const loading *load = context;
-    const unbraid_data *data = &load->recording->data;
-    const size_t first = index * load->block, count = ub_min(load->block, data->samples - first);
-    double *rows = load->scratch + worker * load->block * data->channels;
-    ub_read_signal(load->recording, first, count, rows);
-    ub_narrow(data->type, count * data->channels, rows,
-              load->values + first * data->channels * ub_type_bytes(data->type));
-}
-
-unbraid_status ub_load_signal(ub_recording *recording, ub_pool *pool, unbraid_error *error) {
-    unbraid_data *data = &recording->data;
-    if (data->values != NULL) {
-        return UNBRAID_OK;
-    }
-    ub_arena scratch = {0};
-    const size_t row_bytes = data->channels * ub_type_bytes(data->type);
-    loading load = {.recording = recording, .block = 4 * tile_samples(data->channels)};
-    load.scratch = UB_NEW(&scratch, ub_pool_size(pool) * load.block * data->channels, double);
-    load.values = ub_allocate(&recording->holdings->arena, data->samples, row_bytes);
-    if (load.scratch != NULL && load.values != NULL) {
-        ub_parallel(pool, ub_divide_up(data->samples, load.block), load_block, &load);
-        data->values = load.values;
-        data->sample_stride = (ptrdiff_t)row_bytes;
-        data->channel_stride = (ptrdiff_t)ub_type_bytes(data->type);
-    }
-    ub_release(&scratch);
-    return data->values != NULL ? UNBRAID_OK : UB_NO_MEMORY(error);
 }
 
 unbraid_status ub_rows_of_data(void *context, size_t first, size_t count, double *rows,

@@ -70,6 +70,15 @@ static row_census examine(const layout *found, ub_bytes row) {
     return census;
 }
 
+static bool names_follow(const layout *found, size_t index) {
+    for (size_t i = index + 1; i < ub_min(index + 16, found->table->row_count); i++) {
+        if (2 * examine(found, found->table->rows[i]).texts > found->numeric_count) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A first row of data with one bad cell must be reported, and not pass for a header. */
 static bool looks_like_data(const layout *found, size_t index) {
     const ub_table *table = found->table;
@@ -78,7 +87,13 @@ static bool looks_like_data(const layout *found, size_t index) {
     }
     const row_census row = examine(found, table->rows[index]);
     if (row.texts > 0) {
-        return row.cells == table->columns && row.numbers > row.texts && !row.begins_with_text;
+        const bool under_names =
+            row.numbers > 0 && !row.counts_up && index > 0 &&
+            !ub_is_comment(table->rows[index - 1]) &&
+            examine(found, table->rows[index - 1]).texts == found->numeric_count &&
+            !names_follow(found, index);
+        return row.cells == table->columns &&
+               (under_names || (row.numbers > row.texts && !row.begins_with_text));
     }
     if (index == 0 && row.counts_up && row.numbers > 1 && row.numbers + 1 >= found->numeric_count &&
         (found->fractions || found->cells[0].size == 0)) {
@@ -87,13 +102,7 @@ static bool looks_like_data(const layout *found, size_t index) {
     if (2 * (row.numbers + row.missing) > found->numeric_count) {
         return true;
     }
-    /* A few numbers are sparse data; or a title, if names follow. */
-    for (size_t i = index + 1; row.numbers > 0 && i < ub_min(index + 8, table->row_count); i++) {
-        if (2 * examine(found, table->rows[i]).texts > found->numeric_count) {
-            return false;
-        }
-    }
-    return row.numbers > 0;
+    return row.numbers > 0 && !names_follow(found, index); /* sparse data, or a title */
 }
 
 const char *ub_as_unit(ub_arena *arena, const char *text) {

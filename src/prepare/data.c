@@ -26,7 +26,7 @@ static unbraid_status check_segments(const unbraid_data *data, unbraid_error *er
 }
 
 unbraid_status ub_data_check(const unbraid_data *data, unbraid_error *error) {
-    if (data == NULL || data->values == NULL || data->samples == 0 || data->channels == 0) {
+    if (data == NULL || (data->values == NULL && data->read == NULL) || data->samples == 0 || data->channels == 0) {
         return UB_FAIL(error, UNBRAID_BAD_DATA, "the recording is empty");
     }
     if ((unsigned)data->type > UNBRAID_INT32) {
@@ -100,6 +100,10 @@ read_typed(const unbraid_data *data, unbraid_type type, size_t first, size_t cou
 }
 
 void ub_data_read(const unbraid_data *data, size_t first, size_t count, double *rows) {
+    if (data->values == NULL) {
+        data->read(data->read_context, first, count, rows);
+        return;
+    }
     switch (data->type) {
     case UNBRAID_FLOAT64:
         read_typed(data, UNBRAID_FLOAT64, first, count, rows);

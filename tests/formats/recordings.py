@@ -30,7 +30,9 @@ def left_out(described):
 
 
 def annotations(described):
-    return [(round(a["onset"], 6), round(a["duration"], 6), a["text"]) for a in described["annotations"]]
+    return [
+        (round(a["onset"], 6), round(a["duration"], 6), a["text"]) for a in described["annotations"]
+    ]
 
 
 def save_model(unbraid, pattern):
@@ -62,13 +64,21 @@ def with_mne(path):
 
 
 def mne_annotations(raw):
-    return [(round(a["onset"], 5), round(a["duration"], 5), a["description"]) for a in raw.annotations]
+    return [
+        (round(a["onset"], 5), round(a["duration"], 5), a["description"]) for a in raw.annotations
+    ]
 
 
 def save_edf(path, extra=(), marks=(), seconds=4):
     """Three channels of EEG at 100 Hz that fill their range. Returns them as they are stored."""
     signals = [
-        edfio.EdfSignal(50 * values[: seconds * 100], 100, label=label, physical_dimension="uV", transducer_type="AgCl")
+        edfio.EdfSignal(
+            50 * values[: seconds * 100],
+            100,
+            label=label,
+            physical_dimension="uV",
+            transducer_type="AgCl",
+        )
         for label, values in zip(["EEG Fz", "EEG Cz", "EOG"], noise(seconds * 100).T, strict=True)
     ]
     edfio.Edf(
@@ -115,11 +125,17 @@ def save_by_hand(path, signals, *, width=2, reserved="", lists=None, **changed):
         "samples": (8, *[run.shape[1] // width for run in runs]),
         "rest": (32, *[""] * count),
     }
-    text = "".join(str(changed.get(key, value)).ljust(size) for key, (size, *values) in header.items() for value in values)
+    text = "".join(
+        str(changed.get(key, value)).ljust(size)
+        for key, (size, *values) in header.items()
+        for value in values
+    )
     path.write_bytes(text.encode("latin-1") + np.hstack(runs).tobytes())
 
 
-def save_brainvision(path, values, *, kind="INT_16", markers=(), more="", encoding="utf-8", **changed):
+def save_brainvision(
+    path, values, *, kind="INT_16", markers=(), more="", encoding="utf-8", **changed
+):
     common = {
         "DataFile": path.with_suffix(".eeg").name,
         "MarkerFile": path.with_suffix(".vmrk").name,
@@ -137,5 +153,7 @@ def save_brainvision(path, values, *, kind="INT_16", markers=(), more="", encodi
         encoding,
     )
     lines = "".join(f"Mk{i + 1}={marker}\n" for i, marker in enumerate(markers))
-    path.with_suffix(".vmrk").write_text(f"Brain Vision Data Exchange Marker File, Version 1.0\n[Marker Infos]\n{lines}", encoding)
+    path.with_suffix(".vmrk").write_text(
+        f"Brain Vision Data Exchange Marker File, Version 1.0\n[Marker Infos]\n{lines}", encoding
+    )
     path.with_suffix(".eeg").write_bytes(values if isinstance(values, bytes) else values.tobytes())

@@ -15,7 +15,8 @@ static void assert_signal(ub_read_options options, const char *expected) {
     assert_int_equal(recording->data.channels, strlen(expected));
     double rows[2 * 7], scratch[7];
     ub_read_signal(recording, 0, 2, rows);
-    const unbraid_data block = ub_signal_block(recording, 1, 1, scratch);
+    const ub_window window = {recording, 1};
+    const unbraid_data block = ub_signal_window(&window, 1);
     ub_rows_of_data((void *)&block, 0, 1, scratch, NULL);
     for (size_t c = 0; c < strlen(expected); c++) {
         const int index = expected[c] - '0';

@@ -1,6 +1,6 @@
 """NPY, NPZ, MAT and EEGLAB."""
 
-import h5py
+import hdf5storage
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,11 +10,17 @@ from scipy.io import loadmat, savemat
 X = noise()
 
 
-@pytest.mark.parametrize("kind", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "g"])
+@pytest.mark.parametrize(
+    "kind", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "g"]
+)
 def test_every_type_order_and_byte_order_is_exact(unbraid, kind):
     whole = np.dtype(kind).kind in "iu"
     limits = np.iinfo(kind) if whole else None
-    values = np.random.default_rng(0).integers(limits.min, limits.max, X.shape, kind) if whole else X * 10.0 ** np.array([-6, 0, 3])
+    values = (
+        np.random.default_rng(0).integers(limits.min, limits.max, X.shape, kind)
+        if whole
+        else X * 10.0 ** np.array([-6, 0, 3])
+    )
     for byte_order, order in ("<C", ">F"):
         stored = np.array(values, np.dtype(kind).newbyteorder(byte_order), order=order)
         unbraid.save("x.npy", stored)
@@ -32,7 +38,9 @@ def test_orientation_is_a_stated_rule_or_a_question(unbraid):
     assert_array_equal(read(unbraid, "x.npy --orientation samples-first")[0], X[:20].T)
 
 
-@pytest.mark.parametrize("shape", [(500,), (500, 3), (3, 500), (5, 3, 100), (5, 100, 3), (2, 2, 300_000)])
+@pytest.mark.parametrize(
+    "shape", [(500,), (500, 3), (3, 500), (5, 3, 100), (5, 100, 3), (2, 2, 300_000)]
+)
 def test_a_cleaned_array_keeps_its_shape(unbraid, shape):
     stored = np.random.default_rng(0).standard_normal(shape, np.float32)
     unbraid.save("x.npy", np.asfortranarray(stored))
@@ -54,7 +62,13 @@ def test_three_axes_are_epochs(unbraid):
 
 @pytest.mark.parametrize(
     ("stored", "cause"),
-    [(X * 1j, "complex"), (np.array(["a"]), "text"), (np.zeros(9, "f4,f4"), "records"), (np.zeros((2,) * 4), "three axes"), (X[:0], "0 x 3")],
+    [
+        (X * 1j, "complex"),
+        (np.array(["a"]), "text"),
+        (np.zeros(9, "f4,f4"), "records"),
+        (np.zeros((2,) * 4), "three axes"),
+        (X[:0], "0 x 3"),
+    ],
 )
 def test_what_is_no_recording_is_refused(unbraid, stored, cause):
     unbraid.save("x.npy", stored)
@@ -62,12 +76,9 @@ def test_what_is_no_recording_is_refused(unbraid, stored, cause):
 
 
 def save_hdf5_mat(path, variables):
-    with h5py.File(path, "w", userblock_size=512) as file:
-        for name, value in variables.items():
-            stored = file.create_dataset(name, data=np.atleast_2d(value).T.astype(float))
-            stored.attrs["MATLAB_class"] = np.bytes_("double")
-    with path.open("r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    hdf5storage.savemat(
+        path, variables, appendmat=False, truncate_existing=True, store_python_metadata=False
+    )
 
 
 SAVERS = {
@@ -94,9 +105,12 @@ def test_the_variable_is_the_one_large_array_or_named(unbraid, name):
     unbraid.refuses(f"info {name}", 1, "truncated")
 
 
-@pytest.mark.parametrize("name", ["stored.npz", "plain.mat", "deflated.mat"])
+@pytest.mark.parametrize("name", SAVERS)
 def test_names_beside_an_array_are_used(unbraid, name):
-    variables = {"data": X[:20].T, "labels": np.array(["Fz", "Pøz", "Trigger"])}
+    variables = {
+        "data": X[:20].T,
+        "labels": np.array(["Fz", "Pøz", "Trigger"], object if "hdf5" in name else str),
+    }
     SAVERS[name](unbraid.folder / name, variables if "npz" in name else {"session": variables})
     values, described = read(unbraid, name)
     assert_array_equal(values, X[:20, :2])
@@ -120,7 +134,7 @@ def records(fields, rows):
     return np.array(rows, [(field, object) for field in fields.split()])
 
 
-def save_eeglab(path, data, nested=True, **changed):
+def save_eeglab(path, data, nested=True, saver=savemat, **changed):
     dataset = {
         "nbchan": 3.0,
         "pnts": 500.0,
@@ -130,17 +144,20 @@ def save_eeglab(path, data, nested=True, **changed):
         "chanlocs": records("labels type", [("Fz", "EEG"), ("left", "EOG"), ("codes", "STIM")]),
         "event": records("type latency duration", [(7.0, 51.0, []), ("boundary", 200.5, 900.0)]),
     } | changed
-    savemat(path, {"EEG": dataset} if nested else dataset, do_compression=True)
+    saver(path, {"EEG": dataset} if nested else dataset)
 
 
+@pytest.mark.parametrize("saver", ["deflated.mat", "hdf5.mat"])
 @pytest.mark.parametrize("nested", [True, False])
 @pytest.mark.parametrize("embedded", [True, False])
 @pytest.mark.parametrize("trials", [1, 5])
-def test_eeglab_is_read(unbraid, nested, embedded, trials):
+def test_eeglab_is_read(unbraid, saver, nested, embedded, trials):
     stored = X.astype("<f4")
     stored.tofile(unbraid.folder / "x.fdt")
     data = np.squeeze(stored.reshape(trials, -1, 3).T) if embedded else "x.fdt"
-    save_eeglab(unbraid.folder / "x.set", data, nested, trials=trials, pnts=500 / trials)
+    save_eeglab(
+        unbraid.folder / "x.set", data, nested, SAVERS[saver], trials=trials, pnts=500 / trials
+    )
     values, described = read(unbraid, "x.set")
     assert_allclose(values, stored[:, :2], rtol=0)
     assert [channel["type"] for channel in described["all_channels"]] == ["EEG", "EOG", "trigger"]
@@ -149,7 +166,13 @@ def test_eeglab_is_read(unbraid, nested, embedded, trials):
 
 
 @pytest.mark.parametrize(
-    ("changed", "cause"), [({"pnts": 501}, "truncated: nbchan x pnts"), ({"srate": 0}, "srate"), ({"nbchan": 2.5}, "nbchan"), ({"data": "gone.bin"}, "gone.bin")]
+    ("changed", "cause"),
+    [
+        ({"pnts": 501}, "truncated: nbchan x pnts"),
+        ({"srate": 0}, "srate"),
+        ({"nbchan": 2.5}, "nbchan"),
+        ({"data": "gone.bin"}, "gone.bin"),
+    ],
 )
 def test_a_faulty_eeglab_field_is_named(unbraid, changed, cause):
     save_eeglab(unbraid.folder / "x.set", **{"data": X.T} | changed)

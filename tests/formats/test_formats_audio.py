@@ -9,20 +9,42 @@ SOUND = np.clip(noise(3000, 2) / 4, -1, 1)
 
 @pytest.mark.parametrize(
     "kind",
-    ["wav PCM_U8", "wav PCM_16", "wav PCM_24", "wav PCM_32", "wav FLOAT", "wav DOUBLE", "wav ULAW", "wavex PCM_24", "rf64 PCM_16", "w64 PCM_16",
-     "aiff PCM_24", "aiff FLOAT", "au PCM_16", "caf PCM_32", "nist PCM_16", "flac PCM_16", "flac PCM_24", "ogg VORBIS"],
+    [
+        "wav PCM_U8",
+        "wav PCM_16",
+        "wav PCM_24",
+        "wav PCM_32",
+        "wav FLOAT",
+        "wav DOUBLE",
+        "wav ULAW",
+        "wavex PCM_24",
+        "rf64 PCM_16",
+        "w64 PCM_16",
+        "aiff PCM_24",
+        "aiff FLOAT",
+        "au PCM_16",
+        "caf PCM_32",
+        "nist PCM_16",
+        "flac PCM_16",
+        "flac PCM_24",
+        "ogg VORBIS",
+    ],
 )
 def test_samples_are_libsndfiles(unbraid, kind):
     container, subtype = kind.split()
     soundfile.write(unbraid.folder / "x", SOUND, 8000, subtype, format=container)
     values, described = read(unbraid, "x")
-    assert_allclose(values, soundfile.read(unbraid.folder / "x")[0], rtol=0, atol=1e-6 * (container == "ogg"))
+    assert_allclose(
+        values, soundfile.read(unbraid.folder / "x")[0], rtol=0, atol=1e-6 * (container == "ogg")
+    )
     assert described["rate"] == 8000
 
 
 def test_a_long_flac_is_decoded_in_parts(unbraid):
     soundfile.write(unbraid.folder / "x.flac", noise(300_000, 2) / 8, 8000)
-    assert_array_equal(read(unbraid, "x.flac --threads 2")[0], soundfile.read(unbraid.folder / "x.flac")[0])
+    assert_array_equal(
+        read(unbraid, "x.flac --threads 2")[0], soundfile.read(unbraid.folder / "x.flac")[0]
+    )
 
 
 @pytest.mark.parametrize("name", ["x.wav", "x.flac", "x.aiff", "x.au"])
@@ -45,8 +67,10 @@ def test_removing_nothing_keeps_the_samples(unbraid, subtype, output):
 def test_nothing_clips(unbraid):
     soundfile.write(unbraid.folder / "x.wav", SOUND, 8000)
     stored = soundfile.read(unbraid.folder / "x.wav")[0]
-    clean(unbraid, "x.wav", "y.wav", [0, -5])
-    assert_allclose(soundfile.read(unbraid.folder / "y.wav")[0], stored + stored[:, :1] * [0, 5], atol=1e-6)
+    clean(unbraid, "x.wav", "y.wav", [1, -5])
+    assert_allclose(
+        soundfile.read(unbraid.folder / "y.wav")[0], stored + stored[:, :1] * [-1, 5], atol=1e-6
+    )
     unbraid.refuses("clean model.json x.wav --remove 0 -o y.flac", 1, "Write .wav")
 
 
@@ -61,7 +85,12 @@ def test_conversion_is_exact_or_refused(unbraid):
 
 
 def test_mono_files_are_channels_unless_told_otherwise(unbraid):
-    for name, values, rate in [("left", SOUND[:, 0], 8000), ("right", SOUND[:, 1], 8000), ("short", SOUND[:900, 1], 8000), ("fast", SOUND[:, 1], 16000)]:
+    for name, values, rate in [
+        ("left", SOUND[:, 0], 8000),
+        ("right", SOUND[:, 1], 8000),
+        ("short", SOUND[:900, 1], 8000),
+        ("fast", SOUND[:, 1], 16000),
+    ]:
         soundfile.write(unbraid.folder / f"{name}.wav", values, rate, "DOUBLE")
     values, described = read(unbraid, "left.wav right.wav")
     assert_array_equal(values, SOUND)

@@ -1,7 +1,16 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from recordings import annotations, clean, mne_annotations, names, noise, read, save_brainvision, with_mne
+from recordings import (
+    annotations,
+    clean,
+    mne_annotations,
+    names,
+    noise,
+    read,
+    save_brainvision,
+    with_mne,
+)
 
 COUNTS = np.round(noise() * 1000 + 9000)
 VALUES = COUNTS * [0.1, 0.5, 1]
@@ -20,8 +29,14 @@ TEXT = "".join(f"{a:.1f} {b:.1f} {c:.1f}\n" for a, b, c in COUNTS).replace(".", 
         (COUNTS.astype("<i2"), {"encoding": "cp1252"}),
         (COUNTS.astype(">u2"), {"kind": "UINT_16", "more": "UseBigEndianOrder=YES"}),
         (COUNTS.astype("<i4").T, {"kind": "INT_32", "DataOrientation": "VECTORIZED"}),
-        (b"head" + COUNTS.astype("<f4").tobytes(), {"kind": "IEEE_FLOAT_32", "more": "DataOffset=4"}),
-        (f"a b c\n{TEXT}".encode(), {"DataFormat": "ASCII", "more": "[ASCII Infos]\nDecimalSymbol=,\nSkipLines=1"}),
+        (
+            b"head" + COUNTS.astype("<f4").tobytes(),
+            {"kind": "IEEE_FLOAT_32", "more": "DataOffset=4"},
+        ),
+        (
+            f"a b c\n{TEXT}".encode(),
+            {"DataFormat": "ASCII", "more": "[ASCII Infos]\nDecimalSymbol=,\nSkipLines=1"},
+        ),
         (COUNTS.astype("<i2"), {"DataFile": "C:\\old\\renamed.eeg", "MarkerFile": "X.VMRK"}),
     ],
     ids=["ansi", "big-endian", "vectorized", "offset", "ascii", "renamed"],
@@ -33,7 +48,10 @@ def test_every_layout_is_read(unbraid, stored, settings):
     assert names(described) == ["Fp1", "C,z", "GSR"]
     assert [channel["unit"] for channel in described["all_channels"]] == ["µV", "µV", "µS"]
     assert (described["rate"], described["start"]) == (250, "2024-03-09T14:05:06.500000")
-    assert annotations(described) == [(0.1, 0.004, "Stimulus/S  1"), (0.4, 0.2, "Bad Interval/move,ment")]
+    assert annotations(described) == [
+        (0.1, 0.004, "Stimulus/S  1"),
+        (0.4, 0.2, "Bad Interval/move,ment"),
+    ]
     assert (described["segments"], described["bad_samples"]) == (4, 50)
 
 

@@ -2,7 +2,19 @@ import edfio
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from recordings import START, annotations, clean, left_out, mne_annotations, names, noise, read, save_by_hand, save_edf, with_mne
+from recordings import (
+    START,
+    annotations,
+    clean,
+    left_out,
+    mne_annotations,
+    names,
+    noise,
+    read,
+    save_by_hand,
+    save_edf,
+    with_mne,
+)
 
 MARKS = [(0.5, None, "Stimulus/S  1"), (1.25, 0.5, "BAD_blink"), (3.0, 0.25, "Öffnen, 仰卧")]
 DIGITAL = (noise(400, 2) * 3000).astype(int).T.reshape(2, 4, 100)
@@ -24,7 +36,7 @@ def test_mne_reads_a_cleaned_file_with_its_annotations(unbraid, extension):
     codes = np.repeat([0.0, 5, 0, 255], 100)
     trigger = edfio.EdfSignal(codes, 100, label="Trigger", physical_range=(-32768, 32767))
     stored = save_edf(unbraid.folder / "x.edf", [trigger], MARKS)
-    pattern = [0.5, -20, 0]  # Cz leaves its range far behind
+    pattern = [1, -20, 0]  # Cz leaves its range far behind
     clean(unbraid, "x.edf", f"y.{extension}", pattern)
     raw = with_mne(unbraid.folder / f"y.{extension}")
     expected = stored - stored[:, :1] * pattern
@@ -34,7 +46,10 @@ def test_mne_reads_a_cleaned_file_with_its_annotations(unbraid, extension):
     assert raw.ch_names == ["EEG Fz", "EEG Cz", "EOG", "Trigger"]
     assert (raw.info["sfreq"], raw.info["meas_date"].replace(tzinfo=None)) == (100, START)
     types = ["", "Bad Interval/", "Comment/"] if extension == "vhdr" else [""] * 3
-    assert mne_annotations(raw) == [(onset, span or 0, kind + text) for (onset, span, text), kind in zip(MARKS, types, strict=True)]
+    assert mne_annotations(raw) == [
+        (onset, span or 0, kind + text)
+        for (onset, span, text), kind in zip(MARKS, types, strict=True)
+    ]
 
 
 def test_removing_nothing_keeps_other_rates_and_the_header(unbraid):
@@ -48,7 +63,10 @@ def test_removing_nothing_keeps_other_rates_and_the_header(unbraid):
     assert (after.patient.code, after.annotations) == ("P7", before.annotations)
     for old, new in zip(before.signals, after.signals, strict=True):
         assert_array_equal(new.digital, old.digital)
-        assert (new.physical_range, new.transducer_type) == (old.physical_range, old.transducer_type)
+        assert (new.physical_range, new.transducer_type) == (
+            old.physical_range,
+            old.transducer_type,
+        )
     unbraid.refuses("clean model.json x.edf -o y.vhdr", 1, "Write .edf")
 
 
@@ -62,10 +80,22 @@ def test_pauses_are_segments_and_survive(unbraid):
     save_by_hand(unbraid.folder / "x.edf", PAIR, reserved="EDF+D", lists=lists)
     described = read(unbraid, "x.edf")[1]
     assert (described["segments"], described["start"][-9:]) == (2, "06.250000")
-    assert annotations(described) == [(1.5, 0.5, "across"), (2, 0, "within"), (2.5, 0, "one"), (2.5, 0, "two"), (3.25, 0, "unseparated")]
+    assert annotations(described) == [
+        (1.5, 0.5, "across"),
+        (2, 0, "within"),
+        (2.5, 0, "one"),
+        (2.5, 0, "two"),
+        (3.25, 0, "unseparated"),
+    ]
     clean(unbraid, "x.edf", "y.edf")
     written = (unbraid.folder / "y.edf").read_bytes()
-    for part in (b"EDF+D", b"+10.25\x14\x14", b"+1.75\x151\x14across", b"+5.25\x14within", b"+10.75\x14two"):
+    for part in (
+        b"EDF+D",
+        b"+10.25\x14\x14",
+        b"+1.75\x151\x14across",
+        b"+5.25\x14within",
+        b"+10.75\x14two",
+    ):
         assert part in written
     clean(unbraid, "x.edf", "y.vhdr")
     assert "New Segment,,201,1,0,20240309140516250000" in (unbraid.folder / "y.vmrk").read_text()
@@ -74,7 +104,12 @@ def test_pauses_are_segments_and_survive(unbraid):
 def test_bdf_keeps_all_24_bits_and_its_status_word(unbraid):
     digital = np.random.default_rng(0).integers(-(2**23), 2**23, (2, 3, 64))
     limits = (-262144, 262143)
-    save_by_hand(unbraid.folder / "x.bdf", {"Cz": (digital[0], limits), "Status": (digital[1], limits)}, width=3, reserved="24BIT")
+    save_by_hand(
+        unbraid.folder / "x.bdf",
+        {"Cz": (digital[0], limits), "Status": (digital[1], limits)},
+        width=3,
+        reserved="24BIT",
+    )
     values, described = read(unbraid, "x.bdf")
     assert_allclose(values[:, 0], with_mne(unbraid.folder / "x.bdf").get_data()[0] * 1e6, atol=1e-6)
     assert left_out(described) == {"Status": "a trigger"}
@@ -87,7 +122,9 @@ def test_values_never_exclude_a_channel(unbraid):
     ramp = np.arange(400).reshape(4, 100)
     save_by_hand(unbraid.folder / "x", PAIR | {"ramp": (ramp, (-32768, 32767))}, records=-1)
     values, described = read(unbraid, "x")
-    assert_allclose(values.T, [DIGITAL[0].ravel() / 10, -0.1 - DIGITAL[1].ravel() / 10, ramp.ravel()], atol=1e-9)
+    assert_allclose(
+        values.T, [DIGITAL[0].ravel() / 10, -0.1 - DIGITAL[1].ravel() / 10, ramp.ravel()], atol=1e-9
+    )
     assert described["all_channels"][0]["unit"] == "µV"
 
 
@@ -110,13 +147,19 @@ def test_a_faulty_field_is_named(unbraid, changed, cause):
     unbraid.refuses("info x.edf", 1, cause)
 
 
-@pytest.mark.parametrize(("samples", "rate", "padded"), [(1009, 250, 1009), (1000, 128, 1000), (1009, 256, 1024), (900, 250.5, 1002)])
+@pytest.mark.parametrize(
+    ("samples", "rate", "padded"),
+    [(1009, 250, 1009), (1000, 128, 1000), (1009, 256, 1024), (900, 250.5, 1002)],
+)
 def test_records_fit_the_length_where_they_can(unbraid, samples, rate, padded):
     values = np.round(noise(samples) * 100, 1)
     unbraid.save("x.npy", values)
     unbraid(f"convert x.npy --rate {rate} -o y.edf")
     edf = edfio.read_edf(unbraid.folder / "y.edf")
-    assert (len(edf.signals[0].data), edf.signals[0].sampling_frequency) == (padded, pytest.approx(rate, rel=1e-12))
+    assert (len(edf.signals[0].data), edf.signals[0].sampling_frequency) == (
+        padded,
+        pytest.approx(rate, rel=1e-12),
+    )
     assert_allclose(edf.signals[1].data[:samples], values[:, 1], atol=1e-9)
     assert read(unbraid, "y.edf")[1]["bad_samples"] == padded - samples
 
@@ -127,7 +170,9 @@ def test_rounding_is_asked_for_and_clips_nothing(unbraid, scale):
     unbraid.save("x.npy", values)
     unbraid.refuses("convert x.npy --rate 100 -o y.edf", 1, "--round")
     unbraid("convert x.npy --rate 100 --round -o y.edf")
-    stored = np.column_stack([signal.data for signal in edfio.read_edf(unbraid.folder / "y.edf").signals])
+    stored = np.column_stack(
+        [signal.data for signal in edfio.read_edf(unbraid.folder / "y.edf").signals]
+    )
     assert_allclose(stored, values, rtol=0, atol=1e-4 * scale)
 
 
@@ -149,4 +194,6 @@ def test_many_annotations_and_file_boundaries_survive(unbraid):
     assert_allclose(values, np.vstack([stored, stored]), atol=1e-12)
     assert described["segments"] == 2
     found = mne_annotations(with_mne(unbraid.folder / "y.edf"))
-    assert [mark for mark in found if mark[2] != "EDGE boundary"] == [(round(onset + delay, 5), 0, text) for delay in (0, 4) for onset, _, text in marks]
+    assert [mark for mark in found if mark[2] != "EDGE boundary"] == [
+        (round(onset + delay, 5), 0, text) for delay in (0, 4) for onset, _, text in marks
+    ]

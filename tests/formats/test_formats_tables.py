@@ -18,7 +18,9 @@ def save(unbraid, text, encoding="utf-8"):
 
 
 def with_column(name, cells):
-    return "".join(f"{cell},{line}\n" for cell, line in zip([name, *cells], PLAIN.splitlines(), strict=True))
+    return "".join(
+        f"{cell},{line}\n" for cell, line in zip([name, *cells], PLAIN.splitlines(), strict=True)
+    )
 
 
 def with_line(number, line, text=PLAIN):
@@ -50,7 +52,8 @@ SAME = {
     "group row": f",EEG,EEG\n{PLAIN}",
     "footer": PLAIN + "Total,1,2\nEnd of export\n",
     "pandas index": with_column("", range(40)),
-    "row names": HEADER + "".join(f'"{i + 1}",{line}\n' for i, line in enumerate(BODY.splitlines())),
+    "row names": HEADER
+    + "".join(f'"{i + 1}",{line}\n' for i, line in enumerate(BODY.splitlines())),
     "notes": with_column("note", ['"two\nlines, ""quoted"""', '5" disk', *["ok"] * 38]),
 }
 
@@ -76,7 +79,10 @@ def test_another_encoding_is_named(unbraid):
 
 
 def test_standard_input_and_output(unbraid):
-    assert unbraid("convert - -o -", input=BODY).stdout.splitlines()[:2] == ["time,ch1,ch2", "0.000,{},{}".format(*VALUES[0])]
+    assert unbraid("convert - -o -", input=BODY).stdout.splitlines()[:2] == [
+        "time,ch1,ch2",
+        "0.000,{},{}".format(*VALUES[0]),
+    ]
 
 
 @pytest.mark.parametrize("mark", ["", "NaN", "NA", "n/a", "-", "?", "null", "#N/A", "#DIV/0!"])
@@ -151,16 +157,29 @@ CLOCKS = {
     "trials": ("t", STEPS % 500 / 100, 100, 4),
     "packets": ("timestamp", 1.7e9 + STEPS // 10 / 25, 250, 1),
     "iso": ("when", np.datetime64("2024-03-09T23:59:55") + STEPS.astype("m8[ms]") * 5, 200, 1),
-    "midnight": ("when", [str(np.datetime64("2024-03-09T23:59:55") + t)[11:] for t in STEPS.astype("m8[ms]") * 5], 200, 1),
+    "midnight": (
+        "when",
+        [str(np.datetime64("2024-03-09T23:59:55") + t)[11:] for t in STEPS.astype("m8[ms]") * 5],
+        200,
+        1,
+    ),
 }
 
 
 @pytest.mark.parametrize("form", CLOCKS)
 def test_the_clock_gives_rate_and_segments(unbraid, form):
     name, times, rate, segments = CLOCKS[form]
-    save(unbraid, f"{name},x\n" + "".join(f"{t},{x}\n" for t, (x,) in zip(times, noise(2000, 1), strict=True)))
+    save(
+        unbraid,
+        f"{name},x\n"
+        + "".join(f"{t},{x}\n" for t, (x,) in zip(times, noise(2000, 1), strict=True)),
+    )
     described = read(unbraid, "x.csv")[1]
-    assert (names(described), described["rate"] or None, described["segments"]) == (["x"], rate, segments)
+    assert (names(described), described["rate"] or None, described["segments"]) == (
+        ["x"],
+        rate,
+        segments,
+    )
 
 
 def test_joined_files_are_segments_and_match_by_name(unbraid):
@@ -183,7 +202,11 @@ def test_text_stays_text_in_a_spreadsheet(unbraid):
     save(unbraid, "=1+1,@b,note\n1.5,-2.5,=cmd|x\n2.5,3.5,-a\n")
     clean(unbraid, "x.csv", "y.csv")
     with (unbraid.folder / "y.csv").open() as file:
-        assert list(csv.reader(file)) == [["'=1+1", "'@b", "note"], ["1.5", "-2.5", "'=cmd|x"], ["2.5", "3.5", "'-a"]]
+        assert list(csv.reader(file)) == [
+            ["'=1+1", "'@b", "note"],
+            ["1.5", "-2.5", "'=cmd|x"],
+            ["2.5", "3.5", "'-a"],
+        ]
     assert names(read(unbraid, "y.csv")[1]) == ["=1+1", "@b"]
 
 
@@ -193,7 +216,11 @@ def test_a_large_table_is_exact_on_any_number_of_threads(unbraid, extension):
     unbraid.save("x.npy", values)
     for threads in (1, 3):
         unbraid(f"convert x.npy --rate 256 --threads {threads} -o y.{extension}")
-        written = np.loadtxt(unbraid.folder / f"y.{extension}", delimiter="," if extension == "csv" else None, skiprows=1)
+        written = np.loadtxt(
+            unbraid.folder / f"y.{extension}",
+            delimiter="," if extension == "csv" else None,
+            skiprows=1,
+        )
         assert_array_equal(written, np.column_stack([np.arange(20_000) / 256, values]))
         back, described = read(unbraid, f"y.{extension} --threads {threads}")
         assert_array_equal(back, values)

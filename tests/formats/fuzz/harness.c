@@ -78,7 +78,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
                                   .may_round = true};
         ub_write(&batch, path_of("out", extension), &output, NULL, &error);
         ub_batch_end(&batch);
-        ub_load_signal(recording, NULL, &error);
         ub_recording_free(recording);
     }
     return 0;

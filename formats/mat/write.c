@@ -1,11 +1,12 @@
 /* MAT 5, uncompressed. It is written here, as matio needs a whole array in memory and a path. Every
  * element is a type, a size, and data padded to 8 bytes; a matrix is an element made of elements.
  */
+#include <matio.h> /* for its names of types and classes */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "arrays/mat.h"
+#include "mat/mat.h"
 #include "recording/signal.h"
 #include "text/date.h"
 #include "text/encoding.h"
