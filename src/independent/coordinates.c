@@ -169,12 +169,16 @@ static void measure_filters(const ub_source *source, ub_source_sums sums,
     const unbraid_source *own = &source->parameters;
     const size_t order = own->order;
     const size_t filters = ub_source_filters(own);
+    double weights[UNBRAID_MAX_STATES] = {0};
+    double seen[UNBRAID_MAX_STATES] = {0};
     memcpy(curvature->grams, sums.lag_grams, filters * order * order * sizeof(double));
     for (size_t k = 0; k < own->chain.states; k++) {
+        weights[filter_of(source, k)] += (sums.lag_counts[k] + PRIOR_SAMPLES) / own->variances[k];
+        seen[filter_of(source, k)] += sums.lag_counts[k];
         double *means = curvature->lag_means + k * order;
         double *gram = curvature->grams + filter_of(source, k) * order * order;
         for (size_t l = 0; l < order; l++) {
-            means[l] = sums.lag_sums[k * order + l] / (sums.occupancy[k] + PRIOR_SAMPLES);
+            means[l] = sums.lag_sums[k * order + l] / (sums.lag_counts[k] + PRIOR_SAMPLES);
             ub_add_scaled(l + 1, -sums.lag_sums[k * order + l] / own->variances[k], means,
                           gram + l * order);
         }
@@ -182,9 +186,12 @@ static void measure_filters(const ub_source *source, ub_source_sums sums,
     for (size_t f = 0; f < filters; f++) {
         double *gram = curvature->grams + f * order * order;
         ub_mirror_lower(order, gram);
-        ub_scale(order * order, 1 / curvature->weights[f], gram);
+        ub_scale(order * order, 1 / weights[f], gram);
         for (size_t l = 0; l < order; l++) {
-            gram[l * order + l] += source->dither + PRIOR_FILTER / curvature->weights[f];
+            /* Where a state was hardly seen, the source's own power is a safe guess. */
+            gram[l * order + l] +=
+                source->dither * (seen[f] < 2 * (double)order ? 1 / UB_DITHER : 1) +
+                PRIOR_FILTER / curvature->weights[f];
         }
         factor_gram(order, gram, curvature->factors + f * order * order);
     }

@@ -10,14 +10,13 @@ static const double NOTABLE_GAIN = 0.002;
 unbraid_status ub_draft_begin(ub_job *job, const ub_signal *signal, const ub_draft *draft,
                               ub_estimator *estimator) {
     const size_t n = signal->rows;
-    ub_estimation estimation = {
-        .pool = job->pool,
-        .signal = signal,
-        .sources = draft->sources,
-        .unmixing = job->settings.fix & UNBRAID_FIX_MIXING ? NULL : draft->unmixing,
-        .fixed_sources = job->settings.fix & UNBRAID_FIX_SOURCES,
-        /* Dependent sources have curvature that the pairs miss; many sources make steps large. */
-        .memory = n <= 128 ? 24 : 8};
+    ub_estimation estimation = {.pool = job->pool,
+                                .signal = signal,
+                                .sources = draft->sources,
+                                .unmixing =
+                                    job->settings.fix & UNBRAID_FIX_MIXING ? NULL : draft->unmixing,
+                                .fixed_sources = job->settings.fix & UNBRAID_FIX_SOURCES,
+                                .memory = n <= 256 ? 10 : 4};
     for (size_t i = 0; i < n; i++) {
         estimation.warmup = ub_max(estimation.warmup, draft->sources[i].parameters.order);
     }
@@ -80,7 +79,7 @@ static unbraid_status develop(ub_job *job, const ub_prepared *prepared, const ub
                            draft, NULL));
     const size_t limit = job->settings.iterations == 0 ? 0 : 30;
     if (draft->timeless) {
-        const bool worthwhile = subset->timeline.samples < prepared->signal.timeline.samples ||
+        const bool worthwhile = 3 * subset->timeline.samples < prepared->signal.timeline.samples ||
                                 job->settings.restarts > 1;
         return worthwhile
                    ? ub_draft_ascend(job, subset,

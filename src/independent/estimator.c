@@ -12,6 +12,9 @@
 enum { STEPS_PER_CURVATURE = 5 };
 static const double GAIN_PER_CURVATURE = 0.02;
 
+/* The filters' curvature costs more than the rest of a pass, and this many samples settle it. */
+enum { FILTER_CURVATURE_SAMPLES = 16384 };
+
 static ub_source_sums sums_in(const ub_estimator *estimator, size_t source, double *sums) {
     const ub_strand *strand = &estimator->strands[source];
     return ub_source_sums_at(&strand->current.parameters, estimator->sweep.warmup,
@@ -28,6 +31,8 @@ static bool is_mixture(const ub_source *source) {
 
 static void score_block(void *context, const ub_swept_block *rows) {
     const ub_estimator *estimator = context;
+    /* Odd, so that two threads that take blocks in turn share these ones. */
+    const size_t interval = (size_t)estimator->samples / FILTER_CURVATURE_SAMPLES | 1U;
     for (size_t i = 0; i < estimator->n; i++) {
         const ub_strand *strand = &estimator->strands[i];
         const ub_source_task task = {
@@ -37,7 +42,8 @@ static void score_block(void *context, const ub_swept_block *rows) {
             .source = rows->sources + i * rows->source_stride,
             .scores = rows->scores != NULL ? rows->scores + i * rows->stride : NULL,
             .slopes = rows->slopes != NULL ? rows->slopes + i * rows->stride : NULL,
-            .filter_curvature = estimator->filter_curvature,
+            .resting = estimator->resting,
+            .filter_curvature = estimator->filter_curvature && rows->index % interval == 0,
             .sums = sums_in(estimator, i, rows->sums)};
         ub_source_pass(&strand->emitter, &estimator->scratch[rows->worker], &task);
     }
@@ -52,12 +58,17 @@ static void exchange_links(void *context, size_t source, size_t worker) {
     }
 }
 
+static void clear_sources(const ub_estimator *estimator, double *vector) {
+    const size_t first = estimator->strands[0].first_coordinate;
+    memset(vector + first, 0, (estimator->lbfgs.size - first) * sizeof *vector);
+}
+
 static double try_step(void *context, const double *step, double *gradient) {
     ub_estimator *estimator = context;
     double objective = estimator->unmixes ? ub_unmixing_try(&estimator->unmixing, step) : 0;
     for (ub_strand *strand = estimator->strands; strand < estimator->strands + estimator->n;
          strand++) {
-        const bool moves = step != NULL && !estimator->fixed_sources;
+        const bool moves = step != NULL && !estimator->resting;
         ub_source_move(&strand->current, moves ? step + strand->first_coordinate : NULL,
                        &strand->trial);
         ub_emitter_set(&strand->emitter, &strand->trial.parameters, strand->trial.dither,
@@ -75,6 +86,9 @@ static double try_step(void *context, const double *step, double *gradient) {
             objective +=
                 ub_source_gradient(&strand->trial, sums, gradient + strand->first_coordinate);
         }
+    }
+    if (estimator->resting) {
+        clear_sources(estimator, gradient);
     }
     if (estimator->unmixes) {
         ub_unmixing_gradient(&estimator->unmixing, estimator->sweep.score_source, gradient);
@@ -112,7 +126,7 @@ static void describe_source(const ub_estimator *estimator, size_t index) {
 
 static void want_curvature(ub_estimator *estimator, bool wanted) {
     estimator->wanted = UB_SWEEP_GRADIENT | (wanted ? UB_SWEEP_CURVATURE : 0U);
-    estimator->filter_curvature = wanted && !estimator->fixed_sources;
+    estimator->filter_curvature = wanted && !estimator->resting;
 }
 
 static void accept(void *context) {
@@ -121,8 +135,10 @@ static void accept(void *context) {
     for (size_t i = 0; i < estimator->n; i++) {
         const ub_strand *strand = &estimator->strands[i];
         ub_source_move(&strand->trial, NULL, &strand->current);
-        ub_source_measure(&strand->current, ub_estimator_sums(estimator, i),
-                          estimator->filter_curvature, &strand->curvature);
+        if (!estimator->resting) {
+            ub_source_measure(&strand->current, ub_estimator_sums(estimator, i),
+                              estimator->filter_curvature, &strand->curvature);
+        }
         if (renewed && estimator->unmixes) {
             describe_source(estimator, i);
         }
@@ -143,7 +159,7 @@ static void accept(void *context) {
 }
 
 static void precondition_sources(const ub_estimator *estimator, double *vector) {
-    for (size_t i = 0; !estimator->fixed_sources && i < estimator->n; i++) {
+    for (size_t i = 0; !estimator->resting && i < estimator->n; i++) {
         const ub_strand *strand = &estimator->strands[i];
         ub_source_precondition(&strand->current, &strand->curvature,
                                vector + strand->first_coordinate);
@@ -205,7 +221,8 @@ unbraid_status ub_estimator_begin(ub_estimator *estimator, const ub_estimation *
         (ub_estimator){.n = n,
                        .samples = (double)ub_timeline_live_samples(timeline, estimation->warmup),
                        .unmixes = estimation->unmixing != NULL,
-                       .fixed_sources = estimation->fixed_sources};
+                       .fixed_sources = estimation->fixed_sources,
+                       .resting = estimation->fixed_sources};
     ub_arena *arena = &estimator->arena;
     estimator->strands = UB_NEW(arena, n, ub_strand);
     estimator->scratch = UB_NEW(arena, ub_pool_size(estimation->pool), ub_source_scratch);
@@ -265,7 +282,17 @@ unbraid_status ub_estimator_step(void *state, ub_step *step) {
         ub_lbfgs_step(&estimator->lbfgs, step);
     }
     step->objective /= estimator->samples;
+    if (!step->stalled) {
+        step->movement = ub_lbfgs_remaining(&estimator->lbfgs);
+    }
     return UNBRAID_OK;
+}
+
+void ub_estimator_rest(ub_estimator *estimator, bool resting) {
+    estimator->resting = resting || estimator->fixed_sources;
+    estimator->lbfgs.remembered = 0;
+    want_curvature(estimator, estimator->wanted & UB_SWEEP_CURVATURE);
+    clear_sources(estimator, estimator->lbfgs.gradient);
 }
 
 bool ub_estimator_jump(ub_estimator *estimator, const double *step, unsigned wanted) {

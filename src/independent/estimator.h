@@ -32,6 +32,7 @@ typedef struct {
     size_t n;
     double samples; /* live ones */
     bool unmixes, fixed_sources;
+    bool resting; /* the sources stay as they are, for now or for good, and passes cost less */
     ub_strand *strands;
     ub_unmixing unmixing;
     ub_pairs pairs;
@@ -51,6 +52,9 @@ void ub_estimator_free(ub_estimator *estimator);
 
 /* A ub_stepper on an estimator. */
 unbraid_status ub_estimator_step(void *state, ub_step *step);
+
+/* Lets the sources rest, or move again. */
+void ub_estimator_rest(ub_estimator *estimator, bool resting);
 
 /* Moves by `step`, which may be NULL, whatever that does to the objective, with a sweep for
  * everything in `wanted`. False, with no move made, if the objective there is not finite. */

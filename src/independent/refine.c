@@ -6,7 +6,17 @@
 #include "solve/noise.h"
 #include "solve/traits.h"
 
-enum { ITERATION_LIMIT = 2000 };
+enum { ITERATION_LIMIT = 2000, RIDGE_STEPS = 8 };
+
+/* The distance left to the optimum, in standard errors, for the source that is furthest. */
+static const double TOLERANCE = 0.5;
+
+/* Nats per sample and source, at a tolerance of 1. */
+static const double RESTING_GAIN = 0.008;
+
+/* On a ridge, several more steps of the same length remain. */
+static const double RIDGE_SLACK = 6;
+
 enum { EVERYTHING = UB_SWEEP_GRADIENT | UB_SWEEP_CURVATURE | UB_SWEEP_NOISE };
 
 typedef struct {
@@ -18,19 +28,55 @@ typedef struct {
     ub_estimator estimator;
     ub_noise noise;
     double *step;
+    double tolerance;
+    size_t steps;
+    double objectives[RIDGE_STEPS]; /* before the latest steps */
     ub_trace trace;
+
 } refining;
 
 /* The unmixing takes a damped step of the corrected equations, and the sources one of EM. */
 static unbraid_status correct(void *state, ub_step *step) {
     refining *work = state;
     ub_estimator *estimator = &work->estimator;
-    const size_t n = estimator->n;
     step->movement = ub_noise_step(&work->noise, work->step);
-    ub_scale(n * n, 0.7 * ub_unmixing_reach(&estimator->unmixing, work->step), work->step);
+
     ub_estimator_em_step(estimator, work->step);
     step->stalled = !ub_estimator_jump(estimator, work->step, EVERYTHING);
     step->objective = estimator->lbfgs.objective / estimator->samples;
+    return UNBRAID_OK;
+}
+
+/* The unmixing and the sources' parameters hardly affect each other's errors. So once a step gains
+ * little, the sources rest, and the unmixing converges on its own in cheaper passes. */
+static unbraid_status climb(void *state, ub_step *step) {
+    refining *work = state;
+    ub_estimator *estimator = &work->estimator;
+    const double before = estimator->lbfgs.objective;
+    UB_TRY(ub_estimator_step(estimator, step));
+    const double gain =
+        (estimator->lbfgs.objective - before) / estimator->samples / (double)estimator->n;
+    if (!estimator->resting && estimator->unmixes &&
+        gain < RESTING_GAIN * work->tolerance * work->tolerance &&
+        step->movement >= work->tolerance) {
+        ub_estimator_rest(estimator, true);
+    }
+    return UNBRAID_OK;
+}
+
+/* Sources that are not quite independent leave long, flat ridges, along which steps stay large but
+ * gain nothing. So their movement is what the recent gains amount to in standard errors. */
+static unbraid_status climb_ridge(void *state, ub_step *step) {
+    refining *work = state;
+    ub_estimator *estimator = &work->estimator;
+    const size_t count = ub_min(++work->steps, RIDGE_STEPS);
+    work->objectives[(work->steps - 1) % RIDGE_STEPS] = estimator->lbfgs.objective;
+    UB_TRY(ub_estimator_step(estimator, step));
+    const double gain =
+        estimator->lbfgs.objective - work->objectives[(work->steps - count) % RIDGE_STEPS];
+    const double ridge =
+        RIDGE_SLACK * sqrt(2 * fmax(gain, 0) / (double)count) / (double)estimator->n;
+    step->movement = count < RIDGE_STEPS ? fmax(ridge, RIDGE_SLACK * step->movement) : ridge;
     return UNBRAID_OK;
 }
 
@@ -42,7 +88,7 @@ static unbraid_status decide_on_noise(refining *work) {
         return UNBRAID_OK;
     }
     work->noise = ub_noise_create(&estimator->arena, &estimator->pairs, &estimator->sweep,
-                                  &estimator->unmixing, work->opening->equal_noise);
+                                  &estimator->unmixing, work->opening->sensors);
     work->step = UB_NEW(&estimator->arena, estimator->lbfgs.size, double);
     if (estimator->arena.failed) {
         return UB_NO_MEMORY(work->job->error);
@@ -62,14 +108,14 @@ static unbraid_status decide_on_noise(refining *work) {
 static unbraid_status iterate(refining *work) {
     ub_job *job = work->job;
     ub_estimator *estimator = &work->estimator;
-    const size_t patience = work->draft->timeless ? 2 : 0;
-    const double tolerance = work->draft->timeless ? 0.15 : 0.25;
     const ub_loop loop = ub_loop_as_asked(
-        (ub_loop){"fitting", ITERATION_LIMIT, tolerance, patience, 0.5, 0.85}, &job->settings);
+        (ub_loop){"fitting", ITERATION_LIMIT, TOLERANCE, 0, 0.5, 0.85}, &job->settings);
     UB_TRY(ub_draft_begin(job, &work->prepared->signal, work->draft, estimator));
-    UB_TRY(ub_iterate(job, loop, ub_estimator_step, estimator, &work->trace));
+    work->tolerance = loop.tolerance;
+    UB_TRY(ub_iterate(job, loop, work->draft->timeless ? climb_ridge : climb, work, &work->trace));
     UB_TRY(decide_on_noise(work));
     if (work->model->fit.noise_corrected) {
+        ub_estimator_rest(estimator, false);
         const ub_loop correction = ub_loop_as_asked(
             (ub_loop){"correcting for noise", work->trace.iterations + 60, 0.25, 0, 0.85, 0.95},
             &job->settings);

@@ -168,8 +168,12 @@ static unbraid_status choose_states(searcher *self, const lineage *lines, size_t
         winner = own.score > score ? &lines[i] : winner;
         score = fmax(score, own.score);
     }
-    const bool grows = winner != NULL && self->states == 0 && self->search == UB_SIZES_FULL;
-    return grows ? grow(self, winner, score) : UNBRAID_OK;
+    if (winner == NULL || self->states > 0 || self->search == UB_SIZES_ROUGH) {
+        return UNBRAID_OK;
+    }
+    candidate larger;
+    return self->search == UB_SIZES_FULL ? grow(self, winner, score)
+                                         : try_states(self, winner, 6, 4, &larger);
 }
 
 /* The one-state regression was led by the loudest moments. Weighted by the states, it may differ.

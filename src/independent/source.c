@@ -33,7 +33,7 @@ void ub_emitter_set(ub_emitter *emitter, const unbraid_source *source, double di
 size_t ub_source_sum_count(const unbraid_source *source, size_t warmup) {
     const size_t states = source->chain.states;
     const size_t order = source->order;
-    return 2 + states * (4 + states + order) + ub_source_filters(source) * order * (1 + order) +
+    return 2 + states * (5 + states + order) + ub_source_filters(source) * order * (1 + order) +
            warmup + 1;
 }
 
@@ -48,7 +48,8 @@ ub_source_sums ub_source_sums_at(const unbraid_source *source, size_t warmup, do
     at.counts = at.slope + 1;
     at.filter_pull = at.counts + states * (1 + states);
     at.source_lags = at.filter_pull + ub_source_filters(source) * source->order;
-    at.lag_sums = at.source_lags + warmup + 1;
+    at.lag_counts = at.source_lags + warmup + 1;
+    at.lag_sums = at.lag_counts + states;
     at.lag_grams = at.lag_sums + states * source->order;
     return at;
 }
@@ -107,9 +108,9 @@ static void weigh_states(const ub_emitter *emitter, const ub_source_scratch *scr
                              UB_BLOCK_STRIDE);
     *task->sums.log_likelihood += scratch->markov->exponentiate(
         emitter->markov.states, task->block, scratch->posteriors, UB_BLOCK_STRIDE);
-    *task->sums.log_likelihood +=
-        scratch->markov->smooth(&emitter->markov, task->block, task->edges, scratch->posteriors,
-                                UB_BLOCK_STRIDE, scratch->chain, task->sums.counts);
+    *task->sums.log_likelihood += scratch->markov->smooth(
+        &emitter->markov, task->block, task->edges, scratch->posteriors, UB_BLOCK_STRIDE,
+        scratch->chain, task->resting ? NULL : task->sums.counts);
     scratch->gaussians->weigh(&emitter->gaussians, innovations, stride, width, scratch->posteriors,
                               UB_BLOCK_STRIDE, weighing);
 }
@@ -121,6 +122,10 @@ static void gather_filter_curvature(const ub_emitter *emitter, const ub_source_s
     const size_t states_per_filter = emitter->markov.states / emitter->filters;
     const ub_rows lags = ub_lags(task->source, 1, order);
     float *weights = scratch->chain;
+    for (size_t k = 0; k < emitter->markov.states; k++) {
+        task->sums.lag_counts[k] +=
+            scratch->rows->sum(scratch->posteriors + k * UB_BLOCK_STRIDE, width);
+    }
     scratch->rows->cross((ub_rows){scratch->posteriors, UB_BLOCK_STRIDE, emitter->markov.states},
                          lags, width, task->sums.lag_sums, order);
     for (size_t f = 0; f < emitter->filters; f++) {
@@ -136,9 +141,11 @@ static void pass_through_filters(const ub_emitter *emitter, const ub_source_scra
                                  const ub_source_task *task) {
     const size_t order = emitter->order;
     float *own_scores = scratch->scores + (emitter->filters > 1 ? UB_PADDED_STRIDE : 0);
-    scratch->rows->cross((ub_rows){own_scores, UB_PADDED_STRIDE, emitter->filters},
-                         ub_lags(task->source, 1, order), task->block.steps * UB_LANES,
-                         task->sums.filter_pull, order);
+    if (!task->resting) {
+        scratch->rows->cross((ub_rows){own_scores, UB_PADDED_STRIDE, emitter->filters},
+                             ub_lags(task->source, 1, order), task->block.steps * UB_LANES,
+                             task->sums.filter_pull, order);
+    }
     for (size_t f = 0; task->scores != NULL && f < emitter->filters; f++) {
         ub_filter_backward(scratch->rows, emitter->minus + f * order, order, task->block,
                            own_scores + f * UB_PADDED_STRIDE,

@@ -47,6 +47,7 @@ typedef struct {
     double *filter_pull; /* filters x order: g p d y(t - 1 - l) */
     /* The rest only on a pass for the curvature. */
     double *source_lags; /* warm-up + 1: see ub_autocorrelate */
+    double *lag_counts;  /* states: g over the samples that the next two cover */
     double *lag_sums;    /* states x order: g y(t - 1 - l) */
     double *lag_grams; /* filters x order x order, lower triangles: g p y(t - 1 - l) y(t - 1 - m) */
 } ub_source_sums;
@@ -77,6 +78,7 @@ typedef struct {
     ub_edges edges;
     const float *source;
     float *scores, *slopes; /* optional results, as in a sweep */
+    bool resting;           /* skip the counts and filter_pull */
     bool filter_curvature;  /* gather lag_sums and lag_grams */
     ub_source_sums sums;
 } ub_source_task;

@@ -27,6 +27,19 @@ void ub_lbfgs_evaluate(ub_lbfgs *lbfgs) {
     lbfgs->ascent->accept(lbfgs->context);
 }
 
+/* What the preconditioner should be multiplied by to fit the last step. */
+static double preconditioner_scale(const ub_lbfgs *lbfgs) {
+    if (lbfgs->remembered == 0) {
+        return 1;
+    }
+    const double *change = lbfgs->changes + lbfgs->newest * lbfgs->size;
+    double *scratch = lbfgs->trial_gradient;
+    memcpy(scratch, change, lbfgs->size * sizeof *change);
+    lbfgs->ascent->precondition(lbfgs->context, scratch);
+    return fmin(fmax(lbfgs->products[lbfgs->newest] / ub_dot(lbfgs->size, change, scratch), 0.3),
+                10);
+}
+
 /* The two-loop recursion. */
 static void find_direction(ub_lbfgs *lbfgs) {
     const size_t size = lbfgs->size;
@@ -38,6 +51,7 @@ static void find_direction(ub_lbfgs *lbfgs) {
         ub_add_scaled(size, -lbfgs->weights[i], lbfgs->changes + i * size, direction);
     }
     lbfgs->ascent->precondition(lbfgs->context, direction);
+    ub_scale(size, preconditioner_scale(lbfgs), direction);
     for (size_t age = lbfgs->remembered; age-- > 0;) {
         const size_t i = (lbfgs->newest + lbfgs->capacity - age) % lbfgs->capacity;
         const double seen = ub_dot(size, lbfgs->changes + i * size, direction) / lbfgs->products[i];
@@ -86,6 +100,14 @@ static bool search(ub_lbfgs *lbfgs, size_t tries, ub_step *step) {
         ub_scale(lbfgs->size, fmin(fmax(0.5 * slope / (slope - gain), 0.1), 0.5), lbfgs->direction);
     }
     return false;
+}
+
+double ub_lbfgs_remaining(ub_lbfgs *lbfgs) {
+    find_direction(lbfgs);
+    const double learnt = lbfgs->ascent->restrain(lbfgs->context, lbfgs->direction);
+    memcpy(lbfgs->direction, lbfgs->gradient, lbfgs->size * sizeof(double));
+    lbfgs->ascent->precondition(lbfgs->context, lbfgs->direction);
+    return fmax(learnt, lbfgs->ascent->restrain(lbfgs->context, lbfgs->direction));
 }
 
 unbraid_status ub_lbfgs_step(void *state, ub_step *step) {

@@ -41,6 +41,10 @@ ub_lbfgs ub_lbfgs_create(ub_arena *arena, const ub_ascent *ascent, void *context
 /* Evaluates the estimate, as is needed first and whenever the objective has changed. */
 void ub_lbfgs_evaluate(ub_lbfgs *lbfgs);
 
+/* How far the optimum still seems to be, in standard errors: the longer of the next step and the
+ * one that the preconditioner alone would take. */
+double ub_lbfgs_remaining(ub_lbfgs *lbfgs);
+
 /* One iteration: a ub_stepper whose state is the ub_lbfgs. It never fails. */
 unbraid_status ub_lbfgs_step(void *state, ub_step *step);
 

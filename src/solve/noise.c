@@ -1,27 +1,58 @@
 #include "solve/noise.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "base/linalg.h"
-#include "solve/traits.h"
 
 /* One pair's equations with E eliminated: information x N = score, as sums over the samples. */
-typedef struct {
+typedef struct ub_pair_system {
     double step[2];        /* E_ij and E_ji if there were no noise */
     double sensitivity[2]; /* what each loses per unit of N */
     double score, information;
     double scale; /* about the largest N that the two sources leave room for */
     double guess; /* N under equal noise, to a common factor */
+    /* Kept from step to step: the last undamped step, and the share of it that was taken. */
+    double last[2], damping;
 } pair_system;
 
 ub_noise ub_noise_create(ub_arena *arena, const ub_pairs *pairs, const ub_sweep *sweep,
-                         const ub_unmixing *unmixing, const double *equal_noise) {
+                         const ub_unmixing *unmixing, ub_sensors sensors) {
     const size_t n = unmixing->n;
-    const size_t doubles = n * (n - 1) / 2 * sizeof(pair_system) / sizeof(double) + 2 * n * n;
-    return (ub_noise){pairs, sweep, unmixing, equal_noise, UB_NEW(arena, doubles, double)};
+    return (ub_noise){pairs,
+                      sweep,
+                      unmixing,
+                      sensors,
+                      UB_NEW(arena, n * (n - 1) / 2, pair_system),
+                      UB_NEW(arena, n * sensors.channels, double),
+                      UB_NEW(arena, n * n, double),
+                      UB_NEW(arena, n + sensors.channels, double)};
 }
 
-static pair_system eliminate(const ub_noise *noise, size_t i, size_t j) {
+/* Noise of variance N in a source caps the slope of its score at 1 / N. So the cleanest sources
+ * limit each sensor's noise, and that limits the noise in all the others. */
+static void find_ceilings(const ub_noise *noise) {
+    const size_t n = noise->unmixing->n;
+    const size_t channels = noise->sensors.channels;
+    const double *slopes = noise->pairs->score_lags;
+    double *sharpest = noise->ceilings + n;
+    for (size_t c = 0; c < channels; c++) {
+        sharpest[c] = DBL_MIN;
+        for (size_t i = 0; i < n; i++) {
+            sharpest[c] = fmax(sharpest[c], slopes[i * noise->pairs->lags] *
+                                                pow(noise->weights[i * channels + c], 2));
+        }
+    }
+    for (size_t i = 0; i < n; i++) {
+        double ceiling = 0;
+        for (size_t c = 0; c < channels; c++) {
+            ceiling += pow(noise->weights[i * channels + c], 2) / sharpest[c];
+        }
+        noise->ceilings[i] = fmin(ceiling, 1 / slopes[i * noise->pairs->lags]);
+    }
+}
+
+static void eliminate(const ub_noise *noise, size_t i, size_t j, pair_system *pair) {
     const ub_pairs *pairs = noise->pairs;
     const size_t n = noise->unmixing->n;
     const double samples = noise->unmixing->samples;
@@ -39,35 +70,33 @@ static pair_system eliminate(const ub_noise *noise, size_t i, size_t j) {
     double h_ji = 0;
     ub_unmixing_pair(noise->unmixing, i, j, &h_ij, &h_ji);
     const double determinant = h_ij * h_ji - 1;
-    pair_system pair = {
-        .step = {(h_ji * g_ij - g_ji) / determinant, (h_ij * g_ji - g_ij) / determinant},
-        .sensitivity = {(h_ji * c_i - c_j) / determinant, (h_ij * c_j - c_i) / determinant},
-        .scale = 1 / sqrt(c_i * c_j)};
-    pair.score =
-        noise->sweep->score_score[i * n + j] - samples * (c_i * pair.step[0] + c_j * pair.step[1]);
+    pair->step[0] = (h_ji * g_ij - g_ji) / determinant;
+    pair->step[1] = (h_ij * g_ji - g_ij) / determinant;
+    pair->sensitivity[0] = (h_ji * c_i - c_j) / determinant;
+    pair->sensitivity[1] = (h_ij * c_j - c_i) / determinant;
+    pair->scale = sqrt(noise->ceilings[i] * noise->ceilings[j]);
+    pair->guess = noise->guess[i * n + j];
+    pair->score = noise->sweep->score_score[i * n + j] -
+                  samples * (c_i * pair->step[0] + c_j * pair->step[1]);
     /* Beside a white Gaussian source nothing tells noise from leakage, and this falls to rounding.
      */
-    pair.information =
-        samples * fmax(q - c_i * pair.sensitivity[0] - c_j * pair.sensitivity[1], 0.05 * q);
-    return pair;
+    pair->information =
+        samples * fmax(q - c_i * pair->sensitivity[0] - c_j * pair->sensitivity[1], 0.05 * q);
 }
 
-static pair_system *eliminate_all(const ub_noise *noise) {
+static void eliminate_all(const ub_noise *noise) {
     const size_t n = noise->unmixing->n;
-    double *guess = noise->scratch;
-    pair_system *systems = (pair_system *)(noise->scratch + 2 * n * n);
-    if (noise->equal_noise != NULL) {
-        ub_multiply(UB_NN, n, n, n, noise->unmixing->matrix, noise->equal_noise, guess + n * n);
-        ub_multiply(UB_NT, n, n, n, guess + n * n, noise->unmixing->matrix, guess);
-    }
-    pair_system *pair = systems;
+    const size_t channels = noise->sensors.channels;
+    ub_multiply(UB_NN, n, channels, n, noise->unmixing->matrix, noise->sensors.sphere,
+                noise->weights);
+    ub_multiply(UB_NT, n, n, channels, noise->weights, noise->weights, noise->guess);
+    find_ceilings(noise);
+    pair_system *pair = noise->systems;
     for (size_t i = 0; i < n; i++) {
-        for (size_t j = 0; j < i; j++, pair++) {
-            *pair = eliminate(noise, i, j);
-            pair->guess = guess[i * n + j];
+        for (size_t j = 0; j < i; j++) {
+            eliminate(noise, i, j, pair++);
         }
     }
-    return systems;
 }
 
 /* The prior N_ij ~ Normal(level x guess, (spread x scale)^2). */
@@ -115,30 +144,69 @@ static noise_prior choose_prior(const pair_system *systems, size_t count) {
     return weigh_spread(systems, count, spread / total);
 }
 
+/* Sensor noise reaches most pairs. One pair that stands out alone more likely has a poor model, or
+ * shares a tone, so each counts only so far. */
 double ub_noise_test(const ub_noise *noise) {
     const size_t count = noise->unmixing->n * (noise->unmixing->n - 1) / 2;
-    return count > 0 ? sqrt(2 * fmax(choose_prior(eliminate_all(noise), count).evidence, 0)) : 0;
+    eliminate_all(noise);
+    for (pair_system *pair = noise->systems; pair < noise->systems + count; pair++) {
+        const double most = (3.5 + 12 / (double)count) * sqrt(pair->information);
+        pair->score = fmin(fmax(pair->score, -most), most);
+    }
+    return count > 0 ? sqrt(2 * fmax(choose_prior(noise->systems, count).evidence, 0)) : 0;
+}
+
+/* The curvature is approximate. What is left of a pair's last step shows how much of it to take. */
+static void adapt_damping(const ub_noise *noise, size_t i, size_t j, const double *step,
+                          pair_system *pair) {
+    double h[2];
+    ub_unmixing_pair(noise->unmixing, i, j, &h[0], &h[1]);
+    const double pulled[2] = {h[0] * pair->last[0] + pair->last[1],
+                              h[1] * pair->last[1] + pair->last[0]};
+    const double before = pulled[0] * pair->last[0] + pulled[1] * pair->last[1];
+    if (pair->damping == 0) {
+        pair->damping = 0.6;
+    } else if (before * noise->unmixing->samples > 0.1) {
+        const double left = (pulled[0] * step[0] + pulled[1] * step[1]) / before;
+        pair->damping = fmin(fmax(pair->damping / fmax(1 - left, 0.7), 0.05), 1);
+    }
+    pair->last[0] = step[0];
+    pair->last[1] = step[1];
 }
 
 double ub_noise_step(const ub_noise *noise, double *step) {
     const size_t n = noise->unmixing->n;
-    const pair_system *pair = eliminate_all(noise);
-    const noise_prior prior = choose_prior(pair, n * (n - 1) / 2);
+    eliminate_all(noise);
+    const noise_prior prior = choose_prior(noise->systems, n * (n - 1) / 2);
+    pair_system *pair = noise->systems;
     for (size_t i = 0; i < n; i++) {
         step[i * n + i] = 0;
         for (size_t j = 0; j < i; j++, pair++) {
             const double firmness = pow(prior.spread * pair->scale, -2);
             const double precision = pair->information + firmness;
-            const double covariance =
+            const double estimate =
                 (pair->score + firmness * prior.level * pair->guess) / precision;
+            const double covariance = fmin(fmax(estimate, -pair->scale), pair->scale);
             const double variance =
                 1 / precision + pow(pair->guess * firmness / precision, 2) * prior.level_variance;
             const size_t places[2] = {i * n + j, j * n + i};
+            double own[2];
             for (size_t side = 0; side < 2; side++) {
-                step[places[side]] = pair->sensitivity[side] * covariance - pair->step[side];
+                own[side] = step[places[side]] =
+                    pair->sensitivity[side] * covariance - pair->step[side];
                 noise->pairs->doubt[places[side]] = pow(pair->sensitivity[side], 2) * variance;
             }
+            adapt_damping(noise, i, j, own, pair);
         }
     }
-    return ub_unmixing_movement(noise->unmixing, step);
+    const double distance = ub_unmixing_movement(noise->unmixing, step);
+    pair = noise->systems;
+    for (size_t i = 0; i < n; i++) {
+        for (size_t j = 0; j < i; j++, pair++) {
+            step[i * n + j] *= pair->damping;
+            step[j * n + i] *= pair->damping;
+        }
+    }
+    ub_scale(n * n, ub_unmixing_reach(noise->unmixing, step), step);
+    return distance;
 }

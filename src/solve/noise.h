@@ -12,26 +12,33 @@
 
 #include "solve/pairs.h"
 
+/* How the channels enter the signal. */
+typedef struct {
+    size_t channels;
+    double *sphere; /* n x channels, over channels in their units (see ub_channel_units) */
+} ub_sensors;
+
 typedef struct {
     const ub_pairs *pairs;
     const ub_sweep *sweep;
     const ub_unmixing *unmixing;
-    /* n x n: the covariance, to any scale, that equal noise on all sensors has in the signal. It is
-     * the first guess at the form of N, and the data decide how far to trust it. May be NULL. */
-    const double *equal_noise;
-    double *scratch;
+    ub_sensors sensors;
+    struct ub_pair_system *systems; /* n (n - 1) / 2 */
+    double *weights;                /* n x channels: the unmixing of the channels */
+    double *guess;                  /* n x n */
+    double *ceilings;               /* n, then channels */
 } ub_noise;
 
 /* Check the arena. */
 ub_noise ub_noise_create(ub_arena *arena, const ub_pairs *pairs, const ub_sweep *sweep,
-                         const ub_unmixing *unmixing, const double *equal_noise);
+                         const ub_unmixing *unmixing, ub_sensors sensors);
 
 /* How far noise stands out, as a standard score. */
 double ub_noise_test(const ub_noise *noise);
 
-/* Fills `step` (n x n) with the corrected Newton step, and the pairs' doubt with what estimating
- * the noise costs. Such steps need not raise the likelihood. Returns the step's length in standard
- * errors. */
+/* Fills `step` (n x n) with a damped step of the corrected equations, to be taken as it is, and the
+ * pairs' doubt with what estimating the noise costs. Such steps need not raise the likelihood.
+ * Returns the distance to the solution in standard errors. */
 double ub_noise_step(const ub_noise *noise, double *step);
 
 #endif

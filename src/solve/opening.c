@@ -40,9 +40,8 @@ static void measure_channels(const opener *work) {
     }
     ub_multiply(UB_TN, n, n, channels, work->scratch, work->scratch, work->metric);
     for (size_t i = 0; i < n * channels; i++) {
-        work->scratch[i] = prepared->sphere[i] * unit[i % channels];
+        work->opening->sensors.sphere[i] = prepared->sphere[i] * unit[i % channels];
     }
-    ub_multiply(UB_NT, n, n, channels, work->scratch, work->scratch, work->opening->equal_noise);
 }
 
 static unbraid_status separate_subset(const opener *work) {
@@ -129,7 +128,7 @@ unbraid_status ub_open(ub_job *job, ub_prepared *prepared, ub_opening *opening) 
     *opening = (ub_opening){0};
     ub_arena *arena = &opening->arena;
     opening->unmixing = UB_NEW(arena, n * n, double);
-    opening->equal_noise = UB_NEW(arena, n * n, double);
+    opening->sensors = (ub_sensors){channels, UB_NEW(arena, n * channels, double)};
     const opener work = {job,
                          prepared,
                          opening,

@@ -5,12 +5,13 @@
 
 #include "prepare/prepare.h"
 #include "solve/asymmetry.h"
+#include "solve/noise.h"
 
 typedef struct {
     ub_arena arena;
     ub_signal subset;
-    double *unmixing;    /* n x n: by densities alone, or the identity if a model was given */
-    double *equal_noise; /* n x n: see ub_noise */
+    double *unmixing; /* n x n: by densities alone, or the identity if a model was given */
+    ub_sensors sensors;
     bool has_time_structure;
     ub_asymmetry asymmetry;
 } ub_opening;
