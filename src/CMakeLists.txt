@@ -12,6 +12,8 @@ list(FILTER plain_sources EXCLUDE REGEX "\\.simd\\.c$")
 
 add_library(unbraid_plain OBJECT ${plain_sources})
 target_link_libraries(unbraid_plain PRIVATE unbraid_internal)
+include(report/assets/embed.cmake)
+embed_page(unbraid_plain)
 set(objects $<TARGET_OBJECTS:unbraid_plain>)
 
 set(instruction_sets baseline)

@@ -1,0 +1,7 @@
+showOverview();
+showTable();
+showCards();
+showCommand();
+byId("mode").onchange = showCommand;
+byId("copy").onclick = copyCommand;
+addEventListener("beforeprint", () => sources.forEach(drawCard));

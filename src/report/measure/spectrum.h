@@ -1,0 +1,35 @@
+/* Welch's power spectrum with Hann frames. The Fourier transform is two matrix products. */
+#ifndef UB_SPECTRUM_H
+#define UB_SPECTRUM_H
+
+#include "report/measure/stretch.h"
+
+typedef struct {
+    size_t length; /* of a frame: rows x columns, all powers of two */
+    size_t rows, columns;
+    size_t frames;  /* may be 0 */
+    size_t *firsts; /* frames: each one's first sample, rising */
+    float *window;
+    float *down;   /* the transform over rows */
+    float *across; /* the one over columns, for each frequency of the first */
+} ub_welch;
+
+/* Frames of up to `longest` samples that avoid hidden samples and stay in their segment. They
+ * overlap by half, or are spread evenly over a long recording. Check the arena. */
+ub_welch ub_welch_plan(ub_arena *arena, const uint8_t *marks, size_t samples, size_t longest);
+
+static inline size_t ub_welch_bins(const ub_welch *plan) {
+    return plan->length / 2 + 1;
+}
+
+/* In floats. */
+size_t ub_welch_scratch(const ub_welch *plan);
+
+/* Adds the frames that end in this stretch to `density` (bins), which starts at 0 and ends as the
+ * one-sided power per cycle per sample. */
+void ub_welch_add(const ub_welch *plan, const ub_stretch *stretch, float *scratch, double *density);
+
+/* Where the density is highest above frequency 0, in cycles per sample; NaN if it is all 0. */
+double ub_welch_peak(const ub_welch *plan, const double *density);
+
+#endif
