@@ -21,6 +21,9 @@ void dgesv_(const int *n, const int *count, double *a, const int *a_stride, int 
 void dsyevd_(const char *job, const char *triangle, const int *n, double *a, const int *stride,
              double *values, double *work, const int *work_size, int *integers,
              const int *integer_size, int *info, size_t, size_t);
+void dgeev_(const char *left_job, const char *right_job, const int *n, double *a, const int *stride,
+            double *real, double *imaginary, double *left, const int *left_stride, double *right,
+            const int *right_stride, double *work, const int *work_size, int *info, size_t, size_t);
 void dgelss_(const int *rows, const int *columns, const int *count, double *a, const int *a_stride,
              double *b, const int *b_stride, double *singular, const double *cutoff, int *rank,
              double *work, const int *work_size, int *info);
@@ -277,6 +280,22 @@ unbraid_status ub_eigen_symmetric(size_t n, double *a, double *values, unbraid_e
         dsyevd_("V", "U", &size, a, &row, values, work, &work_size, integers, &integer_size, &info,
                 1, 1);
         cblas_dscal(size, -1, values, 1);
+    }
+    return conclude(&scratch, info, "an eigendecomposition failed", error);
+}
+
+unbraid_status ub_left_eigenvectors(size_t n, double *a, unbraid_error *error) {
+    const int size = (int)n;
+    const int row = stride(n);
+    const int work_size = 64 * row;
+    ub_arena scratch = {0};
+    double *matrix = UB_COPY(&scratch, a, n * n, double);
+    double *values = UB_NEW(&scratch, 2 * n, double);
+    double *work = UB_NEW(&scratch, (size_t)work_size, double);
+    int info = -1;
+    if (!scratch.failed && all_finite(n * n, a)) {
+        dgeev_("N", "V", &size, matrix, &row, values, values + n, NULL, &row, a, &row, work,
+               &work_size, &info, 1, 1);
     }
     return conclude(&scratch, info, "an eigendecomposition failed", error);
 }

@@ -67,6 +67,10 @@ unbraid_status ub_invert(size_t n, double *a, unbraid_error *error);
 /* Replaces symmetric a by its eigenvectors, one per row, with `values` falling. */
 unbraid_status ub_eigen_symmetric(size_t n, double *a, double *values, unbraid_error *error);
 
+/* Replaces any square a by rows w with w a = lambda w. A complex pair gives its real and imaginary
+ * parts, as two rows. */
+unbraid_status ub_left_eigenvectors(size_t n, double *a, unbraid_error *error);
+
 /* The Moore-Penrose inverse (columns x rows) of a (rows x columns). */
 unbraid_status ub_pseudo_inverse(size_t rows, size_t columns, const double *a, double *inverse,
                                  unbraid_error *error);

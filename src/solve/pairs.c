@@ -79,9 +79,8 @@ static void join(size_t n, size_t *groups, size_t a, size_t b) {
     }
 }
 
-void ub_pairs_predict(const ub_pairs *pairs, const ub_unmixing *unmixing, unbraid_model *model,
-                      ub_notes *notes) {
-    const size_t n = unmixing->n;
+void ub_record_leakage(size_t n, const double *leakages, const char *cause, unbraid_model *model,
+                       ub_notes *notes) {
     if (n == 1) {
         return;
     }
@@ -98,7 +97,7 @@ void ub_pairs_predict(const ub_pairs *pairs, const ub_unmixing *unmixing, unbrai
         double interference = 1e-14; /* single precision */
         bool alone = true;
         for (size_t j = 0; j < n; j++) {
-            const double leak = j != i ? leakage(pairs, unmixing, i, j) : 0;
+            const double leak = j != i ? leakages[i * n + j] : 0;
             if (leak > HOPELESS_VARIANCE) {
                 join(n, groups, i, j);
                 alone = false;
@@ -110,11 +109,20 @@ void ub_pairs_predict(const ub_pairs *pairs, const ub_unmixing *unmixing, unbrai
         mixed += !alone;
     }
     if (mixed > 0) {
-        ub_note(
-            notes,
-            "%zu sources cannot be told apart from others in their group: they are too close to "
-            "Gaussian, with one spectrum and one variance profile. Each is an arbitrary mixture "
-            "of its group.",
-            ub_max(mixed, 2));
+        ub_note(notes,
+                "%zu sources cannot be told apart from others in their group: %s. Each is an "
+                "arbitrary mixture of its group.",
+                ub_max(mixed, 2), cause);
     }
+}
+
+void ub_pairs_predict(const ub_pairs *pairs, const ub_unmixing *unmixing, unbraid_model *model,
+                      ub_notes *notes) {
+    const size_t n = unmixing->n;
+    for (size_t i = 0; i < n * n; i++) {
+        unmixing->scratch[i] = i % (n + 1) != 0 ? leakage(pairs, unmixing, i / n, i % n) : 0;
+    }
+    ub_record_leakage(n, unmixing->scratch,
+                      "they are too close to Gaussian, with one spectrum and one variance profile",
+                      model, notes);
 }

@@ -36,4 +36,9 @@ void ub_pairs_measure(const ub_pairs *pairs, const ub_sweep *sweep, const ub_unm
 void ub_pairs_predict(const ub_pairs *pairs, const ub_unmixing *unmixing, unbraid_model *model,
                       ub_notes *notes);
 
+/* The same from `leakages` (n x n): the power that source j leaves in source i, over i's own.
+ * `cause` says why sources of one group look alike. */
+void ub_record_leakage(size_t n, const double *leakages, const char *cause, unbraid_model *model,
+                       ub_notes *notes);
+
 #endif
