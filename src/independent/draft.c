@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "independent/stage.h"
+#include "model/finish.h"
 #include "solve/start.h"
 
 /* A new model that gains less than this, in nats per sample, would hardly move the unmixing. */
@@ -58,6 +59,32 @@ unbraid_status ub_draft_choose(ub_job *job, const ub_signal *signal, ub_size_sea
     return status;
 }
 
+/* The user lists numbers of states without knowing the order of the sources. So the largest number
+ * goes to the row that would choose most by itself, and so on down. */
+static unbraid_status match_listed_states(ub_job *job, const ub_signal *subset, ub_draft *draft) {
+    const size_t n = subset->rows;
+    double *keys = UB_NEW(&draft->arena, 2 * n, double);
+    size_t *orders = UB_NEW(&draft->arena, 2 * n, size_t);
+    const double *before = UB_COPY(&draft->arena, draft->unmixing, n * n, double);
+    if (draft->arena.failed) {
+        return UB_NO_MEMORY(job->error);
+    }
+    ub_job unbound = *job;
+    unbound.settings.states = NULL;
+    UB_TRY(ub_draft_choose(&unbound, subset, UB_SIZES_ROUGH, NULL, draft, NULL));
+    UB_TRY(ub_draft_choose(&unbound, subset, UB_SIZES_FULL, NULL, draft, NULL));
+    for (size_t i = 0; i < n; i++) {
+        keys[i] = job->settings.states[i];
+        keys[n + i] = (double)draft->sources[i].parameters.chain.states;
+    }
+    ub_rank_by(n, keys, orders);
+    ub_rank_by(n, keys + n, orders + n);
+    for (size_t i = 0; i < n; i++) {
+        memcpy(draft->unmixing + orders[i] * n, before + orders[n + i] * n, n * sizeof *before);
+    }
+    return UNBRAID_OK;
+}
+
 /* Sizes are chosen twice: models of sources that are still mixed come out too small. */
 static unbraid_status develop(ub_job *job, const ub_prepared *prepared, const ub_signal *subset,
                               ub_draft *draft) {
@@ -69,6 +96,9 @@ static unbraid_status develop(ub_job *job, const ub_prepared *prepared, const ub
     }
     if (!prepared->given && !draft->timeless) {
         UB_TRY(ub_start_by_time(job, subset, draft->unmixing));
+    }
+    if (job->settings.state_counts > 1 && job->settings.init == NULL) {
+        UB_TRY(match_listed_states(job, subset, draft));
     }
     UB_TRY(ub_draft_adopt(job, prepared, subset, draft, kept));
     const bool resumes = prepared->given && memchr(kept, false, n) == NULL;

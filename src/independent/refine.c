@@ -3,6 +3,7 @@
 
 #include "base/linalg.h"
 #include "independent/stage.h"
+#include "model/finish.h"
 #include "solve/noise.h"
 #include "solve/traits.h"
 
@@ -166,7 +167,11 @@ static unbraid_status refine(refining *work) {
     }
     note_sizes(model, &work->prepared->notes);
     UB_TRY(ub_independent_likelihood(job, &work->prepared->signal, model));
-    return ub_prepared_restore(job, work->prepared, model);
+    UB_TRY(ub_prepared_restore(job, work->prepared, model));
+    if (job->settings.state_counts > 1 && job->settings.init == NULL) {
+        ub_model_order_by_states(model, job->settings.states);
+    }
+    return ub_model_arena(model)->failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
 }
 
 unbraid_status ub_independent_refine(ub_job *job, ub_prepared *prepared, const ub_opening *opening,

@@ -6,8 +6,7 @@
 #include "base/linalg.h"
 #include "chain/chain.h"
 
-/* order[rank] is the index of the key of that rank, rising; ties keep their order. */
-static void rank_by(size_t count, const double *keys, size_t *order) {
+void ub_rank_by(size_t count, const double *keys, size_t *order) {
     for (size_t i = 0; i < count; i++) {
         size_t place = i;
         for (; place > 0 && keys[order[place - 1]] > keys[i]; place--) {
@@ -54,7 +53,7 @@ static void order_states(const unbraid_source *source) {
     }
     const bool levels = between > ub_dot(states, shares, source->variances);
     size_t order[UNBRAID_MAX_STATES];
-    rank_by(states, levels ? source->means : source->variances, order);
+    ub_rank_by(states, levels ? source->means : source->variances, order);
     reorder_chain(&source->chain, order);
     reorder(source->means, 1, states, sizeof(double), order);
     reorder(source->variances, 1, states, sizeof(double), order);
@@ -69,7 +68,7 @@ static void order_shared_states(const unbraid_model *model) {
         log_sizes[i / sources] += log(model->covariances[i * sources + i % sources]);
     }
     size_t order[UNBRAID_MAX_STATES];
-    rank_by(states, log_sizes, order);
+    ub_rank_by(states, log_sizes, order);
     reorder_chain(&model->shared_chain, order);
     reorder(model->covariances, 1, states, sources * sources * sizeof(double), order);
 }
@@ -155,7 +154,7 @@ unbraid_status ub_model_finish(unbraid_model *model, const double *source_deviat
         }
     }
     if (!as_given) {
-        rank_by(sources, keys, order);
+        ub_rank_by(sources, keys, order);
         reorder_sources(model, order, order + sources);
     }
     if (!as_given && model->covariances != NULL) {
@@ -163,4 +162,22 @@ unbraid_status ub_model_finish(unbraid_model *model, const double *source_deviat
     }
     ub_release(&arena);
     return UNBRAID_OK;
+}
+
+void ub_model_order_by_states(unbraid_model *model, const int *states) {
+    const size_t sources = model->sources;
+    size_t *order = UB_NEW(ub_model_arena(model), 2 * sources, size_t);
+    if (order == NULL) {
+        return;
+    }
+    size_t *taken = order + sources;
+    for (size_t i = 0; i < sources; i++) {
+        order[i] = 0;
+        while (order[i] + 1 < sources &&
+               (taken[order[i]] || model->source[order[i]].chain.states != (size_t)states[i])) {
+            order[i]++;
+        }
+        taken[order[i]] = true;
+    }
+    reorder_sources(model, order, taken);
 }

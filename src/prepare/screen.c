@@ -266,7 +266,7 @@ void ub_note_skipped(ub_notes *notes, const uint8_t *skipped, size_t samples) {
         [UB_MARKED_UNUSABLE] = "marked as bad",
         [UB_MISSING] = "a value is missing",
         [UB_DROPOUT] = "all channels are constant, as in padding or a dropout",
-        [UB_GLITCH] = "isolated glitches",
+        [UB_GLITCH] = "each is an isolated glitch",
         [UB_CLIPPED] = "a channel is clipped",
     };
     for (ub_reason reason = UB_MARKED_UNUSABLE; reason < UB_REASON_COUNT; reason++) {

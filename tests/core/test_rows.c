@@ -1,0 +1,151 @@
+/* The row kernels against plain loops, at every count that leaves a different tail. */
+#include "chain/markov.h"
+#include "chain/rows.h"
+#include "check.h"
+#include "reference.h"
+#include "solve/contrasts.h"
+
+enum { ROWS = 15, STRIDE = 5 * 1024 };
+
+static float *random_rows(ub_arena *arena, uint64_t seed) {
+    ub_random random = ub_random_stream(seed, 0);
+    float *rows = UB_NEW(arena, ROWS * STRIDE, float);
+    for (size_t i = 0; i < ROWS * STRIDE; i++) {
+        rows[i] = (float)(2 * ub_uniform(&random) - 1);
+    }
+    return rows;
+}
+
+static size_t width_for(size_t count) {
+    return UB_LANES * (count == ROWS ? 301 : count);
+}
+
+static void check_products(void) {
+    const ub_row_kernels *kernels = ub_row_kernels_for(ub_best_isa());
+    ub_arena arena = {0};
+    const float *a = random_rows(&arena, 1);
+    const float *b = random_rows(&arena, 2);
+    float *scratch = UB_NEW(&arena, 3 * STRIDE, float);
+    for (size_t count = 1; count <= ROWS; count++) {
+        const size_t width = width_for(count);
+        const size_t others = ROWS + 1 - count;
+        double cross[ROWS * ROWS] = {0};
+        double gram[ROWS * ROWS] = {0};
+        kernels->cross((ub_rows){a, STRIDE, count}, (ub_rows){b, STRIDE, others}, width, cross,
+                       ROWS);
+        kernels->weighted_gram((ub_rows){a, STRIDE, count}, b, width, scratch, gram);
+        for (size_t i = 0; i < count * ROWS; i++) {
+            const size_t row = i / ROWS;
+            const size_t column = i % ROWS;
+            double plain = 0;
+            double weighted = 0;
+            for (size_t t = 0; t < width; t++) {
+                plain += (double)a[row * STRIDE + t] * b[column * STRIDE + t];
+                weighted += (double)a[row * STRIDE + t] * a[column * STRIDE + t] * b[t];
+            }
+            assert_close(cross[i], column < others ? plain : 0, 2e-4);
+            if (column <= row) {
+                assert_close(gram[row * count + column], weighted, 2e-4);
+            }
+        }
+    }
+    ub_release(&arena);
+}
+
+static void check_combinations(void) {
+    const ub_row_kernels *kernels = ub_row_kernels_for(ub_best_isa());
+    ub_arena arena = {0};
+    const float *a = random_rows(&arena, 3);
+    const float *matrix = random_rows(&arena, 4);
+    for (size_t count = 1; count <= ROWS; count++) {
+        const size_t width = width_for(count);
+        const ub_rows rows = {a, STRIDE, ROWS + 1 - count};
+        float *projected = UB_NEW(&arena, count * width, float);
+        float *combined = UB_NEW(&arena, width, float);
+        kernels->project(rows, matrix, count, width, projected, width);
+        kernels->combine(rows, matrix, a, width, combined);
+        double total = 0;
+        for (size_t i = 0; i < count * width; i++) {
+            double plain = 0;
+            for (size_t j = 0; j < rows.count; j++) {
+                plain += (double)matrix[i / width * rows.count + j] * a[j * STRIDE + i % width];
+            }
+            assert_close(projected[i], plain, 1e-5);
+            if (i < width) {
+                assert_close(combined[i], a[i] + plain, 1e-5);
+                total += a[i];
+            }
+        }
+        assert_close(kernels->sum(a, width), total, 1e-4);
+    }
+    ub_release(&arena);
+}
+
+static void check_exponentials(void) {
+    enum { STEPS = 250, WIDTH = STEPS * UB_LANES };
+    static const float ages[WIDTH];
+    static float emissions[2 * WIDTH];
+    for (size_t t = 0; t < WIDTH; t++) {
+        emissions[t] = 0;
+        emissions[WIDTH + t] = -0.0199F * (float)t;
+    }
+    ub_markov_kernels_for(ub_best_isa())
+        ->exponentiate(2, (ub_block){0, STEPS, ages, 0}, emissions, WIDTH);
+    for (size_t t = 0; t < WIDTH; t++) {
+        assert_close(emissions[t], 1, 0);
+        assert_close(emissions[WIDTH + t] / exp2((double)(-0.0199F * (float)t)), 1, 2.5e-7);
+    }
+}
+
+static void check_contrasts(void) {
+    enum { FREQUENCIES = 16, WIDTH = 2 * FREQUENCIES * UB_LANES };
+    const ub_contrast_kernels *kernels = ub_contrast_kernels_for(ub_best_isa());
+    ub_arena arena = {0};
+    float *row = random_rows(&arena, 5);
+    float scores[WIDTH];
+    float ignored[WIDTH];
+    double slopes = 0;
+    const double sum = kernels->soft_sign(row, WIDTH, scores);
+    for (size_t t = 0; t < WIDTH; t++) {
+        assert_close(scores[t], row[t] / hypot(1, row[t]), 1e-6);
+        slopes += pow(hypot(1, row[t]), -3);
+    }
+    assert_close(sum, slopes, 1e-3);
+    kernels->tiles(row, FREQUENCIES, 1e-3F, scores, NULL);
+    for (size_t t = 0; t < WIDTH; t += 37) {
+        const float step = 0.02F;
+        row[t] += step;
+        const double above = kernels->tiles(row, FREQUENCIES, 1e-3F, ignored, NULL);
+        row[t] -= 2 * step;
+        const double below = kernels->tiles(row, FREQUENCIES, 1e-3F, ignored, NULL);
+        row[t] += step;
+        assert_close(scores[t], (below - above) / (2 * step), 2e-3);
+    }
+    ub_release(&arena);
+}
+
+TEST(inner_products) {
+    on_each_isa(check_products);
+}
+
+TEST(linear_combinations) {
+    on_each_isa(check_combinations);
+}
+
+TEST(exponentials_are_exact_to_single_precision) {
+    on_each_isa(check_exponentials);
+}
+
+TEST(the_starts_scores_are_derivatives) {
+    on_each_isa(check_contrasts);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(inner_products),
+        cmocka_unit_test(linear_combinations),
+        cmocka_unit_test(exponentials_are_exact_to_single_precision),
+        cmocka_unit_test(the_starts_scores_are_derivatives),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
