@@ -100,6 +100,13 @@ unbraid_status about_input(session *self, unbraid_status status) {
     return of_data && name != NULL ? about_file(self, json_string_value(name), status) : status;
 }
 
+const char *named_after(session *self, const char *input, const char *ending) {
+    const char *name = ub_file_name(input);
+    const char *dot = strrchr(name, '.');
+    const size_t stem = dot != NULL && dot > name ? (size_t)(dot - name) : strlen(name);
+    return strcmp(name, "-") == 0 ? ending : text(self, "%.*s-%s", (int)stem, name, ending);
+}
+
 const char *folder_name(session *self, const char *path) {
     size_t length = strlen(path);
     while (length > 1 && path[length - 1] == '/') {

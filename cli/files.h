@@ -25,6 +25,9 @@ unbraid_status read_input(session *self, size_t first, const unbraid_model *mode
 /* Puts the inputs' names before the message of a failure that the data caused. */
 unbraid_status about_input(session *self, unbraid_status status);
 
+/* "eeg-cleaned" for the input "data/eeg.edf" and the ending "cleaned". */
+const char *named_after(session *self, const char *input, const char *ending);
+
 /* The path without final slashes. */
 const char *folder_name(session *self, const char *path);
 

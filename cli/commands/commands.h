@@ -2,7 +2,7 @@
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
 
-#include "session.h"
+#include "columns.h"
 
 unbraid_status run_separate(session *self);
 unbraid_status run_fit(session *self);
@@ -22,5 +22,11 @@ unbraid_status run_generate(session *self);
 unbraid_status prepare_fit(session *self, ub_recording **recording);
 unbraid_status fit_and_write(session *self, ub_recording *recording, const char *path,
                              unbraid_model **model);
+
+/* The EOG and ECG channels, and those of --reference. */
+unbraid_status read_references(session *self, const ub_recording *recording,
+                               unbraid_data *references);
+unbraid_status write_report(const application *work, const unbraid_data *references,
+                            const char *model_path, const char *path);
 
 #endif

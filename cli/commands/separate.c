@@ -1,20 +1,11 @@
-#include <string.h>
 #include <unistd.h>
 
 #include "columns.h"
 #include "commands/commands.h"
 #include "files.h"
-#include "files/map.h"
 
 /* Each staged file is an open descriptor, of which a process may have as few as 256. */
 enum { MOST_PLAYABLE = 64 };
-
-static const char *default_folder(session *self) {
-    const char *name = ub_file_name(self->arguments.operands[0]);
-    const char *dot = strrchr(name, '.');
-    const size_t stem = dot != NULL && dot > name ? (size_t)(dot - name) : strlen(name);
-    return strcmp(name, "-") == 0 ? "separated" : text(self, "%.*s-separated", (int)stem, name);
-}
 
 static const char *playable_path(session *self, const char *folder, size_t source,
                                  const char *extension) {
@@ -40,20 +31,30 @@ unbraid_status run_separate(session *self) {
     const arguments *asked = &self->arguments;
     ub_recording *recording = NULL;
     UB_TRY(prepare_fit(self, &recording));
-    const char *folder =
-        asked->output != NULL ? folder_name(self, asked->output) : default_folder(self);
+    const char *folder = asked->output != NULL ? folder_name(self, asked->output)
+                                               : named_after(self, asked->operands[0], "separated");
     const char *natural = ub_natural_extension(recording);
     const char *format = asked->format != NULL ? asked->format : natural;
     const char *sources = text(self, "%s/sources.%s", folder, format);
     const bool table = has_extension(sources, "csv") || has_extension(sources, "tsv");
     const char *states = text(self, "%s/states.%s", folder, table ? format : "npy");
     UB_TRY(make_folder(self, folder));
-    const ub_output any_sources = {.recording = recording, .columns = 1};
+    const int count = asked->settings.sources;
+    const ub_output any_sources = {.recording = recording,
+                                   .columns = count == UNBRAID_AUTO ? recording->data.channels
+                                                                    : (size_t)count};
     UB_TRY(ub_check_output(&self->batch, sources, &any_sources, self->error));
     UB_TRY(ub_check_output(&self->batch, states, NULL, self->error));
+    const char *page = text(self, "%s/report.html", folder);
+    unbraid_data references = {0};
+    if (!asked->no_report) {
+        UB_TRY(check_text_output(self, page, "html"));
+        UB_TRY(read_references(self, recording, &references));
+    }
 
+    const char *model_path = text(self, "%s/model.json", folder);
     unbraid_model *model = NULL;
-    UB_TRY(fit_and_write(self, recording, text(self, "%s/model.json", folder), &model));
+    UB_TRY(fit_and_write(self, recording, model_path, &model));
     application work = application_of(self, model, recording);
     const bool audio = has_extension(sources, "wav") || has_extension(sources, "flac");
     work.sources_whole = audio;
@@ -62,5 +63,12 @@ unbraid_status run_separate(session *self) {
     if (audio) {
         UB_TRY(write_playable(&work, folder, format));
     }
-    return write_columns(&work, STATES, states);
+    UB_TRY(write_columns(&work, STATES, states));
+    if (!asked->no_report) {
+        return write_report(&work, &references, model_path, page);
+    }
+    if (access(page, F_OK) == 0) {
+        remark(self, "warnings", text(self, "%s is from an earlier run.", page));
+    }
+    return UNBRAID_OK;
 }

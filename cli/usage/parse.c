@@ -11,7 +11,7 @@
 #define WRONG(error, ...) UB_FAIL((error), UNBRAID_BAD_SETTING, __VA_ARGS__)
 
 /* getopt gives this plus the option's index, or else its letter. */
-enum { FIRST_CODE = 256, MOST_OPTIONS = 64 };
+enum { FIRST_CODE = 256 };
 
 /* The next item of a list with commas, less the spaces around it. False after the last. */
 static bool next_item(const char **list, char item[CHOICES_BYTES]) {
@@ -137,17 +137,17 @@ static unbraid_status find_command(const char *name, arguments *parsed, unbraid_
 }
 
 /* A second list would silently replace the first, so only FLAG_LIST, which adds, may repeat. */
-static unbraid_status take_option(size_t index, const char *text, bool *seen, arguments *parsed,
+static unbraid_status take_option(size_t index, const char *text, arguments *parsed,
                                   unbraid_error *error) {
     const option *entry = option_at(index);
     if (!(entry->commands & parsed->command->flag)) {
         return WRONG(error, "--%s is not an option of %s", entry->name, parsed->command->name);
     }
-    if (seen[index] && entry->type != SWITCH && entry->type != FLAG_LIST) {
+    if (parsed->given[index] != NULL && entry->type != FLAG_LIST) {
         return WRONG(error, "--%s is given twice%s", entry->name,
                      strcmp(entry->value, "LIST") == 0 ? ": write one list with commas" : "");
     }
-    seen[index] = true;
+    parsed->given[index] = text;
     const bool numeric = entry->type == COUNT || entry->type == COUNTS || entry->type == NUMBER;
     if (numeric && strcasecmp(text, "auto") == 0) {
         return UNBRAID_OK;
@@ -160,7 +160,6 @@ static unbraid_status parse_options(int argc, char **argv, arguments *parsed,
     struct option known[MOST_OPTIONS + 1] = {0};
     char letters[2 * MOST_OPTIONS + 2] = ":";
     size_t index_of_letter[FIRST_CODE] = {0};
-    bool seen[MOST_OPTIONS] = {0};
     for (size_t i = 0; i < MOST_OPTIONS && option_at(i) != NULL; i++) {
         const option *entry = option_at(i);
         known[i] = (struct option){entry->name, entry->type != SWITCH, NULL, FIRST_CODE + (int)i};
@@ -180,7 +179,7 @@ static unbraid_status parse_options(int argc, char **argv, arguments *parsed,
                        : WRONG(error, "--%s takes no value", known[optopt - FIRST_CODE].name);
         }
         const size_t index = code < FIRST_CODE ? index_of_letter[code] : (size_t)code - FIRST_CODE;
-        UB_TRY(take_option(index, optarg, seen, parsed, error));
+        UB_TRY(take_option(index, optarg, parsed, error));
     }
     parsed->operands = (const char *const *)argv + optind;
     parsed->operand_count = (size_t)(argc - optind);

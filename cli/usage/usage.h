@@ -36,6 +36,8 @@ typedef struct {
     const char *examples[4]; /* each follows "unbraid "; NULL ends them */
 } command;
 
+enum { MOST_OPTIONS = 64 };
+
 typedef struct {
     int values[UNBRAID_MAX_SOURCES];
     size_t count;
@@ -49,6 +51,7 @@ typedef struct {
     size_t operand_count;
     unbraid_settings settings;
     ub_read_options reading;
+    const char *given[MOST_OPTIONS]; /* the text of each option's value, by option_at's index */
     count_list states;
     const char *init;
     const char *output;

@@ -80,3 +80,12 @@ def test_models_that_do_not_serve_are_refused(unbraid, mixture):
 def test_names_cannot_steer_the_terminal(unbraid):
     unbraid.save("m.json", {"fit": {"notes": ["a\x1b[2Jb\x9bc"]}})
     assert "a [2Jb c" in unbraid("info m.json").stdout
+
+
+def test_report_is_told_how_to_clean(unbraid, mixture):
+    unbraid.save_table("x.csv", "Fp1,Fp2,Cz,Oz,eye", np.column_stack([mixture, mixture[:, 0]]))
+    unbraid("report model.json x.csv --exclude eye --reference eye --rate 125 -o r.html")
+    page = (unbraid.folder / "r.html").read_text()
+    assert "unbraid clean model.json x.csv --exclude eye --rate 125" in page
+    assert "x-cleaned.csv" in page
+    unbraid.refuses("separate x.csv --reference nose", 2, "nose")

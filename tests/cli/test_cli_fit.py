@@ -11,7 +11,7 @@ def test_simulate_separate_score(unbraid):
     assert "converged" in summary.stdout and "predicted SIR" in summary.stdout
     assert summary.stderr == ""
     written = {path.name for path in (unbraid.folder / "mixture-separated").iterdir()}
-    assert written >= {"model.json", "sources.npy", "states.npy"}
+    assert written == {"model.json", "sources.npy", "states.npy", "report.html"}
     score = unbraid.json("score truth mixture-separated")["score"]
     assert score["sir"] > 35 and score["sdr"] > 35 and score["index"] < -25
     assert score["state_accuracy"] > 0.9
