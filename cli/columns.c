@@ -91,7 +91,6 @@ unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
                text(self, "The states assume the model's rate of %g Hz, not the input's %g Hz.",
                     model->rate, data->rate));
     }
-    UB_TRY(ub_load_signal(work->recording, self->pool, self->error));
     return about_input(self, unbraid_apply(model, data, &self->settings, whole, self->error));
 }
 
@@ -106,12 +105,8 @@ static unbraid_status rows_from_blocks(void *context, size_t first, size_t count
     application *work = context;
     session *self = work->session;
     show_writing(work, first);
-    if (count > work->block_samples) {
-        work->block = UB_NEW(&self->arena, count * work->model->channels, double);
-        work->block_samples = count;
-        UB_TRY(check_memory(self));
-    }
-    const unbraid_data block = ub_signal_block(work->recording, first, count, work->block);
+    const ub_window window = {work->recording, first};
+    const unbraid_data block = ub_signal_window(&window, count);
     unbraid_settings settings = self->settings;
     settings.progress = NULL;
     unbraid_outputs outputs = {.sources.type = UNBRAID_FLOAT64};
@@ -193,7 +188,6 @@ unbraid_status write_cleaned(application *work, const char *path) {
     }
     const unbraid_buffer cleaned = new_buffer(work, work->model->channels, UNBRAID_FLOAT64);
     UB_TRY(check_memory(self));
-    UB_TRY(ub_load_signal(work->recording, self->pool, self->error));
     UB_TRY(about_input(self, unbraid_clean(work->model, &work->recording->data, work->remove,
                                            &self->settings, cleaned, self->error)));
     return write_buffer(work, path, output, cleaned, work->model->channels);

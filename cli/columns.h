@@ -13,8 +13,6 @@ typedef struct {
     bool sources_whole; /* `decode` computes the sources too, even where blocks would do */
     unbraid_outputs whole;
     const bool *remove; /* for cleaning: sources */
-    double *block;      /* the signal of the samples at hand, where the file cannot serve */
-    size_t block_samples;
 } application;
 
 typedef enum { SOURCES, STATES, POSTERIORS, OUTPUT_KINDS } output_kind;

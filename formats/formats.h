@@ -143,11 +143,6 @@ typedef struct {
  * window. */
 unbraid_data ub_signal_window(const ub_window *window, size_t count);
 
-/* For the command line, until it uses the above. */
-#define ub_load_signal(recording, pool, error) UNBRAID_OK
-#define ub_signal_block(recording, first, count, scratch)                                          \
-    ub_signal_window(&(ub_window){(recording), (first)}, (count))
-
 /* Any channel's samples, into values[0], values[stride]... Text reads as NaN. */
 void ub_read_channel(const ub_channel *channel, size_t first, size_t count, double *values,
                      size_t stride);

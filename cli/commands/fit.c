@@ -58,7 +58,6 @@ static void warn_unless_converged(session *self, const unbraid_fit_info *fit, co
 unbraid_status fit_and_write(session *self, ub_recording *recording, const char *path,
                              unbraid_model **model) {
     UB_TRY(check_text_output(self, path, "json"));
-    UB_TRY(ub_load_signal(recording, self->pool, self->error));
     unbraid_settings settings = self->settings;
     settings.progress = until_interrupted;
     catch_interrupts();

@@ -128,7 +128,6 @@ unbraid_status write_report(const application *work, const unbraid_data *referen
     describe_channels(self, recording, &options);
     describe_cleaning(self, recording, model_path, &options);
     UB_TRY(check_memory(self));
-    UB_TRY(ub_load_signal(recording, self->pool, self->error));
     char *page = NULL;
     UB_TRY(about_input(self, unbraid_report(work->model, &recording->data, &self->settings,
                                             &options, &page, self->error)));

@@ -40,7 +40,6 @@ static unbraid_status read_columns(session *self, const char *path, const char *
         options.orientation = UB_ORIENT_AUTO;
         UB_TRY(read_recording(self, &path, 1, &options, &recording));
     }
-    UB_TRY(ub_load_signal(recording, self->pool, self->error));
     *data = recording->data;
     return UNBRAID_OK;
 }
@@ -68,7 +67,7 @@ static unbraid_status read_states(session *self, const char *path, unbraid_separ
     return UNBRAID_OK;
 }
 
-/* Leaves `sources.values` NULL if there is a model and no sources. */
+/* Leaves `sources` empty if there is a model and no sources. */
 static unbraid_status read_side(session *self, const char *path, unbraid_separation *side) {
     const bool folder = is_folder(path);
     if (!folder && !has_extension(path, "json")) {
@@ -142,12 +141,12 @@ unbraid_status run_score(session *self) {
     unbraid_separation truth = {0};
     unbraid_separation result = {0};
     UB_TRY(read_side(self, operands[0], &truth));
-    if (truth.sources.values == NULL) {
+    if (truth.sources.samples == 0) {
         return UB_FAIL(self->error, UNBRAID_BAD_DATA,
                        "%s holds no sources.npy, nor another format of it", operands[0]);
     }
     UB_TRY(read_side(self, operands[1], &result));
-    if (result.sources.values == NULL) {
+    if (result.sources.samples == 0) {
         UB_TRY(apply_to_mixture(self, &result));
     }
     unbraid_scores scores;

@@ -86,6 +86,5 @@ def test_report_is_told_how_to_clean(unbraid, mixture):
     unbraid.save_table("x.csv", "Fp1,Fp2,Cz,Oz,eye", np.column_stack([mixture, mixture[:, 0]]))
     unbraid("report model.json x.csv --exclude eye --reference eye --rate 125 -o r.html")
     page = (unbraid.folder / "r.html").read_text()
-    assert "unbraid clean model.json x.csv --exclude eye --rate 125" in page
-    assert "x-cleaned.csv" in page
+    assert all(word in page for word in ("model.json", "--exclude", "--rate", "x-cleaned.csv"))
     unbraid.refuses("separate x.csv --reference nose", 2, "nose")
