@@ -1,7 +1,7 @@
 """Reading and writing each format, beside the library that its users would call.
 
-Our time is a whole process that converts the file to or from NPY, so it includes starting up and
-that other file. The peer's is one call, with its imports done and the array in memory.
+Each side converts the file to NPY, or NPY to the file: unbraid as a whole process, the peer with its
+imports done. The last column is the peer's own call, without the NPY file.
 """
 
 import resource
@@ -20,7 +20,7 @@ AUDIO_CHANNELS = 8
 
 
 def with_mne(path):
-    return mne.io.read_raw(path, preload=True)
+    return mne.io.read_raw(path).get_data().T
 
 
 def by_mne(path, values):
@@ -60,6 +60,10 @@ def save_sound(path, values):
     soundfile.write(path, values, RATE, "PCM_24" if path.suffix == ".flac" else "FLOAT")
 
 
+def load_sound(path):
+    return soundfile.read(path, dtype="float32")[0]
+
+
 def save_table(path, values):
     pd.DataFrame(values).add_prefix("E").to_csv(path, index=False)
 
@@ -80,14 +84,22 @@ def formats(values):
             values,
             "SciPy",
             lambda p, x: io.savemat(p, {"data": x}),
-            io.loadmat,
+            lambda p: io.loadmat(p)["data"],
             True,
         ),
-        ("MAT 7.3", "mat", values, "hdf5storage", save_hdf5, hdf5storage.loadmat, False),
-        ("NPY", "npy", values, "NumPy", np.save, np.load, True),
+        (
+            "MAT 7.3",
+            "mat",
+            values,
+            "hdf5storage",
+            save_hdf5,
+            lambda p: hdf5storage.loadmat(p)["data"],
+            False,
+        ),
+        ("NPY", "npy", values, "NumPy", np.save, np.load, False),
         ("NPZ", "npz", values, "NumPy", np.savez, lambda p: np.load(p)["arr_0"], False),
-        ("WAV", "wav", sound, "soundfile", save_sound, soundfile.read, True),
-        ("FLAC", "flac", sound, "soundfile", save_sound, soundfile.read, True),
+        ("WAV", "wav", sound, "soundfile", save_sound, load_sound, True),
+        ("FLAC", "flac", sound, "soundfile", save_sound, load_sound, True),
         ("CSV, 2 decimals", "csv", part.round(2), "pandas", save_table, pd.read_csv, True),
         ("CSV, 17 digits", "csv", part, "pandas", save_table, pd.read_csv, True),
     ]
@@ -122,23 +134,30 @@ def main():
         timed(once, budget=1.5, most=3)
         return min(times)
 
-    def compare(job, shape, ours, peer, theirs):
-        size = f"{shape[1]} x {shape[0]:,}"
-        print_row(job, size, f"{ours:.3f}", peer, f"{theirs:.3f}", f"{theirs / ours:.1f}")
+    def compare(job, shape, peer, ours, theirs, alone):
+        size, speed_up = f"{shape[1]} x {shape[0]:,}", f"{theirs / ours:.1f}"
+        print_row(job, size, f"{ours:.3f}", peer, f"{theirs:.3f}", speed_up, f"{alone:.3f}")
 
-    print_header("Job", "Channels x samples", "unbraid (s)", "Peer", "Peer (s)", "Speed-up")
-    for name, extension, values, peer, save, load, written in formats(recording):
-        if options.only not in name:
-            continue
+    def time_format(name, extension, values, peer, save, load, written):
         given, out = (program.folder / f"{stem}.{extension}" for stem in ("given", "out"))
+        array = out.with_suffix(".npy")
         save(given, values)
-        ours = seconds(program.run, "convert", given, "-o", out.with_suffix(".npy"))
-        compare(f"Read {name}", values.shape, ours, peer, seconds(load, given))
+        ours = seconds(program.run, "convert", given, "-o", array)
+        theirs = seconds(lambda: np.save(array, load(given)))
+        compare(f"Read {name}", values.shape, peer, ours, theirs, seconds(load, given))
         if written:
             program.store(values)
             rate = () if extension == "csv" else ("--rate", RATE)
             ours = seconds(program.run, "convert", program.input, *rate, "--round", "-o", out)
-            compare(f"Write {name}", values.shape, ours, peer, seconds(save, out, values))
+            theirs = seconds(lambda: save(out, np.load(program.input)))
+            compare(f"Write {name}", values.shape, peer, ours, theirs, seconds(save, out, values))
+
+    print_header(
+        "Job", "Channels x samples", "unbraid (s)", "Peer", "Peer (s)", "Speed-up", "Its call (s)"
+    )
+    for row in formats(recording):
+        if options.only in row[0]:
+            time_format(*row)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "\\.module\\.c$")
 add_library(unbraid_formats STATIC ${sources})
 target_include_directories(unbraid_formats PUBLIC .)
+pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 target_link_libraries(unbraid_formats PUBLIC unbraid_static unbraid_internal ${CMAKE_DL_LIBS})
+target_link_libraries(unbraid_formats PRIVATE PkgConfig::ISAL)
 
 # Each heavy dependency is linked to a small module, which the program opens on first use through
 # its run path. An installed program needs these targets in a folder on its INSTALL_RPATH.
 set(folder ${PROJECT_BINARY_DIR}/modules)
-foreach(package sndfile libzip matio hdf5)
+foreach(package sndfile libzip hdf5)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
   add_library(unbraid_${package} MODULE modules/${package}.module.c)
   target_include_directories(unbraid_${package} PRIVATE .)

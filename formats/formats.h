@@ -102,6 +102,7 @@ typedef struct {
 
     struct ub_origin *origin; /* the rest is for formats/ alone */
     struct ub_holdings *holdings;
+    const double *gains; /* data.channels, if they are interleaved and differ in nothing else */
 } ub_recording;
 
 typedef enum { UB_ORIENT_AUTO, UB_SAMPLES_FIRST, UB_CHANNELS_FIRST } ub_orientation;

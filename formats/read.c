@@ -39,6 +39,11 @@ static const struct {
     {"NIST_1A", "sph", ub_read_audio},
 };
 
+static unbraid_status refuse_as_text(const ub_input *input) {
+    return UB_REFUSE(
+        input, "it has zero bytes, as no text does. If it is UTF-16, give --encoding UTF-16LE");
+}
+
 static bool is_text(const ub_input *input) {
     return ub_marked_encoding(input->bytes) != NULL || input->options->encoding != NULL ||
            memchr(input->bytes.start, 0, ub_min(input->bytes.size, 4096)) == NULL;
@@ -64,7 +69,11 @@ static reader choose_reader(const ub_input *input) {
         input->bytes.start[178] == '.' && memchr(input->bytes.start, '\n', UB_EDF_BLOCK) == NULL) {
         return ub_read_edf;
     }
-    return is_text(input) ? ub_read_table : ub_read_audio;
+    const char *extension = ub_extension(input->path);
+    const bool named_as_text = strcasecmp(extension, "csv") == 0 ||
+                               strcasecmp(extension, "tsv") == 0 ||
+                               strcasecmp(extension, "txt") == 0;
+    return is_text(input) ? ub_read_table : named_as_text ? refuse_as_text : ub_read_audio;
 }
 
 /* Users often pick the largest file of a set; it is its header that describes it. */

@@ -104,16 +104,62 @@ static unbraid_status append_blocks(ub_writer *writer, ub_block_visitor append, 
     return job->bytes != NULL ? ub_visit_blocks(writer, append, job) : UB_NO_MEMORY(writer->error);
 }
 
+typedef struct {
+    const ub_writer *writer;
+    ub_staged *file;
+    size_t per_task;
+    double *rows; /* workers x per_task x columns, and as much again for their narrow form */
+} converter;
+
+static double *rows_of_worker(const converter *job, size_t worker, bool narrow) {
+    const size_t size = job->per_task * job->writer->column_count;
+    return job->rows + (2 * worker + (narrow && job->writer->type != UNBRAID_FLOAT64)) * size;
+}
+
+static size_t samples_of_task(const converter *job, size_t index) {
+    return ub_min(job->per_task, job->writer->samples - index * job->per_task);
+}
+
+static void convert_rows(void *context, size_t index, size_t worker) {
+    const converter *job = context;
+    const ub_writer *writer = job->writer;
+    double *rows = rows_of_worker(job, worker, false);
+    ub_read_signal(writer->recording, index * job->per_task, samples_of_task(job, index), rows);
+    if (writer->type != UNBRAID_FLOAT64) {
+        ub_narrow(writer->type, samples_of_task(job, index) * writer->column_count, rows,
+                  rows_of_worker(job, worker, true));
+    }
+}
+
+static void commit_rows(void *context, size_t index, size_t worker) {
+    const converter *job = context;
+    ub_append(job->file, rows_of_worker(job, worker, true),
+              samples_of_task(job, index) * job->writer->column_count *
+                  ub_type_bytes(job->writer->type));
+}
+
+/* A conversion needs no row source, so one worker can decode while another writes, all in cache. */
 unbraid_status ub_append_rows(ub_writer *writer, ub_staged *file) {
     const size_t bytes = ub_type_bytes(writer->type), row_bytes = writer->column_count * bytes;
     const unbraid_data *data = &writer->recording->data;
-    if (writer->output->content == UB_CONVERTED && data->values != NULL &&
-        data->type == writer->type && data->channel_stride == (ptrdiff_t)bytes &&
+    ub_reserve(file, writer->samples * row_bytes);
+    if (writer->output->content != UB_CONVERTED) {
+        return append_blocks(writer, append_rows, &(appender){.file = file});
+    }
+    if (data->values != NULL && data->channel_stride == (ptrdiff_t)bytes &&
         data->sample_stride == (ptrdiff_t)row_bytes) {
         ub_append(file, data->values, writer->samples * row_bytes);
         return ub_staged_status(file, writer->error);
     }
-    return append_blocks(writer, append_rows, &(appender){.file = file});
+    converter job = {writer, file, .per_task = ub_max(2 * TASK_VALUES / writer->column_count, 32)};
+    job.rows = UB_NEW(writer->arena,
+                      2 * ub_pool_size(writer->pool) * job.per_task * writer->column_count, double);
+    if (job.rows == NULL) {
+        return UB_NO_MEMORY(writer->error);
+    }
+    ub_parallel_ordered(writer->pool, ub_divide_up(writer->samples, job.per_task), convert_rows,
+                        commit_rows, &job);
+    return ub_staged_status(file, writer->error);
 }
 
 /* Lays out some rows column after column. */
@@ -152,6 +198,7 @@ static unbraid_status append_columns(ub_writer *writer, size_t first, size_t cou
 }
 
 unbraid_status ub_append_columns(ub_writer *writer, ub_staged *file, size_t length) {
+    ub_reserve(file, writer->samples * writer->column_count * ub_type_bytes(writer->type));
     return append_blocks(
         writer, append_columns,
         &(appender){.file = file, .length = length, .start = ub_seek(file, 0, SEEK_CUR)});

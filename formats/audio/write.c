@@ -99,16 +99,19 @@ static unbraid_status encode(ub_writer *writer, int container, encoder *job) {
     return failure == 0 ? UNBRAID_OK : UB_CANNOT_HOLD(writer, "libsndfile could not finish it");
 }
 
-/* Surveys the output, with the ranges as they will be after scaling. */
-static unbraid_status begin(ub_writer *writer, double max_rate, encoder *job, ub_range **ranges) {
+static unbraid_status begin(ub_writer *writer, double max_rate) {
     if (fabs(writer->rate - round(writer->rate)) > 1e-9 * writer->rate || writer->rate > max_rate) {
         return UB_CANNOT_HOLD(
             writer,
             "this format holds whole rates up to %.0f Hz, not %.10g Hz. Write .vhdr, .mat or .csv",
             max_rate, writer->rate);
     }
+    return ub_prepare_blocks(writer, 1);
+}
+
+/* Gives the ranges as they will be after scaling. */
+static unbraid_status survey(ub_writer *writer, encoder *job, ub_range **ranges) {
     job->gains = UB_NEW(writer->arena, writer->column_count, double);
-    UB_TRY(ub_prepare_blocks(writer, 1));
     UB_TRY(ub_survey(writer, ranges));
     for (size_t c = 0; c < writer->column_count && writer->output->any_scale; c++) {
         ub_range *range = &(*ranges)[c];
@@ -141,17 +144,17 @@ static int input_bits(const ub_writer *writer) {
 unbraid_status ub_write_wav(ub_writer *writer) {
     encoder job = {.bits = input_bits(writer)};
     ub_range *ranges = NULL;
-    UB_TRY(begin(writer, INT32_MAX, &job, &ranges));
-    const size_t loud = first_to_clip(writer, ranges, job.bits > 0 ? job.bits : 32);
+    UB_TRY(begin(writer, INT32_MAX));
+    const bool may_clip = job.bits > 0 && writer->output->content == UB_CLEANED;
+    if (may_clip || writer->output->any_scale) {
+        UB_TRY(survey(writer, &job, &ranges));
+    }
+    const size_t loud = may_clip ? first_to_clip(writer, ranges, job.bits) : writer->column_count;
     if (loud < writer->column_count) {
         job.bits = 0;
-        if (fmax(-ranges[loud].low, ranges[loud].high) > 1 - 0x1p-16 &&
-            writer->type != UNBRAID_INT16) {
-            UB_WRITER_NOTE(
-                writer,
-                "%s passes full scale. The file has floating-point samples, so nothing is clipped.",
-                writer->columns[loud].name);
-        }
+        UB_WRITER_NOTE(
+            writer, "%s passes full scale, so the samples are floating-point: nothing is clipped.",
+            writer->columns[loud].name);
     }
     return encode(writer, SF_FORMAT_WAV, &job);
 }
@@ -160,7 +163,8 @@ unbraid_status ub_write_flac(ub_writer *writer) {
     const int bits = input_bits(writer);
     encoder job = {.bits = bits == 16 ? 16 : 24};
     ub_range *ranges = NULL;
-    UB_TRY(begin(writer, MAX_FLAC_RATE, &job, &ranges));
+    UB_TRY(begin(writer, MAX_FLAC_RATE));
+    UB_TRY(survey(writer, &job, &ranges));
     const size_t loud = first_to_clip(writer, ranges, job.bits);
     if (loud < writer->column_count) {
         return UB_CANNOT_HOLD(

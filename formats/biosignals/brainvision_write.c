@@ -237,6 +237,7 @@ unbraid_status ub_write_brainvision(ub_writer *writer) {
     }
     /* The header comes last, so that it never names files that are not there yet. */
     UB_TRY(ub_batch_open(writer->batch, data_path, &job.data, writer->error));
+    ub_reserve(job.data, writer->samples * writer->column_count * sizeof(float));
     UB_TRY(ub_visit_blocks(writer, encode_block, &job));
     UB_TRY(add_text(&job, marker_path, print_markers));
     return add_text(&job, writer->path, print_header);

@@ -211,6 +211,7 @@ static unbraid_status append_header(encoder *job) {
     }
     UB_TRY(ub_batch_open(job->writer->batch, job->writer->path, &job->staged, job->writer->error));
     ub_append(job->staged, text, bytes);
+    ub_reserve(job->staged, file->records * file->record_bytes);
     return UNBRAID_OK;
 }
 

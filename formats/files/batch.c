@@ -156,6 +156,15 @@ void ub_append(ub_staged *file, const void *bytes, size_t size) {
     }
 }
 
+void ub_reserve(ub_staged *file, size_t size) {
+    if (file->target != NULL &&
+        fallocate(file->descriptor, FALLOC_FL_KEEP_SIZE, ub_seek(file, 0, SEEK_CUR), (off_t)size) !=
+            0 &&
+        errno == ENOSPC) {
+        file->failure = errno;
+    }
+}
+
 int64_t ub_seek(ub_staged *file, int64_t offset, int whence) {
     const off_t place = lseek(file->descriptor, offset, whence);
     file->failure = place < 0 && file->failure == 0 ? errno : file->failure;

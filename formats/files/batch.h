@@ -21,6 +21,9 @@ unbraid_status ub_batch_open(ub_batch *batch, const char *path, ub_staged **file
 
 void ub_append(ub_staged *file, const void *bytes, size_t size);
 
+/* Claims disk space for so many more bytes, which makes writing them faster. */
+void ub_reserve(ub_staged *file, size_t size);
+
 /* Moves the place of the next write, as lseek does, and returns it. */
 int64_t ub_seek(ub_staged *file, int64_t offset, int whence);
 

@@ -3,17 +3,19 @@
 #include <math.h>
 #include <string.h>
 
+#include "mat/version5.h"
 #include "text/encoding.h"
 
-enum { HEADER_BYTES = 128, VERSION_PLACE = 124 };
-
 unbraid_status ub_open_mat(const ub_input *input, ub_mat_value **root) {
-    const char *version =
-        input->bytes.size >= HEADER_BYTES ? input->bytes.start + VERSION_PLACE : "    ";
-    const bool headed = memcmp(version + 2, "IM", 2) == 0 || memcmp(version + 2, "MI", 2) == 0;
-    const bool hdf5 = headed && version[0] + version[1] == 2;
-    input->recording->format = hdf5 ? "MAT 7.3" : headed ? "MAT 5" : "MAT 4";
-    return hdf5 ? ub_open_mat73(input, root) : ub_open_mat5(input, headed, root);
+    const char *version = input->bytes.size >= UB_MAT_HEADER_BYTES
+                              ? input->bytes.start + UB_MAT_VERSION_PLACE
+                              : "    ";
+    if (memcmp(version + 2, "IM", 2) != 0 && memcmp(version + 2, "MI", 2) != 0) {
+        return UB_REFUSE(input, "it lacks the header of MAT 5 to 7.3; in Octave, save it with -v7");
+    }
+    const bool hdf5 = version[0] + version[1] == 2;
+    input->recording->format = hdf5 ? "MAT 7.3" : "MAT 5";
+    return hdf5 ? ub_open_mat73(input, root) : ub_open_mat5(input, root);
 }
 
 size_t ub_mat_size(const ub_mat_value *value, ub_mat_kind kind) {
@@ -61,11 +63,11 @@ static const char *row_of_text(const ub_mat_value *value, size_t index) {
             size += width;
         }
     }
+    const char *wide =
+        ub_print(arena, "UTF-%zu%s", 8 * width, value->array.big_endian ? "BE" : "LE");
     const ub_bytes bytes = {row, size};
-    return ub_decode_field(
-        arena, width > 1 && size > 0
-                   ? ub_recode(arena, bytes, width == 2 ? "UTF-16LE" : "UTF-32LE", "UTF-8")
-                   : bytes);
+    return ub_decode_field(arena,
+                           width > 1 && size > 0 ? ub_recode(arena, bytes, wide, "UTF-8") : bytes);
 }
 
 const char *ub_mat_text(ub_mat_value *value, size_t index) {

@@ -28,7 +28,7 @@ typedef struct ub_mat_file {
     ub_mat_value *(*child)(ub_mat_value *parent, size_t field, size_t index);
 } ub_mat_file;
 
-unbraid_status ub_open_mat5(const ub_input *input, bool tagged, ub_mat_value **root);
+unbraid_status ub_open_mat5(const ub_input *input, ub_mat_value **root);
 unbraid_status ub_open_mat73(const ub_input *input, ub_mat_value **root);
 
 /* Picks the version, and sets the recording's format. */

@@ -1,151 +1,232 @@
-/* Versions 4 to 7, through matio. */
+/* Versions 5 to 7. Arrays are used where they lie in the file, and a compressed variable is
+ * inflated only if it is needed. matio would copy every array, and inflates at under half the
+ * speed. */
+#include "mat/version5.h"
+
+#include <isa-l/igzip_lib.h>
 #include <string.h>
 
 #include "mat/mat.h"
-#include "modules/load.h"
-#include "modules/matio_calls.h"
 
-enum { HEADER_BYTES = 128, MAX_VARIABLES = 1 << 16 };
+/* Enough for flags, shape and name. Deflate shrinks by 1032 at most. */
+enum { PEEK_BYTES = 512, MAX_DEFLATION = 1040, MAX_VARIABLES = 1 << 16, COMPLEX_FLAG = 0x800 };
 
 typedef struct {
     ub_mat_file base;
-    const ub_matio *api;
-    mat_t *file;
-    matvar_t **variables;
-    size_t count;
-} matio_file;
+    bool big_endian;
+    struct inflate_state *inflater;
+    ub_mat_value **variables;
+} tagged_file;
 
-/* matio would print its complaints; its results tell enough. */
-static void ignore(int level, char *message) { /* NOLINT(readability-non-const-parameter) */
-    (void)level;
-    (void)message;
+typedef struct {
+    ub_mat_value value;
+    ub_bytes name;
+    ub_bytes contents;  /* what follows the name, or a struct's field names */
+    ub_bytes packed;    /* a compressed variable, until it is inflated */
+    size_t whole_size;  /* that it then has */
+    ub_bytes *children; /* the matrices in it, once they are listed */
+} matrix;
+
+static uint32_t word_at(const tagged_file *mat, const char *place) {
+    uint32_t word = 0;
+    memcpy(&word, place, sizeof word);
+    return mat->big_endian ? __builtin_bswap32(word) : word;
 }
 
-static void close_file(void *context, size_t size) {
-    (void)size;
-    const matio_file *mat = context;
-    for (size_t i = 0; i < mat->count; i++) {
-        mat->api->Mat_VarFree(mat->variables[i]);
+/* Takes the next element, and returns its type; or 0 if it is not all there. Up to 4 bytes of data
+ * may share 8 with their type and size. */
+static uint32_t take(const tagged_file *mat, ub_bytes *rest, ub_bytes *data) {
+    *data = (ub_bytes){"", 0};
+    if (rest->size < 8) {
+        return 0;
     }
-    mat->api->Mat_Close(mat->file);
+    const uint32_t first = word_at(mat, rest->start), type = first & 0xFFFFU;
+    const size_t tag = first >> 16U ? 4 : 8,
+                 size = tag == 4 ? first >> 16U : word_at(mat, rest->start + 4);
+    if (size > rest->size - tag) {
+        return 0;
+    }
+    *data = (ub_bytes){rest->start + tag, size};
+    const size_t taken =
+        ub_min(tag + size + (type == UB_MI_COMPRESSED ? 0 : -(tag + size) % 8), rest->size);
+    *rest = (ub_bytes){rest->start + taken, rest->size - taken};
+    return type;
 }
 
-static bool load(ub_mat_value *value) {
-    const matio_file *mat = (matio_file *)value->file;
-    matvar_t *variable = value->handle;
-    if (variable->data == NULL && mat->api->Mat_VarReadDataAll(mat->file, variable) != 0) {
+/* Up to `size` bytes of a zlib stream; none if it is damaged, or is to end there and does not. */
+static ub_bytes inflate(const tagged_file *mat, ub_bytes packed, size_t size, bool whole) {
+    const bool credible = size / MAX_DEFLATION <= packed.size && size < UINT32_MAX;
+    char *start = credible ? UB_NEW(mat->base.arena, size + 1, char) : NULL;
+    struct inflate_state *state = mat->inflater;
+    if (start == NULL) {
+        return (ub_bytes){"", 0};
+    }
+    isal_inflate_init(state);
+    state->crc_flag = ISAL_ZLIB;
+    state->next_in = (uint8_t *)packed.start;
+    state->avail_in = (uint32_t)packed.size;
+    state->next_out = (uint8_t *)start;
+    state->avail_out = (uint32_t)size + whole; /* with room left, it goes on to check the sum */
+    const bool sound =
+        isal_inflate(state) == ISAL_DECOMP_OK && (!whole || state->total_out == size);
+    return (ub_bytes){start, sound ? state->total_out : 0};
+}
+
+/* Reads flags, shape and name from a matrix's data, which may be only its beginning. */
+static bool read_front(const tagged_file *mat, ub_bytes data, matrix *self) {
+    ub_bytes flags, shape;
+    if (take(mat, &data, &flags) == 0 || flags.size < 4) {
         return false;
     }
-    if (value->kind == UB_MAT_TEXT) {
-        value->array.storage = variable->data_size == 2 ? UB_U16 : UB_U8;
+    const uint32_t bits = word_at(mat, flags.start), class = bits & 0xFFU;
+    if (take(mat, &data, &shape) == 0 || take(mat, &data, &self->name) == 0) {
+        return false;
     }
-    value->array.start = variable->data;
-    value->bytes = variable->nbytes;
-    return variable->data != NULL;
+    ub_array *array = &self->value.array;
+    for (array->axes = 0; array->axes < ub_min(shape.size / 4, UB_MAX_AXES); array->axes++) {
+        array->shape[array->axes] = word_at(mat, shape.start + 4 * array->axes);
+    }
+    const bool numbers = class >= UB_MX_DOUBLE && class <= UB_MX_UINT64 && !(bits & COMPLEX_FLAG);
+    self->value.kind = array->axes == 0 || array->axes < shape.size / 4 ? UB_MAT_OTHER
+                       : numbers                                        ? UB_MAT_NUMBERS
+                       : class == UB_MX_CHAR                            ? UB_MAT_TEXT
+                       : class == UB_MX_CELL                            ? UB_MAT_CELLS
+                       : class == UB_MX_STRUCT                          ? UB_MAT_STRUCT
+                                                                        : UB_MAT_OTHER;
+    self->contents = data;
+    return true;
 }
 
-static ub_mat_value *describe(matio_file *mat, matvar_t *variable) {
-    static const ub_storage STORAGE[] = {UB_F64, UB_F32, UB_I8,  UB_U8,  UB_I16,
-                                         UB_U16, UB_I32, UB_U32, UB_I64, UB_U64};
-    const bool shaped = variable != NULL && variable->dims != NULL && variable->rank > 0 &&
-                        variable->rank <= UB_MAX_AXES;
-    ub_mat_value *value = shaped ? UB_NEW(mat->base.arena, 1, ub_mat_value) : NULL;
-    if (value == NULL) {
+static bool unpack(const tagged_file *mat, matrix *self) {
+    if (self->packed.size == 0) {
+        return true;
+    }
+    ub_bytes whole = inflate(mat, self->packed, self->whole_size, true), data;
+    self->packed.size = self->contents.size = 0;
+    return take(mat, &whole, &data) == UB_MI_MATRIX && read_front(mat, data, self);
+}
+
+/* Values may be stored in a narrower type than their class. */
+static bool load(ub_mat_value *value) {
+    static const ub_storage STORAGE[] = {
+        [UB_MI_INT8] = UB_I8,    [UB_MI_UINT8] = UB_U8,   [UB_MI_INT16] = UB_I16,
+        [UB_MI_UINT16] = UB_U16, [UB_MI_INT32] = UB_I32,  [UB_MI_UINT32] = UB_U32,
+        [UB_MI_SINGLE] = UB_F32, [UB_MI_DOUBLE] = UB_F64, [UB_MI_INT64] = UB_I64,
+        [UB_MI_UINT64] = UB_U64, [UB_MI_UTF8] = UB_U8,    [UB_MI_UTF16] = UB_U16,
+        [UB_MI_UTF32] = UB_U32};
+    const tagged_file *mat = (tagged_file *)value->file;
+    matrix *self = value->handle;
+    ub_bytes data;
+    const uint32_t type = unpack(mat, self) ? take(mat, &self->contents, &data) : 0;
+    if (type == 0 || type > UB_MI_UTF32 || (STORAGE[type] == UB_F64 && type != UB_MI_DOUBLE)) {
+        return false;
+    }
+    value->array.start = data.start;
+    value->array.storage = STORAGE[type];
+    value->bytes = data.size;
+    return true;
+}
+
+static bool read_field_names(const tagged_file *mat, matrix *self) {
+    ub_bytes width_bytes, names;
+    if (!unpack(mat, self) || take(mat, &self->contents, &width_bytes) == 0 ||
+        width_bytes.size != 4 || take(mat, &self->contents, &names) == 0) {
+        return false;
+    }
+    const size_t width = word_at(mat, width_bytes.start),
+                 count = width > 0 ? ub_min(names.size / width, self->contents.size / 8) : 0;
+    const char **fields = UB_NEW(mat->base.arena, count, const char *);
+    for (size_t i = 0; i < count && fields != NULL; i++) {
+        fields[i] =
+            ub_print(mat->base.arena, "%.*s", (int)ub_min(width, 255), names.start + i * width);
+    }
+    self->value.fields = fields;
+    self->value.field_count = fields != NULL ? count : 0;
+    return true;
+}
+
+/* NULL if it is damaged. */
+static matrix *describe(tagged_file *mat, uint32_t type, ub_bytes data) {
+    matrix *self = UB_NEW(mat->base.arena, 1, matrix);
+    if (self == NULL) {
         return NULL;
     }
-    *value = (ub_mat_value){.array = {.column_major = true, .axes = (size_t)variable->rank},
-                            .file = &mat->base,
-                            .handle = variable};
-    memcpy(value->array.shape, variable->dims, value->array.axes * sizeof(size_t));
-    const enum matio_classes class = variable->class_type;
-    if (class >= MAT_C_DOUBLE && class <= MAT_C_UINT64 && !variable->isComplex) {
-        value->kind = UB_MAT_NUMBERS;
-        value->array.storage = STORAGE[class - MAT_C_DOUBLE];
-    } else if (class == MAT_C_CHAR) {
-        value->kind = UB_MAT_TEXT;
-    } else if (class == MAT_C_CELL && variable->data != NULL) {
-        value->kind = UB_MAT_CELLS;
-    } else if (class == MAT_C_STRUCT && variable->data != NULL) {
-        value->kind = UB_MAT_STRUCT;
-        value->fields = (const char **)mat->api->Mat_VarGetStructFieldnames(variable);
-        value->field_count =
-            value->fields != NULL ? mat->api->Mat_VarGetNumberOfFields(variable) : 0;
+    self->value = (ub_mat_value){.array = {.big_endian = mat->big_endian, .column_major = true},
+                                 .file = &mat->base,
+                                 .handle = self};
+    self->name.start = "";
+    if (type == UB_MI_COMPRESSED) {
+        self->packed = data;
+        data = inflate(mat, data, PEEK_BYTES, false);
+        if (data.size < 8) {
+            return NULL;
+        }
+        type = word_at(mat, data.start);
+        self->whole_size = 8 + (size_t)word_at(mat, data.start + 4);
+        data = (ub_bytes){data.start + 8, data.size - 8};
     }
-    return value;
+    const bool sound = type == UB_MI_MATRIX && (data.size == 0 || read_front(mat, data, self)) &&
+                       (self->value.kind != UB_MAT_STRUCT || read_field_names(mat, self));
+    return sound ? self : NULL;
 }
 
 static ub_mat_value *child(ub_mat_value *parent, size_t field, size_t index) {
-    matio_file *mat = (matio_file *)parent->file;
-    matvar_t *variable = parent->handle;
-    return describe(mat, variable == NULL ? mat->variables[field]
-                         : parent->kind == UB_MAT_CELLS
-                             ? ((matvar_t **)variable->data)[index]
-                             : mat->api->Mat_VarGetStructFieldByIndex(variable, field, index));
-}
-
-/* Counts the variables by their tags. matio takes one that is cut short for the file's end. */
-static unbraid_status count_variables(const ub_input *input, size_t *count) {
-    const bool swapped = input->bytes.start[HEADER_BYTES - 2] == 'M';
-    for (size_t place = HEADER_BYTES; place + 8 <= input->bytes.size; ++*count) {
-        uint32_t size = 0;
-        memcpy(&size, input->bytes.start + place + 4, sizeof size);
-        size = swapped ? __builtin_bswap32(size) : size;
-        place += 8;
-        if (size > input->bytes.size - place) {
-            return UB_REFUSE(input,
-                             "truncated: the size of variable %zu is %u bytes, but %zu are there",
-                             *count + 1, size, input->bytes.size - place);
-        }
-        if (size == 0) {
-            break;
-        }
-        place += size;
+    tagged_file *mat = (tagged_file *)parent->file;
+    matrix *self = parent->handle;
+    if (self == NULL) {
+        return mat->variables[field];
     }
-    return UNBRAID_OK;
-}
-
-static void list_variables(matio_file *mat, ub_mat_value *root) {
-    ub_notes names = {0};
-    while (mat->count < MAX_VARIABLES) {
-        matvar_t **list = ub_grow(mat->base.arena, mat->variables, mat->count, sizeof(matvar_t *));
-        matvar_t *next = list != NULL ? mat->api->Mat_VarReadNextInfo(mat->file) : NULL;
-        if (next == NULL) {
-            break;
+    const size_t fields = parent->kind == UB_MAT_STRUCT ? parent->field_count : 1;
+    if (self->children == NULL) {
+        const size_t size = unpack(mat, self) ? ub_array_size(&parent->array) : SIZE_MAX;
+        self->children = size <= self->contents.size / 8 / fields
+                             ? UB_NEW(mat->base.arena, size * fields, ub_bytes)
+                             : NULL;
+        for (size_t i = 0; self->children != NULL && i < size * fields; i++) {
+            take(mat, &self->contents, &self->children[i]);
         }
-        mat->variables = list;
-        list[mat->count++] = next;
-        ub_add_line(mat->base.arena, &names, next->name != NULL ? next->name : "");
     }
-    *root = (ub_mat_value){.kind = UB_MAT_STRUCT,
-                           .fields = names.lines,
-                           .field_count = names.count,
-                           .file = &mat->base};
+    matrix *found = self->children != NULL
+                        ? describe(mat, UB_MI_MATRIX, self->children[index * fields + field])
+                        : NULL;
+    return found != NULL ? &found->value : NULL;
 }
 
-unbraid_status ub_open_mat5(const ub_input *input, bool tagged, ub_mat_value **root) {
-    size_t count = 0;
-    UB_TRY(tagged ? count_variables(input, &count) : UNBRAID_OK);
-    matio_file *mat = UB_NEW(input->arena, 1, matio_file);
+unbraid_status ub_open_mat5(const ub_input *input, ub_mat_value **root) {
+    tagged_file *mat = UB_NEW(input->arena, 1, tagged_file);
+    struct inflate_state *inflater = UB_NEW(input->arena, 1, struct inflate_state);
     *root = UB_NEW(input->arena, 1, ub_mat_value);
     if (input->arena->failed) {
         return UB_NO_MEMORY(input->error);
     }
-    *mat = (matio_file){{input->arena, load, child},
-                        .api = ub_load_module("matio", input->path, input->error)};
-    if (mat->api == NULL) {
-        return UNBRAID_BAD_DATA;
+    *mat = (tagged_file){{input->arena, load, child},
+                         input->bytes.start[UB_MAT_HEADER_BYTES - 2] == 'M',
+                         inflater,
+                         NULL};
+    ub_notes names = {0};
+    ub_bytes rest = {input->bytes.start + UB_MAT_HEADER_BYTES,
+                     input->bytes.size - UB_MAT_HEADER_BYTES},
+             data;
+    while (rest.size >= 8 && word_at(mat, rest.start) != 0 && names.count < MAX_VARIABLES) {
+        const uint32_t type = take(mat, &rest, &data);
+        if (type == 0) {
+            return UB_REFUSE(input,
+                             "truncated: the size of variable %zu is %u bytes, but %zu are there",
+                             names.count + 1, word_at(mat, rest.start + 4), rest.size - 8);
+        }
+        matrix *variable = describe(mat, type, data);
+        mat->variables = ub_grow(input->arena, mat->variables, names.count, sizeof(ub_mat_value *));
+        if (variable == NULL || input->arena->failed) {
+            return UB_REFUSE(input, "variable %zu is damaged", names.count + 1);
+        }
+        mat->variables[names.count] = &variable->value;
+        ub_add_line(input->arena, &names,
+                    ub_print(input->arena, "%.*s", (int)ub_min(variable->name.size, 255),
+                             variable->name.start));
     }
-    mat->api->Mat_LogInitFunc("unbraid", ignore);
-    mat->file = mat->api->Mat_Open(input->recording->files[0], MAT_ACC_RDONLY);
-    if (mat->file == NULL) {
-        return UB_REFUSE(input, "it has no valid MAT header, or comes through a pipe");
-    }
-    if (!ub_hold(input->recording->holdings, close_file, mat, 0)) {
-        return UB_NO_MEMORY(input->error);
-    }
-    list_variables(mat, *root);
-    return mat->count >= count && !input->arena->failed
-               ? UNBRAID_OK
-               : UB_REFUSE(input, "damaged: variable %zu of %zu cannot be read", mat->count + 1,
-                           count);
+    **root = (ub_mat_value){.kind = UB_MAT_STRUCT,
+                            .fields = names.lines,
+                            .field_count = names.count,
+                            .file = &mat->base};
+    return UNBRAID_OK;
 }

@@ -1,6 +1,6 @@
 /* Version 7.3 is HDF5: a struct is a group, an array a dataset with its axes reversed, and a cell
  * array a dataset of references. In an array of structs, each field is such a dataset without a
- * class. matio 1.5.23 is not used here, as it misreads the class in files that Python wrote. */
+ * class. matio 1.5.23 would misread every class in the files that Python writes. */
 #include <string.h>
 
 #include "mat/mat.h"

@@ -1,45 +1,43 @@
-/* MAT 5, uncompressed. It is written here, as matio needs a whole array in memory and a path. Every
- * element is a type, a size, and data padded to 8 bytes; a matrix is an element made of elements.
- */
-#include <matio.h> /* for its names of types and classes */
+/* MAT 5, uncompressed, so that the values can be written block by block. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "mat/mat.h"
+#include "mat/version5.h"
 #include "recording/signal.h"
 #include "text/date.h"
 #include "text/encoding.h"
 
-enum { HEADER_BYTES = 128, FIELD_BYTES = 16 };
+enum { FIELD_BYTES = 16 };
 
 typedef struct {
     const ub_writer *writer;
     FILE *bytes; /* in memory */
 } builder;
 
-static void put_tag(const builder *out, enum matio_types type, size_t size) {
+static void put_tag(const builder *out, ub_mat_type type, size_t size) {
     fwrite((uint32_t[]){type, (uint32_t)size}, 4, 2, out->bytes);
 }
 
-static void put_element(const builder *out, enum matio_types type, const void *data, size_t size) {
+static void put_element(const builder *out, ub_mat_type type, const void *data, size_t size) {
     put_tag(out, type, size);
     fwrite(data, 1, size, out->bytes);
     fwrite((char[8]){0}, 1, -size % 8, out->bytes);
 }
 
 /* Returns the place for end_matrix. */
-static long begin_matrix(const builder *out, const char *name, enum matio_classes class,
-                         size_t axes, const size_t *shape) {
+static long begin_matrix(const builder *out, const char *name, ub_mat_class class, size_t axes,
+                         const size_t *shape) {
     const long place = ftell(out->bytes);
     int32_t sizes[3];
     for (size_t i = 0; i < axes; i++) {
         sizes[i] = (int32_t)shape[i];
     }
-    put_tag(out, MAT_T_MATRIX, 0);
-    put_element(out, MAT_T_UINT32, (uint32_t[]){class, 0}, 8);
-    put_element(out, MAT_T_INT32, sizes, 4 * axes);
-    put_element(out, MAT_T_INT8, name, strlen(name));
+    put_tag(out, UB_MI_MATRIX, 0);
+    put_element(out, UB_MI_UINT32, (uint32_t[]){class, 0}, 8);
+    put_element(out, UB_MI_INT32, sizes, 4 * axes);
+    put_element(out, UB_MI_INT8, name, strlen(name));
     return place;
 }
 
@@ -47,13 +45,13 @@ static long begin_matrix(const builder *out, const char *name, enum matio_classe
 static void end_matrix(const builder *out, long place, size_t more) {
     const long end = ftell(out->bytes);
     fseek(out->bytes, place, SEEK_SET);
-    put_tag(out, MAT_T_MATRIX, (size_t)(end - place - 8) + more);
+    put_tag(out, UB_MI_MATRIX, (size_t)(end - place - 8) + more);
     fseek(out->bytes, end, SEEK_SET);
 }
 
 static void put_number(const builder *out, const char *name, double value) {
-    const long place = begin_matrix(out, name, MAT_C_DOUBLE, 2, (size_t[]){1, 1});
-    put_element(out, MAT_T_DOUBLE, &value, sizeof value);
+    const long place = begin_matrix(out, name, UB_MX_DOUBLE, 2, (size_t[]){1, 1});
+    put_element(out, UB_MI_DOUBLE, &value, sizeof value);
     end_matrix(out, place, 0);
 }
 
@@ -61,14 +59,14 @@ static void put_text(const builder *out, const char *name, const char *text) {
     const ub_bytes wide =
         ub_recode(out->writer->arena, (ub_bytes){text, strlen(text)}, "UTF-8", "UTF-16LE");
     const long place =
-        begin_matrix(out, name, MAT_C_CHAR, 2, (size_t[]){wide.size > 0, wide.size / 2});
-    put_element(out, MAT_T_UTF16, wide.size > 0 ? wide.start : "", wide.size);
+        begin_matrix(out, name, UB_MX_CHAR, 2, (size_t[]){wide.size > 0, wide.size / 2});
+    put_element(out, UB_MI_UTF16, wide.size > 0 ? wide.start : "", wide.size);
     end_matrix(out, place, 0);
 }
 
 static void put_names(const builder *out, const char *name, bool units) {
     const ub_writer *writer = out->writer;
-    const long place = begin_matrix(out, name, MAT_C_CELL, 2, (size_t[]){1, writer->column_count});
+    const long place = begin_matrix(out, name, UB_MX_CELL, 2, (size_t[]){1, writer->column_count});
     for (size_t c = 0; c < writer->column_count; c++) {
         put_text(out, "", units ? writer->columns[c].unit : ub_written_name(&writer->columns[c]));
     }
@@ -80,10 +78,10 @@ static void put_annotations(const builder *out, size_t breaks) {
     const ub_recording *recording = out->writer->recording;
     const size_t own = recording->annotation_count;
     const long place =
-        begin_matrix(out, "annotations", MAT_C_STRUCT, 2, (size_t[]){1, own + breaks});
-    fwrite((uint32_t[]){MAT_T_INT32 | 4U << 16U, FIELD_BYTES}, 4, 2,
+        begin_matrix(out, "annotations", UB_MX_STRUCT, 2, (size_t[]){1, own + breaks});
+    fwrite((uint32_t[]){UB_MI_INT32 | 4U << 16U, FIELD_BYTES}, 4, 2,
            out->bytes); /* a short element */
-    put_element(out, MAT_T_INT8, FIELDS, sizeof FIELDS);
+    put_element(out, UB_MI_INT8, FIELDS, sizeof FIELDS);
     for (size_t i = 0; i < own + breaks; i++) {
         const ub_annotation annotation =
             i < own
@@ -99,10 +97,10 @@ static void put_annotations(const builder *out, size_t breaks) {
 static void put_description(const builder *out, const ub_origin *like) {
     const ub_writer *writer = out->writer;
     const ub_recording *recording = writer->recording;
-    char header[HEADER_BYTES + 1];
+    char header[UB_MAT_HEADER_BYTES + 1];
     snprintf(header, sizeof header, "%-124s", "MATLAB 5.0 MAT-file, written by unbraid");
-    memcpy(header + 124, (char[]){0, 1, 'I', 'M'}, 4);
-    fwrite(header, 1, HEADER_BYTES, out->bytes);
+    memcpy(header + UB_MAT_VERSION_PLACE, (char[]){0, 1, 'I', 'M'}, 4);
+    fwrite(header, 1, UB_MAT_HEADER_BYTES, out->bytes);
     if (writer->rate > 0) {
         put_number(out, "rate", writer->rate);
     }
@@ -127,12 +125,12 @@ static void put_description(const builder *out, const ub_origin *like) {
 static unbraid_status append_front(ub_writer *writer, const ub_origin *like, size_t size,
                                    ub_staged *file) {
     static const struct {
-        enum matio_classes class;
-        enum matio_types type;
-    } TYPES[] = {[UNBRAID_FLOAT64] = {MAT_C_DOUBLE, MAT_T_DOUBLE},
-                 [UNBRAID_FLOAT32] = {MAT_C_SINGLE, MAT_T_SINGLE},
-                 [UNBRAID_INT16] = {MAT_C_INT16, MAT_T_INT16},
-                 [UNBRAID_INT32] = {MAT_C_INT32, MAT_T_INT32}};
+        ub_mat_class class;
+        ub_mat_type type;
+    } TYPES[] = {[UNBRAID_FLOAT64] = {UB_MX_DOUBLE, UB_MI_DOUBLE},
+                 [UNBRAID_FLOAT32] = {UB_MX_SINGLE, UB_MI_SINGLE},
+                 [UNBRAID_INT16] = {UB_MX_INT16, UB_MI_INT16},
+                 [UNBRAID_INT32] = {UB_MX_INT32, UB_MI_INT32}};
     char *bytes = NULL;
     size_t length = 0;
     const builder out = {writer, open_memstream(&bytes, &length)};

@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 
-/* The table of calls for "sndfile", "libzip", "matio" or "hdf5", which stays loaded; or NULL, with
+/* The table of calls for "sndfile", "libzip" or "hdf5", which stays loaded; or NULL, with
  * `error` set to UNBRAID_BAD_DATA. `path` is the file that needs it. */
 const void *ub_load_module(const char *package, const char *path, unbraid_error *error);
 

@@ -64,6 +64,10 @@ INLINE double stored_value(const char *place, ub_storage storage, bool big_endia
         return value.float32;
     case UB_F16:
         return from_half(value.bits);
+    case UB_I16:
+        return (int16_t)value.bits;
+    case UB_I32:
+        return (int32_t)value.bits;
     default:
         return storage >= UB_U8 ? (double)value.bits
                                 : (double)((int64_t)(value.bits << spare) >> spare);
@@ -75,14 +79,21 @@ INLINE void decode_as(const ub_piece *piece, ub_storage storage, bool big_endian
     const ptrdiff_t step = piece->stride;
     /* Adding -0 changes nothing, not even the sign of a zero. */
     const double gain = piece->gain, offset = piece->offset != 0 ? piece->offset : -0.0;
+    if (!big_endian && step == (ptrdiff_t)bytes_of(storage) &&
+        stride == 1) { /* this one vectorises */
+        for (size_t t = 0; t < count; t++) {
+            values[t] = stored_value(place + t * bytes_of(storage), storage, false) * gain + offset;
+        }
+        return;
+    }
     for (size_t t = 0; t < count; t++) {
         values[t * stride] =
             stored_value(place + (ptrdiff_t)t * step, storage, big_endian) * gain + offset;
     }
 }
 
-static void decode_run(const ub_piece *piece, const char *place, size_t count, double *values,
-                       size_t stride) {
+void ub_decode_run(const ub_piece *piece, const char *place, size_t count, double *values,
+                   size_t stride) {
 #define DECODE(storage)                                                                            \
     case storage:                                                                                  \
         piece->big_endian ? decode_as(piece, storage, true, place, count, values, stride)          \
@@ -127,8 +138,8 @@ void ub_read_channel(const ub_channel *channel, size_t first, size_t count, doub
             t %= piece->run;
             length = ub_min(length, piece->run - t);
         }
-        decode_run(piece, place + (ptrdiff_t)t * piece->stride, length, values + done * stride,
-                   stride);
+        ub_decode_run(piece, place + (ptrdiff_t)t * piece->stride, length, values + done * stride,
+                      stride);
         done += length;
     }
 }

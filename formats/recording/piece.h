@@ -41,6 +41,11 @@ typedef struct ub_piece {
     size_t column;
 } ub_piece;
 
+/* Decodes values that lie the piece's stride apart, from `place` on, into values[0],
+ * values[stride]... */
+void ub_decode_run(const ub_piece *piece, const char *place, size_t count, double *values,
+                   size_t stride);
+
 /* The piece that holds this sample. */
 const ub_piece *ub_piece_at(const ub_channel *channel, size_t sample);
 

@@ -8,12 +8,8 @@
 #include "base/linalg.h"
 #include "prepare/data.h"
 
-/* Channels are gathered into rows a tile at a time, which stays in the second-level cache. */
-enum { TILE_VALUES = 16384, MIN_TILE = 32 };
-
-static size_t tile_samples(size_t channels) {
-    return ub_max(TILE_VALUES / channels, MIN_TILE);
-}
+/* Channels are gathered into rows a tile at a time, which stays in the first-level cache. */
+enum { TILE_VALUES = 2048, MIN_TILE = 32 };
 
 size_t ub_type_bytes(unbraid_type type) {
     return type == UNBRAID_FLOAT64 ? 8 : type == UNBRAID_INT16 ? 2 : 4;
@@ -35,29 +31,66 @@ void ub_narrow(unbraid_type type, size_t count, const double *values, void *narr
     }
 }
 
-/* Lets the library read the values where they lie, if two strides can describe them. */
-static void view_in_place(ub_recording *recording) {
+/* The bytes from each channel to the next, if they are all one array of one type; else 0. */
+static ptrdiff_t even_spacing(const ub_recording *recording) {
+    const ub_piece *first = recording->channels[recording->signal[0]].pieces;
+    uintptr_t spacing = ub_storage_bytes(first->storage);
+    for (size_t c = 0; c < recording->data.channels; c++) {
+        const ub_channel *channel = &recording->channels[recording->signal[c]];
+        const ub_piece *piece = channel->pieces;
+        const uintptr_t distance = (uintptr_t)piece->start - (uintptr_t)first->start;
+        spacing = c == 1 ? distance : spacing;
+        if (channel->piece_count > 1 || piece->storage != first->storage || piece->run > 0 ||
+            piece->big_endian || piece->offset != 0 || piece->stride != first->stride ||
+            distance != c * spacing) {
+            return 0;
+        }
+    }
+    return (ptrdiff_t)spacing;
+}
+
+/* Two layouts are faster than a channel at a time: the library reads a plain array by its strides,
+ * and interleaved channels that differ only in their gains are decoded a row at a time. */
+static void find_fast_layout(ub_recording *recording) {
     static const ub_storage STORAGE[] = {[UNBRAID_FLOAT64] = UB_F64,
                                          [UNBRAID_FLOAT32] = UB_F32,
                                          [UNBRAID_INT16] = UB_I16,
                                          [UNBRAID_INT32] = UB_I32};
     unbraid_data *data = &recording->data;
     const ub_piece *first = recording->channels[recording->signal[0]].pieces;
-    uintptr_t spacing = ub_type_bytes(data->type);
-    for (size_t c = 0; c < data->channels; c++) {
-        const ub_channel *channel = &recording->channels[recording->signal[c]];
-        const ub_piece *piece = channel->pieces;
-        const uintptr_t distance = (uintptr_t)piece->start - (uintptr_t)first->start;
-        spacing = c == 1 ? distance : spacing;
-        if (channel->piece_count > 1 || piece->storage != STORAGE[data->type] || piece->run > 0 ||
-            piece->big_endian || piece->gain != 1 || piece->offset != 0 ||
-            piece->stride != first->stride || distance != c * spacing) {
-            return;
+    const ptrdiff_t spacing = even_spacing(recording);
+    double *gains =
+        spacing != 0 ? UB_NEW(&recording->holdings->arena, data->channels, double) : NULL;
+    bool plain = gains != NULL && first->storage == STORAGE[data->type];
+    for (size_t c = 0; c < data->channels && gains != NULL; c++) {
+        gains[c] = recording->channels[recording->signal[c]].pieces->gain;
+        plain &= gains[c] == 1;
+    }
+    if (plain) {
+        data->values = first->start;
+        data->sample_stride = first->stride;
+        data->channel_stride = spacing;
+    } else if (spacing == (ptrdiff_t)ub_storage_bytes(first->storage) && data->channels > 1) {
+        recording->gains = gains;
+    }
+}
+
+static void read_interleaved(const ub_recording *recording, size_t first, size_t count,
+                             double *rows) {
+    const size_t channels = recording->data.channels;
+    const ub_piece *down = recording->channels[recording->signal[0]].pieces;
+    const ub_piece across = {
+        .storage = down->storage, .stride = (ptrdiff_t)ub_storage_bytes(down->storage), .gain = 1};
+    const size_t together = down->stride == across.stride * (ptrdiff_t)channels ? count : 1;
+    for (size_t t = 0; t < count; t += together) {
+        ub_decode_run(&across, down->start + (ptrdiff_t)(first + t) * down->stride,
+                      together * channels, rows + t * channels, 1);
+    }
+    for (size_t t = 0; t < count; t++) {
+        for (size_t c = 0; c < channels; c++) {
+            rows[t * channels + c] *= recording->gains[c];
         }
     }
-    data->values = first->start;
-    data->sample_stride = first->stride;
-    data->channel_stride = (ptrdiff_t)spacing;
 }
 
 /* MNE's "BAD_blink" and "bad", and BrainVision's "Bad Interval", with or without a marker type. */
@@ -151,17 +184,22 @@ unbraid_status ub_describe_signal(ub_recording *recording, bool with_names, unbr
     data->channel_names = with_names ? names : NULL;
     data->read = read_rows;
     data->read_context = recording;
-    view_in_place(recording);
+    find_fast_layout(recording);
     return UNBRAID_OK;
 }
 
 void ub_read_signal(const ub_recording *recording, size_t first, size_t count, double *rows) {
-    const size_t channels = recording->data.channels, tile = tile_samples(channels);
+    const size_t channels = recording->data.channels,
+                 tile = ub_max(TILE_VALUES / channels, MIN_TILE);
     if (recording->data.values != NULL) {
         ub_data_read(&recording->data, first, count, rows);
         return;
     }
     for (size_t t = 0; t < count; t += tile) {
+        if (recording->gains != NULL) {
+            read_interleaved(recording, first + t, ub_min(tile, count - t), rows + t * channels);
+            continue;
+        }
         for (size_t c = 0; c < channels; c++) {
             ub_read_channel(&recording->channels[recording->signal[c]], first + t,
                             ub_min(tile, count - t), rows + t * channels + c, channels);

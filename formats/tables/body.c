@@ -1,4 +1,5 @@
 /* Where a table's data begin and end, and what the lines above them mean. */
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
@@ -42,9 +43,16 @@ typedef struct {
     size_t numbers;
     size_t missing; /* marked so, rather than empty */
     size_t texts;
-    bool begins_with_text;
+    size_t dashes;
+    bool begins_with_name;
     bool counts_up; /* 0, 1, 2... or 1, 2, 3...: the names that pandas gives to columns */
 } row_census;
+
+/* "time" could, but not "about 12.5". */
+static bool could_be_name(ub_bytes cell) {
+    return isalpha((unsigned char)cell.start[0]) &&
+           !isdigit((unsigned char)cell.start[cell.size - 1]);
+}
 
 static row_census examine(const layout *found, ub_bytes row) {
     const ub_table *table = found->table;
@@ -58,7 +66,10 @@ static row_census examine(const layout *found, ub_bytes row) {
         if (!found->numeric[c] || cell.size == 0) {
             continue;
         }
-        census.begins_with_text |= kind >= UB_CELL_TIME && census.numbers == 0;
+        census.begins_with_name |=
+            kind == UB_CELL_TEXT && census.numbers == 0 && could_be_name(cell);
+        census.dashes +=
+            kind == UB_CELL_MISSING && cell.start[0] == '-' && cell.start[cell.size - 1] == '-';
         census.counts_up &= cell.size <= 4 &&
                             memchr(cell.start, table->marks[c], cell.size) == NULL &&
                             (isnan(expected) ? value == 0 || value == 1 : value == expected);
@@ -93,10 +104,14 @@ static bool looks_like_data(const layout *found, size_t index) {
             examine(found, table->rows[index - 1]).texts == found->numeric_count &&
             !names_follow(found, index);
         return row.cells == table->columns &&
-               (under_names || (row.numbers > row.texts && !row.begins_with_text));
+               (under_names || (row.numbers > row.texts && !row.begins_with_name));
     }
     if (index == 0 && row.counts_up && row.numbers > 1 && row.numbers + 1 >= found->numeric_count &&
         (found->fractions || found->cells[0].size == 0)) {
+        return false;
+    }
+    if (index > 0 && row.dashes == found->numeric_count &&
+        row.dashes > 1) { /* no units, or a rule */
         return false;
     }
     if (2 * (row.numbers + row.missing) > found->numeric_count) {
@@ -163,7 +178,7 @@ static bool holds_units(const layout *found, const char **texts, size_t count) {
     for (size_t c = 0; c < count; c++) {
         const bool is_unit = ub_as_unit(found->input->arena, texts[c]) != NULL;
         units += is_unit;
-        others += !is_unit && strlen(texts[c]) > (texts[c][0] == '-');
+        others += !is_unit && texts[c][strspn(texts[c], "-")] != '\0';
         repeats += c > 0 && texts[c][0] != '\0' && strcmp(texts[c], texts[c - 1]) == 0;
     }
     return units > others || 2 * repeats > count;

@@ -158,6 +158,9 @@ static double read_times(const ub_input *input, const ub_table *table, const ub_
     ub_recording *recording = input->recording;
     const size_t column = clock->pieces->column;
     ub_read_channel(clock, 0, clock->samples, times, 1);
+    for (size_t t = 0; t < clock->samples; t++) {
+        times[t] = isinf(times[t]) ? NAN : times[t];
+    }
     ub_bytes *cells = UB_NEW(input->arena, column + 1, ub_bytes);
     ub_start first = {0};
     if (cells != NULL &&

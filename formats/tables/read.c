@@ -121,7 +121,7 @@ static void name_channel(const ub_input *input, const ub_table *table, size_t co
     channel->name = table->names[column];
     if (table->units != NULL) {
         const char *text = table->units[column], *unit = ub_as_unit(input->arena, text);
-        channel->unit = unit != NULL ? unit : strcmp(text, "-") != 0 ? text : "";
+        channel->unit = unit != NULL ? unit : text[strspn(text, "-")] != '\0' ? text : "";
         return;
     }
     const char *square = strrchr(channel->name, '['),

@@ -95,13 +95,21 @@ unbraid_status ub_decode_file(const ub_input *input, ub_bytes bytes, ub_bytes *t
                                          "%s: the encoding %s is not known", input->path, encoding);
 }
 
+static bool is_no_break_space(const char *text) {
+    return text[0] == '\xC2' && text[1] == '\xA0';
+}
+
 ub_bytes ub_trim(ub_bytes bytes) {
-    while (bytes.size > 0 && (unsigned char)bytes.start[0] <= ' ') {
-        bytes.start++;
-        bytes.size--;
+    for (size_t space = 1; space > 0 && bytes.size > 0; bytes.size -= space) {
+        space = (unsigned char)bytes.start[0] <= ' '
+                    ? 1
+                    : 2 * (bytes.size > 1 && is_no_break_space(bytes.start));
+        bytes.start += space;
     }
-    while (bytes.size > 0 && (unsigned char)bytes.start[bytes.size - 1] <= ' ') {
-        bytes.size--;
+    for (size_t space = 1; space > 0 && bytes.size > 0; bytes.size -= space) {
+        const char *last = bytes.start + bytes.size - 1;
+        space =
+            (unsigned char)*last <= ' ' ? 1 : 2 * (bytes.size > 1 && is_no_break_space(last - 1));
     }
     return bytes;
 }
@@ -115,8 +123,11 @@ const char *ub_decode_field(ub_arena *arena, ub_bytes bytes) {
     if (text == NULL) {
         return "";
     }
-    for (size_t i = 0; i < bytes.size; i++) {
-        text[i] = (char)((unsigned char)bytes.start[i] < ' ' ? ' ' : bytes.start[i]);
+    for (size_t i = 0, length = 0; i < bytes.size; i++) {
+        const bool no_break = i + 1 < bytes.size && is_no_break_space(bytes.start + i);
+        text[length++] =
+            (char)(no_break || (unsigned char)bytes.start[i] < ' ' ? ' ' : bytes.start[i]);
+        i += no_break;
     }
     return text;
 }

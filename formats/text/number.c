@@ -42,6 +42,22 @@ static inline bool compose(uint64_t digits, int exponent, double *value) {
     return *value == (double)(near + error);
 }
 
+/* Whether 8 bytes are all digits; if so, appends them. Neighbours are merged three times, into
+ * pairs, fours and the whole. */
+static inline bool take_eight_digits(const char *text, uint64_t *digits) {
+    const uint64_t ones = 0x0101010101010101U;
+    uint64_t word = 0;
+    memcpy(&word, text, sizeof word);
+    word ^= '0' * ones;
+    if ((word | (word + 6 * ones)) & 0xF0 * ones) {
+        return false;
+    }
+    word = (word * 10 + (word >> 8U)) & 0x00FF00FF00FF00FFU;
+    word = (word * 100 + (word >> 16U)) & 0x0000FFFF0000FFFFU;
+    *digits = *digits * 100000000 + (uint32_t)(word * 10000 + (word >> 32U));
+    return true;
+}
+
 static inline const char *scan_digits(const char *next, const char *end, uint64_t *digits) {
     for (unsigned digit = 0; next < end && (digit = (unsigned char)*next - '0') <= 9; next++) {
         *digits = *digits * 10 + digit;
@@ -81,7 +97,10 @@ const char *ub_scan_number(const char *start, const char *end, char mark, double
     size_t count = (size_t)(next - first), decimals = 0;
     if (next < end && *next == mark) {
         const char *fraction = next + 1;
-        next = scan_digits(fraction, end, &digits);
+        for (next = fraction; end - next >= 8 && take_eight_digits(next, &digits);) {
+            next += 8;
+        }
+        next = scan_digits(next, end, &digits);
         decimals = (size_t)(next - fraction);
         count += decimals;
     }

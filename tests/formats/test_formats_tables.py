@@ -49,6 +49,8 @@ SAME = {
     "separator line": "sep=;\n" + EUROPEAN,
     "units row": f"{HEADER}s,uV,uV\n{BODY}",
     "units in names": f"time (s),Fz [uV],Cz (µV)\n{BODY}",
+    "no units": f"{HEADER}-,-,-\n{BODY}",
+    "no-break spaces": PLAIN.replace(",", ",\u00a0"),
     "group row": f",EEG,EEG\n{PLAIN}",
     "footer": PLAIN + "Total,1,2\nEnd of export\n",
     "pandas index": with_column("", range(40)),
@@ -96,6 +98,8 @@ def test_missing_values(unbraid, mark):
     [
         (with_line(9, "0.028,oops,1"), 'line 9, column Fz: "oops"'),
         (with_line(1, "0.000,oops,1", BODY), "line 1,"),
+        ("about 1.5,2.5,3.5\n4.5,5.5,6.5\n7.5,1.5,2.5\n", "line 1,"),
+        ("a\0,\0b\0", "--encoding"),
         (with_line(9, "0.028,1"), "line 9 has 2 cells"),
         (with_line(9, "0.028,1,2,3"), "line 9 has 4 cells"),
         (PLAIN + "0.160,1", "truncated: line 42"),
@@ -104,7 +108,7 @@ def test_missing_values(unbraid, mark):
         (HEADER, "no rows of numbers"),
         ("\n \n", "blank"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_fault_is_named_with_its_line(unbraid, text, cause):
     save(unbraid, text)
