@@ -44,12 +44,15 @@ unbraid_status read_references(session *self, const ub_recording *recording,
     return UNBRAID_OK;
 }
 
-static void describe_channels(session *self, const ub_recording *recording,
-                              unbraid_report_options *options) {
+/* Returns the signal's names. Those that were made up are the ones that options take, too. */
+static const char *const *describe_channels(session *self, const ub_recording *recording,
+                                            unbraid_report_options *options) {
     unbraid_sensor *sensors = UB_NEW(&self->arena, recording->data.channels, unbraid_sensor);
+    const char **names = UB_NEW(&self->arena, recording->data.channels, const char *);
     unbraid_omission *left_out = UB_NEW(&self->arena, recording->channel_count, unbraid_omission);
-    for (size_t c = 0; sensors != NULL && c < recording->data.channels; c++) {
+    for (size_t c = 0; sensors != NULL && names != NULL && c < recording->data.channels; c++) {
         const ub_channel *channel = &recording->channels[recording->signal[c]];
+        names[c] = channel->name;
         sensors[c] = (unbraid_sensor){channel->unit, .located = channel->located};
         memcpy(sensors[c].position, channel->position, sizeof channel->position);
     }
@@ -62,6 +65,7 @@ static void describe_channels(session *self, const ub_recording *recording,
     }
     options->sensors = sensors;
     options->left_out = left_out;
+    return names;
 }
 
 /* The input's own format if that is written. BrainVision keeps the most of an EEGLAB set. */
@@ -125,12 +129,13 @@ unbraid_status write_report(const application *work, const unbraid_data *referen
         .sources = work->whole.sources,
         .states = work->whole.states,
     };
-    describe_channels(self, recording, &options);
+    unbraid_data data = recording->data;
+    data.channel_names = describe_channels(self, recording, &options);
     describe_cleaning(self, recording, model_path, &options);
     UB_TRY(check_memory(self));
     char *page = NULL;
-    UB_TRY(about_input(self, unbraid_report(work->model, &recording->data, &self->settings,
-                                            &options, &page, self->error)));
+    UB_TRY(about_input(
+        self, unbraid_report(work->model, &data, &self->settings, &options, &page, self->error)));
     const unbraid_status status = write_text(self, path, page);
     unbraid_text_free(page);
     return status;

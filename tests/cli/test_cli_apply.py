@@ -1,5 +1,7 @@
 """apply, clean and model files, against NumPy."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -86,5 +88,11 @@ def test_report_is_told_how_to_clean(unbraid, mixture):
     unbraid.save_table("x.csv", "Fp1,Fp2,Cz,Oz,eye", np.column_stack([mixture, mixture[:, 0]]))
     unbraid("report model.json x.csv --exclude eye --reference eye --rate 125 -o r.html")
     page = (unbraid.folder / "r.html").read_text()
-    assert all(word in page for word in ("model.json", "--exclude", "--rate", "x-cleaned.csv"))
+    command = json.JSONDecoder().raw_decode(page.split('"command":')[1])[0]
+    assert command == {
+        "model": "model.json",
+        "inputs": ["x.csv"],
+        "arguments": ["--exclude", "eye", "--rate", "125"],
+        "output": "x-cleaned.csv",
+    }
     unbraid.refuses("separate x.csv --reference nose", 2, "nose")
