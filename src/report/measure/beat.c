@@ -108,6 +108,17 @@ static bool comes_again(size_t bins, const double *envelope, size_t lag, double 
     return false;
 }
 
+/* Whether nearly every period has a beat: a place where the envelope passes `height`. */
+static bool keeps_on(size_t bins, const double *envelope, size_t lag, double height) {
+    size_t waited = 0;
+    size_t overdue = 0;
+    for (size_t i = 0; i < bins; i++) {
+        waited = envelope[i] > height ? 0 : waited + 1;
+        overdue += waited > lag;
+    }
+    return 6 * overdue < bins;
+}
+
 /* In seconds, or NaN. */
 static double window_period(const ub_beat_plan *plan, const ub_beat *beat) {
     const size_t bins = plan->bins;
@@ -116,7 +127,11 @@ static double window_period(const ub_beat_plan *plan, const ub_beat *beat) {
     find_envelope(plan, beat, wave, envelope);
     const double mean = centre(bins, envelope);
     const double variance = autocovariance(bins, envelope, 0);
-    if (!(sqrt(variance) > LEAST_DEPTH * mean)) {
+    centre(bins, wave);
+    const double wave_variance = autocovariance(bins, wave, 0);
+    /* A tone near half the bins' rate, as mains hum can be, only seems to swell and fade. */
+    if (!(sqrt(variance) > LEAST_DEPTH * mean) ||
+        autocovariance(bins, wave, 1) < -0.8 * wave_variance) {
         return NAN;
     }
     double r[UB_BEAT_BINS] = {0};
@@ -125,13 +140,13 @@ static double window_period(const ub_beat_plan *plan, const ub_beat *beat) {
         r[lag] = autocovariance(bins, envelope, lag) / variance;
     }
     const size_t lag = first_peak(r, lags);
-    if (lag == 0 || !comes_again(bins, envelope, lag, r[lag] * variance)) {
+    if (lag == 0 || !comes_again(bins, envelope, lag, r[lag] * variance) ||
+        !keeps_on(bins, envelope, lag, sqrt(variance) / 2)) {
         return NAN;
     }
     const double shift = (r[lag + 1] - r[lag - 1]) / (2 * (2 * r[lag] - r[lag - 1] - r[lag + 1]));
     /* A wave that is upside down at this lag, as a sine is, has gone half way round. */
-    centre(bins, wave);
-    const bool half = autocovariance(bins, wave, lag) < -0.5 * autocovariance(bins, wave, 0);
+    const bool half = autocovariance(bins, wave, lag) < -0.5 * wave_variance;
     return (half ? 2 : 1) * ((double)lag + shift) / plan->bin_rate;
 }
 
