@@ -50,7 +50,7 @@ const percent = (fraction) =>
 
 function significant(value, digits = 3) {
   const size = Math.abs(value);
-  if (size >= 1e7 || (size > 0 && size < 1e-3)) return withMinus(value.toExponential(digits - 2));
+  if (size >= 1e7 || (size > 0 && size < 1e-4)) return withMinus(value.toExponential(digits - 2));
   return size >= 10 ** digits ? whole(value) : withMinus(String(Number(value.toPrecision(digits))));
 }
 

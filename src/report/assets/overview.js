@@ -1,9 +1,9 @@
 // The three panels at the top: the recording, the model and its convergence.
 
 const MODEL_WORDS = {
-  independent: "each source has its own chain of states",
-  factorial: "a chain for each source, and sensor noise; sources are posterior means",
-  coupled: "all sources share one chain of states",
+  independent: "a chain for each source",
+  factorial: "with sensor noise, so sources are posterior means",
+  coupled: "one chain for all sources",
 };
 
 // Rows with no value are left out.
@@ -13,7 +13,7 @@ const facts = (rows) => html("dl", {}, Object.entries(rows).filter(([, value]) =
 const noteList = (notes) =>
   notes.length ? html("ul", { class: "notes" }, notes.map((note) => html("li", {}, textOf(note)))) : "";
 
-// Members of a Map's lists, in the order of their first appearance.
+// Lists of the items that have the same key.
 function grouped(items, keyOf) {
   const groups = new Map();
   for (const item of items) {

@@ -8,11 +8,11 @@ const stateColour = (state, states) =>
   state >= states ? "#8a94a3" : (STATE_COLOURS[state] ?? `hsl(${state * 137.5} 50% 50%)`);
 
 function roundTicks(low, high, most, least = 0) {
-  const rough = Math.max((high - low) / most, least);
+  const rough = Math.max((high - low) / (most + 1), least);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
   const first = Math.ceil(low / step - 1e-9);
-  const count = Math.min(Math.floor(high / step + 1e-9) - first + 1, most + 1);
+  const count = Math.min(Math.floor(high / step + 1e-9) - first + 1, most + 2);
   return Array.from({ length: count || 0 }, (_, i) => Number(((first + i) * step).toPrecision(12)));
 }
 

@@ -80,6 +80,7 @@ function sourceRow(source, largestShare) {
 }
 
 function showTable() {
+  byId("count").textContent = counted(sources.length, "source");
   const largestShare = Math.max(...sources.map((source) => source.measures.share));
   for (const source of sources) source.row = sourceRow(source, largestShare);
   const number = { title: "Source", value: (source) => source.index };

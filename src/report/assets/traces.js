@@ -9,7 +9,7 @@ function outlineOf(source) {
 
 function sketch(source) {
   const { bytes, labels, columns } = outlineOf(source);
-  const width = Math.min(columns, 170);
+  const width = Math.min(columns, 250);
   const lows = new Array(width).fill(255);
   const highs = new Array(width).fill(0);
   for (let i = 0; i < columns * labels; i++) {
@@ -60,7 +60,7 @@ function wholePlot(source) {
   const { columns, trace, ribbon } = outlineShapes(source);
   const [height, below] = [84, source.states.length > 1 ? 16 : 0];
   const x = timeAxis(0, recording.samples);
-  const y = linearAxis(source.outline.low, source.outline.high, 4);
+  const y = linearAxis(source.outline.low, source.outline.high, 5);
   const frame = plot({ name: "The whole trace", height, below, x, y, width: columns }, trace);
   if (below) frame.append(stretched(columns, { class: "ribbon", y: height + 4, height: 12 }, ribbon));
   frame.append(...breakLines(0, recording.samples));

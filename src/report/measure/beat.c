@@ -116,14 +116,14 @@ static bool keeps_on(size_t bins, const double *envelope, size_t lag, double hei
         waited = envelope[i] > height ? 0 : waited + 1;
         overdue += waited > lag;
     }
-    return 6 * overdue < bins;
+    return 8 * overdue < bins;
 }
 
 /* In seconds, or NaN. */
 static double window_period(const ub_beat_plan *plan, const ub_beat *beat) {
     const size_t bins = plan->bins;
-    double wave[UB_BEAT_BINS];
-    double envelope[UB_BEAT_BINS];
+    double wave[UB_BEAT_BINS] = {0};
+    double envelope[UB_BEAT_BINS] = {0};
     find_envelope(plan, beat, wave, envelope);
     const double mean = centre(bins, envelope);
     const double variance = autocovariance(bins, envelope, 0);

@@ -4,8 +4,8 @@
 
 #include "base/linalg.h"
 
-/* Columns narrower than this take in the sample before them, so that they join up into a line. */
-enum { JOINED_BELOW = 32 };
+/* In columns of fewer samples than this, each one reaches back to the last, to make a line. */
+enum { JOINED_BELOW = 12 };
 
 void ub_store_fraction(double value, uint8_t *bytes) {
     const uint16_t bits =
@@ -45,8 +45,10 @@ static void add_outline(const ub_trace_sizes *sizes, const ub_stretch *stretch, 
         const size_t end = ub_divide_up((column + 1) * sizes->samples, sizes->columns);
         const size_t stop = ub_min(end - stretch->first, stretch->count);
         ub_extent *extents = traces->outline + column * traces->labels;
-        if (joined && t > 0 && stretch->marks[at] == 0 && (stretch->marks + at)[-1] < UB_HIDDEN) {
-            widen(&extents[stretch->labels[at]], (float)(values + at)[-1]);
+        for (size_t i = at + (t == 0); joined && i < stop; i++) {
+            if (stretch->marks[i] == 0 && (stretch->marks + i)[-1] < UB_HIDDEN) {
+                widen(&extents[stretch->labels[i]], (float)(values + i)[-1]);
+            }
         }
         for (; at < stop; at++) {
             ub_extent *extent = &extents[stretch->labels[at]];
