@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/linalg.h"
 #include "prepare/data.h"
 #include "prepare/highpass.h"
 #include "report/study.h"
@@ -15,12 +16,23 @@ enum { CHAIN_MARGIN = 512 };
 /* Sources that are gathered from a chunk together, because they share its cache lines. */
 enum { LARGEST_GROUP = 8 };
 
+/* A thread's memory for one group of sources. */
+typedef struct {
+    double *rows;    /* group x room */
+    uint8_t *labels; /* group x room */
+    int16_t *states; /* room x group, if the group finds them */
+    double *spare;   /* room */
+    float *frames;
+    unbraid_error error; /* its failure, if any */
+} workbench;
+
 typedef struct {
     ub_job *job;
     ub_study *study;
     size_t chunk, before, after; /* samples: of a chunk, and of its margins */
     size_t room;                 /* the most of all three together */
     size_t group;
+    bool by_group; /* each group finds its own states */
 
     size_t start, span;  /* the samples in hand, margins included */
     size_t first, count; /* those that are measured */
@@ -29,13 +41,12 @@ typedef struct {
 
     float *decoded_sources;
     int16_t *decoded_states;
-    size_t *segment_lengths;
+    size_t *segment_lengths; /* of the samples in hand: as the data has them, and then by marks */
+    size_t runs;
     double *reference_rows; /* room x references */
     double *references;     /* references x room */
     uint8_t *reference_marks;
-    double *rows;    /* per worker: (group + 1) x room */
-    uint8_t *labels; /* per worker: group x room */
-    float *frames;   /* per worker */
+    workbench *benches;
 } scanning;
 
 /* The samples in hand of a recording, or of an output that is laid out as one. */
@@ -115,6 +126,14 @@ static void hide_unknown(const scanning *work) {
     }
 }
 
+static void list_runs(scanning *work) {
+    work->runs = 0;
+    for (size_t t = 0, end = 0; t < work->span; t = end) {
+        end = ub_marked_run_end(work->study->marks + work->start, t, work->span);
+        work->segment_lengths[work->runs++] = end - t;
+    }
+}
+
 static double shown_mean(const double *values, const uint8_t *marks, size_t count) {
     double sum = 0;
     double shown = 0;
@@ -168,34 +187,76 @@ static void measure_reference(void *context, size_t index, size_t worker) {
         values[t] = work->reference_rows[t * study->reference_count + index];
         marks[t] = study->marks[work->start + t] | (isfinite(values[t]) ? 0U : UB_HIDDEN);
     }
-    condition(work, marks, values, work->rows + worker * (work->group + 1) * work->room,
-              &study->references[index]);
+    condition(work, marks, values, work->benches[worker].spare, &study->references[index]);
     const ub_stretch stretch = reference_stretch(work, index);
     ub_power_sums_add(&study->references[index].sums, &stretch);
 }
 
-/* Turns some sources' columns into rows, in tiles that stay in cache. */
-static void gather(const scanning *work, size_t first, size_t count, double *rows,
-                   uint8_t *labels) {
-    enum { TILE = 64 };
-    const unbraid_model *model = work->study->model;
+/* Turns some sources' columns into rows. */
+static void gather_values(const scanning *work, size_t first, size_t count, double *rows) {
+    enum { AHEAD = 16 };
     const unbraid_data sources = work->sources;
-    const size_t chains = unbraid_model_chains(model);
-    const uint8_t *marks = work->study->marks + work->start;
+    const size_t bytes = sources.type == UNBRAID_FLOAT32 ? sizeof(float) : sizeof(double);
+    const size_t room = work->room;
+    for (size_t t = 0; t < work->span; t++) {
+        const size_t soon = ub_min(t + AHEAD, work->span - 1) * sources.channels + first;
+        __builtin_prefetch((const char *)sources.values + soon * bytes);
+        for (size_t i = 0; i < count; i++) {
+            rows[i * room + t] = source_value(&sources, t * sources.channels + first + i);
+        }
+    }
+}
+
+/* `states` points at the chain of source `first`, and has `stride` chains to a sample. */
+static void gather_labels(const scanning *work, size_t first, size_t count, const int16_t *states,
+                          size_t stride, uint8_t *labels) {
+    enum { TILE = 32 };
+    const ub_study *study = work->study;
+    const uint8_t *marks = study->marks + work->start;
     for (size_t tile = 0; tile < work->span; tile += TILE) {
         const size_t end = ub_min(tile + TILE, work->span);
         for (size_t i = 0; i < count; i++) {
-            const int16_t *states = work->states + ub_chain_of_source(model, first + i);
-            const size_t unknown = work->study->sources[first + i].traces.labels - UB_EXTRA_LABELS;
-            double *row = rows + i * work->room;
-            uint8_t *label = labels + i * work->room;
+            const int16_t *own = states + ub_chain_of_source(study->model, i);
+            const size_t unknown = study->sources[first + i].traces.labels - UB_EXTRA_LABELS;
+            uint8_t *row = labels + i * work->room;
             for (size_t t = tile; t < end; t++) {
-                const size_t state = ub_min((uint16_t)states[t * chains], unknown);
-                row[t] = source_value(&sources, t * sources.channels + first + i);
-                label[t] = (uint8_t)(marks[t] & UB_HIDDEN ? unknown + 1 : state);
+                const size_t state = ub_min((uint16_t)own[t * stride], unknown);
+                row[t] = (uint8_t)(marks[t] & UB_HIDDEN ? unknown + 1 : state);
             }
         }
     }
+}
+
+/* Independent sources can be decoded from the rows themselves, as the channels of a model that
+ * mixes nothing. That saves unmixing and filtering them a second time. */
+static unbraid_status decode_group(const scanning *work, size_t first, size_t count,
+                                   workbench *bench) {
+    double identity[LARGEST_GROUP * LARGEST_GROUP];
+    double means[LARGEST_GROUP];
+    ub_identity(count, identity);
+    for (size_t i = 0; i < count; i++) {
+        const double level = work->study->sources[first + i].signal.level;
+        means[i] = isnan(level) ? 0 : -level;
+    }
+    const unbraid_model unmixed = {UNBRAID_MODEL_INDEPENDENT,
+                                   count,
+                                   count,
+                                   .mean = means,
+                                   .mixing = identity,
+                                   .unmixing = identity,
+                                   .source = work->study->model->source + first};
+    const unbraid_data rows = {bench->rows,
+                               UNBRAID_FLOAT64,
+                               work->span,
+                               count,
+                               sizeof(double),
+                               (ptrdiff_t)(work->room * sizeof(double)),
+                               work->segment_lengths,
+                               .segments = work->runs};
+    unbraid_settings settings = unbraid_default_settings();
+    settings.threads = 1;
+    return unbraid_apply(&unmixed, &rows, &settings, &(unbraid_outputs){.states = bench->states},
+                         &bench->error);
 }
 
 static void measure_group(void *context, size_t index, size_t worker) {
@@ -204,18 +265,27 @@ static void measure_group(void *context, size_t index, size_t worker) {
     const size_t first = index * work->group;
     const size_t count = ub_min(work->group, study->model->sources - first);
     const uint8_t *marks = study->marks + work->start;
-    double *rows = work->rows + worker * (work->group + 1) * work->room;
-    uint8_t *labels = work->labels + worker * work->group * work->room;
-    float *frames = work->frames + worker * ub_welch_scratch(&study->welch);
-    gather(work, first, count, rows, labels);
+    workbench *bench = &work->benches[worker];
+    gather_values(work, first, count, bench->rows);
+    for (size_t i = 0; i < count; i++) {
+        condition(work, marks, bench->rows + i * work->room, bench->spare,
+                  &study->sources[first + i].signal);
+    }
+    if (!work->by_group) {
+        gather_labels(work, first, count, work->states + ub_chain_of_source(study->model, first),
+                      unbraid_model_chains(study->model), bench->labels);
+    } else if (decode_group(work, first, count, bench) == UNBRAID_OK) {
+        gather_labels(work, first, count, bench->states, count, bench->labels);
+    } else {
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
         ub_source_study *source = &study->sources[first + i];
-        double *row = rows + i * work->room;
-        condition(work, marks, row, rows + work->group * work->room, &source->signal);
-        const ub_stretch stretch = stretch_of(work, row, labels + i * work->room, marks);
+        const ub_stretch stretch =
+            stretch_of(work, bench->rows + i * work->room, bench->labels + i * work->room, marks);
         ub_power_sums_add(&source->signal.sums, &stretch);
         ub_visits_add(&source->visits, &stretch);
-        ub_welch_add(&study->welch, &stretch, frames, source->density);
+        ub_welch_add(&study->welch, &stretch, bench->frames, source->density);
         ub_beat_add(&study->beats, &stretch, &source->beat);
         ub_traces_add(&study->sizes, &stretch, &source->traces);
         for (size_t r = 0; r < study->reference_count; r++) {
@@ -238,6 +308,8 @@ static void size_chunks(scanning *work) {
     work->chunk = ub_max(work->chunk, 4 * (work->before + work->after));
     work->chunk = ub_divide_up(samples, ub_divide_up(samples, work->chunk));
     work->room = ub_min(work->before + work->chunk + work->after, samples);
+    work->room =
+        (work->room / 8 | 1U) * 8 + 16; /* an odd number of cache lines, for the rows' sets */
     work->group = ub_divide_up(sources, workers * ub_divide_up(sources, workers * LARGEST_GROUP));
 }
 
@@ -248,16 +320,23 @@ static void allocate_chunks(scanning *work, ub_arena *arena) {
     if (study->options->sources.values == NULL) {
         work->decoded_sources = UB_NEW(arena, room * study->model->sources, float);
     }
-    if (study->options->states == NULL) {
+    if (study->options->states == NULL && !work->by_group) {
         work->decoded_states = UB_NEW(arena, room * unbraid_model_chains(study->model), int16_t);
     }
-    work->segment_lengths = UB_NEW(arena, ub_min(study->data->segments, room), size_t);
+    work->segment_lengths = UB_NEW(arena, room, size_t);
     work->reference_rows = UB_NEW(arena, room * study->reference_count, double);
     work->references = UB_NEW(arena, room * study->reference_count, double);
     work->reference_marks = UB_NEW(arena, room * study->reference_count, uint8_t);
-    work->rows = UB_NEW(arena, workers * (work->group + 1) * room, double);
-    work->labels = UB_NEW(arena, workers * work->group * room, uint8_t);
-    work->frames = UB_NEW(arena, workers * ub_welch_scratch(&study->welch), float);
+    work->benches = UB_NEW(arena, workers, workbench);
+    for (size_t i = 0; !arena->failed && i < workers; i++) {
+        work->benches[i] = (workbench){
+            .rows = UB_NEW(arena, work->group * room, double),
+            .labels = UB_NEW(arena, work->group * room, uint8_t),
+            .states = UB_NEW(arena, work->by_group ? work->group * room : 0, int16_t),
+            .spare = UB_NEW(arena, room, double),
+            .frames = UB_NEW(arena, ub_welch_scratch(&study->welch), float),
+        };
+    }
 }
 
 static unbraid_status scan_chunks(scanning *work) {
@@ -270,12 +349,19 @@ static unbraid_status scan_chunks(scanning *work) {
         UB_TRY(decode_chunk(work));
         UB_TRY(ub_job_checkpoint(work->job, STAGE, fraction_done(work, 0.5)));
         hide_unknown(work);
+        list_runs(work);
         if (study->reference_count > 0) {
             ub_data_read(study->options->references, work->start, work->span, work->reference_rows);
             ub_parallel(work->job->pool, study->reference_count, measure_reference, work);
         }
         ub_parallel(work->job->pool, ub_divide_up(study->model->sources, work->group),
                     measure_group, work);
+        for (size_t i = 0; i < ub_pool_size(work->job->pool); i++) {
+            const unbraid_error *failure = &work->benches[i].error;
+            if (failure->status != UNBRAID_OK) {
+                return UB_FAIL(work->job->error, failure->status, "%s", failure->message);
+            }
+        }
     }
     return UNBRAID_OK;
 }
@@ -283,6 +369,8 @@ static unbraid_status scan_chunks(scanning *work) {
 unbraid_status ub_study_scan(ub_job *job, ub_study *study) {
     ub_arena arena = {0};
     scanning work = {.job = job, .study = study};
+    work.by_group =
+        study->options->states == NULL && study->model->kind == UNBRAID_MODEL_INDEPENDENT;
     size_chunks(&work);
     allocate_chunks(&work, &arena);
     const unbraid_status status = arena.failed ? UB_NO_MEMORY(job->error) : scan_chunks(&work);

@@ -65,7 +65,7 @@ TEST(rhythms_and_mains_hum_are_no_beat) {
 }
 
 TEST(noise_and_irregular_spikes_are_no_beat) {
-    size_t found = 0;
+    size_t found[2] = {0}; /* in 200 noises, and in 200 trains of spikes */
     for (uint64_t seed = 0; seed < 400; seed++) {
         feed source = feed_create(2500, 0.03, seed);
         for (size_t t = 1; seed % 4 == 0 && t < source.samples; t++) {
@@ -74,9 +74,10 @@ TEST(noise_and_irregular_spikes_are_no_beat) {
         for (size_t i = 0; seed % 4 > 1 && i < 2 + seed % 23; i++) {
             add_bump(&source, 250, 10 * ub_uniform(&source.random), seed % 2 ? 0.01 : 0.08, 1);
         }
-        found += !isnan(rate_of(&source, 250));
+        found[seed % 4 > 1] += !isnan(rate_of(&source, 250));
     }
-    assert_at_most((double)found, 4); /* a few random spikes can fall evenly */
+    assert_int_equal(found[0], 0);
+    assert_at_most((double)found[1], 8); /* in one window, a few random spikes can fall evenly */
 }
 
 TEST(the_rate_of_epochs_is_no_beat) {

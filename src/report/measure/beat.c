@@ -116,7 +116,7 @@ static bool keeps_on(size_t bins, const double *envelope, size_t lag, double hei
         waited = envelope[i] > height ? 0 : waited + 1;
         overdue += waited > lag;
     }
-    return 8 * overdue < bins;
+    return 6 * overdue < bins;
 }
 
 /* In seconds, or NaN. */

@@ -3,9 +3,12 @@
 #include <math.h>
 
 #include "base/linalg.h"
+#include "unbraid.h"
 
 /* In columns of fewer samples than this, each one reaches back to the last, to make a line. */
 enum { JOINED_BELOW = 12 };
+
+static const ub_extent EMPTY = {INFINITY, -INFINITY, 0};
 
 void ub_store_fraction(double value, uint8_t *bytes) {
     const uint16_t bits =
@@ -22,7 +25,7 @@ ub_traces ub_traces_create(ub_arena *arena, const ub_trace_sizes *sizes, size_t 
     traces.candidate = UB_NEW(arena, sizes->excerpt, float);
     uint8_t *points = UB_NEW(arena, sizes->close_ups * 2 * sizes->points, uint8_t);
     for (size_t i = 0; !arena->failed && i < sizes->columns * traces.labels; i++) {
-        traces.outline[i] = (ub_extent){INFINITY, -INFINITY, 0};
+        traces.outline[i] = EMPTY;
     }
     for (size_t i = 0; !arena->failed && i < sizes->close_ups; i++) {
         traces.close_ups[i] =
@@ -31,9 +34,38 @@ ub_traces ub_traces_create(ub_arena *arena, const ub_trace_sizes *sizes, size_t 
     return traces;
 }
 
-static void widen(ub_extent *extent, float value) {
-    extent->low = value < extent->low ? value : extent->low;
-    extent->high = value > extent->high ? value : extent->high;
+static inline void merge(ub_extent *extent, ub_extent other) {
+    extent->low = other.low < extent->low ? other.low : extent->low;
+    extent->high = other.high > extent->high ? other.high : extent->high;
+    extent->count += other.count;
+}
+
+static inline void take_in(ub_extent *extent, double value) {
+    merge(extent, (ub_extent){(float)value, (float)value, 1});
+}
+
+/* Long columns use several sets of extents in turn, so that a visit does not wait on one. */
+static void add_to_column(size_t count, const double *values, const uint8_t *labels, size_t kinds,
+                          ub_extent *extents) {
+    enum { SETS = 4 };
+    size_t t = 0;
+    if (count > 4 * SETS * kinds) {
+        ub_extent sets[UNBRAID_MAX_STATES + UB_EXTRA_LABELS][SETS];
+        for (size_t i = 0; i < kinds * SETS; i++) {
+            sets[i / SETS][i % SETS] = EMPTY;
+        }
+        for (; t + SETS <= count; t += SETS) {
+            for (size_t i = 0; i < SETS; i++) {
+                take_in(&sets[labels[t + i]][i], values[t + i]);
+            }
+        }
+        for (size_t i = 0; i < kinds * SETS; i++) {
+            merge(&extents[i / SETS], sets[i / SETS][i % SETS]);
+        }
+    }
+    for (; t < count; t++) {
+        take_in(&extents[labels[t]], values[t]);
+    }
 }
 
 static void add_outline(const ub_trace_sizes *sizes, const ub_stretch *stretch, ub_traces *traces) {
@@ -47,14 +79,12 @@ static void add_outline(const ub_trace_sizes *sizes, const ub_stretch *stretch, 
         ub_extent *extents = traces->outline + column * traces->labels;
         for (size_t i = at + (t == 0); joined && i < stop; i++) {
             if (stretch->marks[i] == 0 && (stretch->marks + i)[-1] < UB_HIDDEN) {
-                widen(&extents[stretch->labels[i]], (float)(values + i)[-1]);
+                const float last = (float)(values + i)[-1];
+                merge(&extents[stretch->labels[i]], (ub_extent){last, last, 0});
             }
         }
-        for (; at < stop; at++) {
-            ub_extent *extent = &extents[stretch->labels[at]];
-            widen(extent, (float)values[at]);
-            extent->count++;
-        }
+        add_to_column(stop - at, values + at, stretch->labels + at, traces->labels, extents);
+        at = stop;
     }
 }
 
@@ -108,7 +138,7 @@ static void add_close_ups(const ub_trace_sizes *sizes, const ub_stretch *stretch
     for (size_t window = stretch->first / sizes->window; window < windows; window++) {
         const size_t end = ub_min((window + 1) * sizes->window, sizes->samples);
         if (end > ub_stretch_end(stretch)) {
-            return;
+            break;
         }
         const ptrdiff_t at = ub_stretch_offset(stretch, end - sizes->window);
         const double variance = window_variance(sizes->window, stretch->values + at);
@@ -116,6 +146,12 @@ static void add_close_ups(const ub_trace_sizes *sizes, const ub_stretch *stretch
         if (variance > close_up->variance) {
             close_up->variance = variance;
             close_up->first = end - sizes->window;
+        }
+    }
+    for (size_t i = 0; i < sizes->close_ups; i++) {
+        ub_close_up *close_up = &traces->close_ups[i];
+        if (close_up->variance >= 0 && close_up->first + sizes->window > stretch->first) {
+            const ptrdiff_t at = ub_stretch_offset(stretch, close_up->first);
             draw_close_up(sizes, stretch->values + at, stretch->labels + at,
                           (uint8_t)(traces->labels - 1), close_up);
         }
