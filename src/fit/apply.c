@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "coupled/coupled.h"
 #include "factorial/factorial.h"
 #include "fit/linear.h"
 #include "independent/independent.h"
@@ -30,7 +31,8 @@ static unbraid_status apply_model(ub_job *job, const unbraid_model *model, const
         outputs->log_likelihood == NULL) {
         return UNBRAID_OK;
     }
-    return ub_independent_decode(job, model, data, outputs);
+    return model->kind == UNBRAID_MODEL_COUPLED ? ub_coupled_decode(job, model, data, outputs)
+                                                : ub_independent_decode(job, model, data, outputs);
 }
 
 unbraid_status unbraid_apply(const unbraid_model *model, const unbraid_data *data,

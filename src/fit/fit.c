@@ -1,3 +1,4 @@
+#include "coupled/coupled.h"
 #include "factorial/factorial.h"
 #include "fit/settings.h"
 #include "independent/independent.h"
@@ -12,7 +13,7 @@ static unbraid_status fit_model(ub_job *job, const unbraid_data *data, unbraid_m
     case UNBRAID_MODEL_FACTORIAL:
         return ub_factorial_fit(job, data, model);
     default:
-        return UB_FAIL(job->error, UNBRAID_BAD_SETTING, "this model is not built yet");
+        return ub_coupled_fit(job, data, model);
     }
 }
 
