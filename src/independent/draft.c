@@ -3,10 +3,15 @@
 
 #include "independent/stage.h"
 #include "model/finish.h"
+#include "solve/decode.h"
 #include "solve/start.h"
 
 /* A new model that gains less than this, in nats per sample, would hardly move the unmixing. */
 static const double NOTABLE_GAIN = 0.002;
+
+/* Sensor noise makes the true sources correlated. This much, in nats per sample and source, is
+ * about a ratio of signal to noise of 5 dB. */
+static const double NOISE_ALLOWANCE = 0.03;
 
 unbraid_status ub_draft_begin(ub_job *job, const ub_signal *signal, const ub_draft *draft,
                               ub_estimator *estimator) {
@@ -130,21 +135,6 @@ static unbraid_status develop(ub_job *job, const ub_prepared *prepared, const ub
                : UNBRAID_OK;
 }
 
-static bool distrusts_time(const ub_job *job, ub_prepared *prepared, const ub_opening *opening) {
-    const unbraid_model *init = job->settings.init;
-    if (job->settings.order != UNBRAID_AUTO || !ub_is_asymmetric(opening) ||
-        (init != NULL && init->source != NULL && !prepared->given)) {
-        return false;
-    }
-    ub_note(
-        &prepared->notes,
-        "Separated by the sources' densities alone: the lagged covariances are asymmetric (%.1f "
-        "times chance, where independent processes stay under %.1f), so time structure would "
-        "mislead.",
-        opening->asymmetry.ratio, opening->asymmetry.limit);
-    return true;
-}
-
 static unbraid_status try_start(ub_job *job, const ub_prepared *prepared, const ub_opening *opening,
                                 size_t start, ub_draft *draft) {
     const size_t n = opening->subset.rows;
@@ -160,9 +150,8 @@ static unbraid_status try_start(ub_job *job, const ub_prepared *prepared, const 
     return develop(job, prepared, &opening->subset, draft);
 }
 
-unbraid_status ub_independent_draft(ub_job *job, ub_prepared *prepared, const ub_opening *opening,
-                                    ub_draft *draft) {
-    *draft = (ub_draft){.timeless = distrusts_time(job, prepared, opening)};
+static unbraid_status try_starts(ub_job *job, const ub_prepared *prepared,
+                                 const ub_opening *opening, ub_draft *draft) {
     UB_TRY(try_start(job, prepared, opening, 0, draft));
     for (int start = 1; start < job->settings.restarts && !prepared->given && !job->interrupted;
          start++) {
@@ -175,6 +164,70 @@ unbraid_status ub_independent_draft(ub_job *job, ub_prepared *prepared, const ub
             ub_release(&other.arena);
         }
         UB_TRY(status);
+    }
+    return UNBRAID_OK;
+}
+
+/* How independent an unmixing's outputs are, sample by sample: their score as mixtures. */
+static unbraid_status score_densities(ub_job *job, const ub_signal *subset, double *unmixing,
+                                      double *score) {
+    ub_draft draft = {.timeless = true};
+    draft.unmixing = unmixing;
+    draft.sources = UB_NEW(&draft.arena, subset->rows, ub_source);
+    unbraid_status status =
+        draft.arena.failed ? UB_NO_MEMORY(job->error)
+                           : ub_draft_choose(job, subset, UB_SIZES_TIMELESS, NULL, &draft, NULL);
+    if (status == UNBRAID_OK) {
+        status = ub_draft_ascend(job, subset, (ub_loop){0}, &draft);
+    }
+    *score = draft.score;
+    ub_release(&draft.arena);
+    return status;
+}
+
+/* If time structure is right, its outputs are the true sources, and at least as independent as
+ * those that the densities found, less what those gain by fitting chance. */
+static unbraid_status time_misleads(ub_job *job, const ub_opening *opening, const ub_draft *draft,
+                                    bool *misleads) {
+    const ub_signal *subset = &opening->subset;
+    double scores[2];
+    UB_TRY(score_densities(job, subset, draft->unmixing, &scores[0]));
+    UB_TRY(score_densities(job, subset, opening->unmixing, &scores[1]));
+    const double chance =
+        2 * (double)(subset->rows * subset->rows) / (double)subset->timeline.samples;
+    *misleads = scores[1] - scores[0] > chance + NOISE_ALLOWANCE * (double)subset->rows;
+    return UNBRAID_OK;
+}
+
+/* A given model that has filters trusted time, and goes on doing so. */
+static bool was_timeless(const unbraid_model *init) {
+    return init->source == NULL || ub_model_warmup(init) == 0;
+}
+
+unbraid_status ub_independent_draft(ub_job *job, ub_prepared *prepared, const ub_opening *opening,
+                                    ub_draft *draft) {
+    const bool described = ub_given_sources(&job->settings) != NULL && !prepared->given;
+    const bool doubted = opening->asymmetry > UB_DOUBTFUL_ASYMMETRY &&
+                         job->settings.order == UNBRAID_AUTO && !described;
+    bool timeless =
+        doubted && (prepared->given ? was_timeless(job->settings.init) : ub_is_asymmetric(opening));
+    *draft = (ub_draft){.timeless = timeless};
+    UB_TRY(try_starts(job, prepared, opening, draft));
+    if (doubted && !timeless && !prepared->given && !job->interrupted) {
+        UB_TRY(time_misleads(job, opening, draft, &timeless));
+    }
+    if (timeless && !draft->timeless) {
+        ub_release(&draft->arena);
+        *draft = (ub_draft){.timeless = true};
+        UB_TRY(try_starts(job, prepared, opening, draft));
+    }
+    if (timeless) {
+        ub_note(&prepared->notes,
+                "Separated by the sources' densities alone: the lagged covariances are asymmetric "
+                "(by %.1f "
+                "standard errors), as those of independent processes are not, so time structure "
+                "would mislead.",
+                opening->asymmetry);
     }
     return UNBRAID_OK;
 }

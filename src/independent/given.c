@@ -4,6 +4,7 @@
 
 #include "base/linalg.h"
 #include "chain/chain.h"
+#include "independent/guess.h"
 #include "independent/stage.h"
 #include "solve/traits.h"
 
@@ -33,6 +34,14 @@ static ub_source adopt(ub_arena *arena, const unbraid_source *given) {
     }
     source.typical_variance = ub_dot(states, shares, given->variances);
     return source;
+}
+
+/* The chain was added after the separation, and will be again. */
+static void forget_time(ub_source *source) {
+    const unbraid_chain *chain = &source->parameters.chain;
+    ub_chain_stationary(chain, chain->initial);
+    ub_make_sticky(chain, 0);
+    source->memoryless = true;
 }
 
 /* The variance that a source's model implies, from the response of its mean filter. */
@@ -119,14 +128,18 @@ unbraid_status ub_draft_adopt(ub_job *job, const ub_prepared *prepared, const ub
                               ub_draft *draft, bool *kept) {
     const unbraid_model *init = job->settings.init;
     const bool fixed = job->settings.fix & UNBRAID_FIX_SOURCES;
-    /* A coupled model's sources lack their variances: it gives only its matrices. */
-    const bool usable = init != NULL && init->source != NULL && init->kind != UNBRAID_MODEL_COUPLED;
+
+    const bool usable = ub_given_sources(&job->settings) != NULL;
     bool any = false;
     for (size_t i = 0; i < subset->rows; i++) {
         kept[i] = usable && is_complete(&init->source[i]);
         any = any || kept[i];
         if (kept[i]) {
             draft->sources[i] = adopt(&draft->arena, &init->source[i]);
+            if (draft->timeless && !fixed && job->settings.iterations != 0 &&
+                !draft->arena.failed) {
+                forget_time(&draft->sources[i]);
+            }
         } else if (fixed) {
             return UB_FAIL(job->error, UNBRAID_BAD_MODEL,
                            "sources[%zu] needs transitions, means and variances to be fixed", i);

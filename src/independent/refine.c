@@ -1,4 +1,5 @@
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/linalg.h"
@@ -140,10 +141,16 @@ static void note_sizes(const unbraid_model *model, ub_notes *notes) {
         orders[0] = ub_min(orders[0], source->order);
         orders[1] = ub_max(orders[1], source->order);
     }
-    ub_note(
-        notes,
-        "Each source has its own chain: from %zu to %zu states, and filters of order %zu to %zu.",
-        states[0], states[1], orders[0], orders[1]);
+    char texts[2][64];
+    (void)snprintf(texts[0], sizeof texts[0], states[0] < states[1] ? "%zu to %zu" : "%zu",
+                   states[0], states[1]);
+    (void)snprintf(texts[1], sizeof texts[1],
+                   orders[1] == 0          ? "no filter"
+                   : orders[0] < orders[1] ? "a filter of order %zu to %zu"
+                                           : "a filter of order %zu",
+                   orders[0], orders[1]);
+    ub_note(notes, "Each source has its own chain of %s state%s, and %s.", texts[0],
+            states[1] == 1 ? "" : "s", texts[1]);
 }
 
 static unbraid_status refine(refining *work) {
@@ -153,7 +160,8 @@ static unbraid_status refine(refining *work) {
     const unbraid_status status = iterate(work);
     ub_estimator_free(&work->estimator);
     UB_TRY(status);
-    if (draft->timeless && !(job->settings.fix & UNBRAID_FIX_SOURCES) && !job->interrupted) {
+    if (draft->timeless && !(job->settings.fix & UNBRAID_FIX_SOURCES) && !job->interrupted &&
+        !(work->prepared->given && job->settings.iterations == 0)) {
         UB_TRY(ub_draft_choose(job, &work->opening->subset, UB_SIZES_ADD_CHAIN, NULL, draft, NULL));
     }
     memcpy(model->unmixing, draft->unmixing, model->sources * model->sources * sizeof(double));

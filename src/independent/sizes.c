@@ -10,6 +10,10 @@
 
 enum { HIGHEST_ORDER = 32, HIGHEST_ORDER_PER_STATE = 16 };
 
+/* A rough model must not see the last traces of other sources. It would learn to predict them, and
+ * a tone that is predicted no longer pulls at the unmixing. */
+static const double ROUGH_DITHER = 1e-4;
+
 typedef struct {
     ub_source source;
     double score; /* the penalised log-likelihood less BIC's penalty */
@@ -90,8 +94,10 @@ static unbraid_status try_states(searcher *self, const lineage *line, size_t sta
 
 static unbraid_status white_gaussian(searcher *self, ub_traits traits, ub_source *source) {
     const double variance = fmax(traits.variance, 1e-12);
-    *source = (ub_source){
-        .memoryless = true, .dither = UB_DITHER * variance, .typical_variance = variance};
+    *source = (ub_source){.memoryless = true,
+                          .dither = (self->search == UB_SIZES_ROUGH ? ROUGH_DITHER : UB_DITHER) *
+                                    variance,
+                          .typical_variance = variance};
     ub_source_allocate(&self->arena, &source->parameters, 1, 0);
     if (self->arena.failed) {
         return UB_NO_MEMORY(&self->error);
@@ -232,6 +238,7 @@ static unbraid_status take_present(searcher *self, double stay, size_t iteration
     if (self->arena.failed) {
         return UB_NO_MEMORY(&self->error);
     }
+    own.source.dither *= self->search == UB_SIZES_FULL ? UB_DITHER / ROUGH_DITHER : 1;
     if (stay > 0) {
         own.source.memoryless = false;
         ub_make_sticky(&own.source.parameters.chain, stay);
@@ -266,12 +273,22 @@ static void search_row(void *context, size_t row, size_t worker) {
     self->arena = kept;
 }
 
-static size_t states_asked(const unbraid_settings *settings, size_t source) {
+const unbraid_source *ub_given_sources(const unbraid_settings *settings) {
     const unbraid_model *init = settings->init;
+    if (init == NULL || init->kind == UNBRAID_MODEL_COUPLED) {
+        return NULL;
+    }
+    const bool provisional = init->fit.outcome == UNBRAID_INTERRUPTED && init->fit.iterations == 0;
+    const bool insisted = (settings->fix & UNBRAID_FIX_SOURCES) || settings->iterations == 0;
+    return provisional && !insisted ? NULL : init->source;
+}
+
+static size_t states_asked(const unbraid_settings *settings, size_t source) {
+    const unbraid_source *given = ub_given_sources(settings);
     if (settings->states != NULL) {
         return (size_t)settings->states[source < settings->state_counts ? source : 0];
     }
-    return init != NULL && init->source != NULL ? init->source[source].chain.states : 0;
+    return given != NULL ? given[source].chain.states : 0;
 }
 
 static searcher plan_search(const unbraid_settings *settings, const ub_timeline *timeline,

@@ -19,6 +19,10 @@ unbraid_status ub_choose_sizes(ub_job *job, const ub_signal *rows, ub_size_searc
                                const bool *kept, ub_arena *arena, ub_source *sources,
                                double *gains);
 
+/* The init's sources, or NULL. A coupled model's lack their variances, and those of a fit that was
+ * interrupted before it had chosen their sizes are chosen again. */
+const unbraid_source *ub_given_sources(const unbraid_settings *settings);
+
 /* The highest order that the timeline's segments leave room for. */
 size_t ub_order_limit(const ub_timeline *timeline);
 

@@ -6,12 +6,12 @@
 
 #include "prepare/signal.h"
 
-typedef struct {
-    /* The squared antisymmetric part over its sampling variance, at the worst of a few lags. */
-    double ratio;
-    double limit; /* what chance stays below */
-} ub_asymmetry;
+/* Independent processes pass the first in a few recordings of a hundred, and hardly ever the
+ * second. */
+#define UB_DOUBTFUL_ASYMMETRY 3.0
+#define UB_PLAIN_ASYMMETRY 6.5
 
-unbraid_status ub_measure_asymmetry(ub_job *job, const ub_signal *white, ub_asymmetry *asymmetry);
+/* A standard score, at the worst of a few lags. It cannot pass 11. */
+unbraid_status ub_measure_asymmetry(ub_job *job, const ub_signal *white, double *asymmetry);
 
 #endif

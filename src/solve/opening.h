@@ -13,7 +13,7 @@ typedef struct {
     double *unmixing; /* n x n: by densities alone, or the identity if a model was given */
     ub_sensors sensors;
     bool has_time_structure;
-    ub_asymmetry asymmetry;
+    double asymmetry; /* see ub_measure_asymmetry */
 } ub_opening;
 
 /* Unless the number of sources is given, drops the directions of the prepared signal that hold only
@@ -22,7 +22,7 @@ unbraid_status ub_open(ub_job *job, ub_prepared *prepared, ub_opening *opening);
 void ub_opening_free(ub_opening *opening);
 
 static inline bool ub_is_asymmetric(const ub_opening *opening) {
-    return opening->asymmetry.ratio > opening->asymmetry.limit;
+    return opening->asymmetry > UB_PLAIN_ASYMMETRY;
 }
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/linalg.h"
 #include "base/random.h"
+#include "chain/rows.h"
 #include "solve/contrasts.h"
 #include "solve/loop.h"
 #include "solve/start.h"
@@ -79,6 +80,48 @@ static unbraid_status iterate(void *state, ub_step *step) {
     return decorrelate(work, n);
 }
 
+static void square_block(void *context, const ub_swept_block *rows) {
+    const fixed_point *work = context;
+    for (size_t i = 0; i < work->sweep.signal->rows; i++) {
+        const float *source = rows->sources + i * rows->stride;
+        ub_row_kernels_for(ub_best_isa())
+            ->product(source, source, rows->block.steps * UB_LANES,
+                      rows->slopes + i * rows->stride);
+    }
+}
+
+/* The iteration can rest where two outputs each hold half of two sources. Their sum and difference
+ * then have twice their kurtosis, where those of true sources have half. Turns such pairs, and
+ * counts them. */
+static size_t leave_saddles(fixed_point *work) {
+    const size_t n = work->sweep.signal->rows;
+    const double samples = (double)work->sweep.signal->timeline.samples;
+    const double *moments = work->sweep.slope_power;
+    double *kurtosis = work->values;
+    ub_sweep_run(&work->sweep, work->unmixing, UB_SWEEP_CURVATURE, square_block, work);
+    for (size_t i = 0; i < n; i++) {
+        kurtosis[i] = moments[i * n + i] / samples - 3;
+    }
+    size_t turned = 0;
+    for (size_t i = 0; i < n; i++) {
+        for (size_t j = 0; j < i; j++) {
+            const double both =
+                (kurtosis[i] + kurtosis[j] + 6 * (moments[i * n + j] / samples - 1)) / 2;
+            if (fabs(both) > 1.5 * (fabs(kurtosis[i]) + fabs(kurtosis[j])) + 30 / sqrt(samples)) {
+                double *first = work->unmixing + i * n;
+                double *second = work->unmixing + j * n;
+                ub_add_scaled(n, 1, second, first);
+                ub_scale(n, M_SQRT1_2, first);
+                ub_scale(n, M_SQRT2, second);
+                ub_add_scaled(n, -1, first, second);
+                kurtosis[i] = kurtosis[j] = NAN; /* no longer known, and so never turned again */
+                turned++;
+            }
+        }
+    }
+    return turned;
+}
+
 static unbraid_status run(ub_job *job, const ub_signal *signal, fixed_point *work) {
     const size_t n = signal->rows;
     UB_TRY(ub_signal_covariance(job, signal, work->covariance));
@@ -89,7 +132,10 @@ static unbraid_status run(ub_job *job, const ub_signal *signal, fixed_point *wor
     memcpy(work->next, work->unmixing, n * n * sizeof(double));
     UB_TRY(decorrelate(work, n));
     const ub_loop loop = {"starting", 30, 0.15, 1, 0.1, 0.2};
-    return ub_iterate(job, loop, iterate, work, NULL);
+    UB_TRY(ub_iterate(job, loop, iterate, work, NULL));
+    return leave_saddles(work) > 0
+               ? ub_iterate(job, (ub_loop){"starting", 8, 0.15, 1, 0.2, 0.2}, iterate, work, NULL)
+               : UNBRAID_OK;
 }
 
 unbraid_status ub_start_by_densities(ub_job *job, const ub_signal *signal, double *unmixing) {

@@ -8,6 +8,10 @@
 /* Tiles of two white sources differ by about 1.0 to 1.1 by chance, heavy tails included. */
 static const double LEAST_DIVERSITY = 1.15;
 
+/* No mixture is as flat as this: two equal tones have -0.75, and two binary sources -1. Such a row
+ * is left alone, as tiles would let one tone cancel its neighbour. */
+static const double PURE_KURTOSIS = -1.1;
+
 /* Some rows of an unmixing, to be separated among themselves. */
 typedef struct {
     size_t count;
@@ -78,7 +82,8 @@ static unbraid_status separate(ub_job *job, const ub_signal *signal, ub_arena *a
     }
     UB_TRY(ub_mixed_traits(job, signal, unmixing, n, traits));
     for (size_t i = 0; i < n; i++) {
-        if (ub_has_time_structure(traits[i]) || traits[i].shape_test < UB_SIGNIFICANT) {
+        const bool pure = traits[i].kurtosis < PURE_KURTOSIS;
+        if (!pure && (ub_has_time_structure(traits[i]) || traits[i].shape_test < UB_SIGNIFICANT)) {
             timed.members[timed.count++] = i;
         }
     }
