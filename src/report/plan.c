@@ -115,8 +115,8 @@ unbraid_status ub_study_plan(ub_job *job, ub_study *study) {
     const unbraid_data *data = study->data;
     const unbraid_data *references = study->options->references;
     study->rate = data->rate > 0 ? data->rate : model->rate;
-    study->names = data->channel_names != NULL ? data->channel_names
-                                               : (const char *const *)model->channel_names;
+    study->names = model->channel_names != NULL ? (const char *const *)model->channel_names
+                                                : data->channel_names;
     study->reference_count = references != NULL ? references->channels : 0;
     if (model->highpass > 0) {
         UB_TRY(ub_highpass_cutoff(model->highpass, study->rate, &study->cutoff, job->error));

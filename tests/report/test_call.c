@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "check.h"
-#include "unbraid.h"
+#include "prepare/data.h"
 
 /* The allocations that are left before one fails; all succeed once it is negative. */
 static _Atomic long allowance = -1;
@@ -54,7 +54,11 @@ static void assert_same_page(const example *self, const char *expected) {
     unbraid_text_free(page);
 }
 
-TEST(threads_and_outputs_at_hand_change_nothing) {
+static void read_rows(const void *data, size_t first, size_t count, double *rows) {
+    ub_data_read(data, first, count, rows);
+}
+
+TEST(threads_readers_and_outputs_at_hand_change_nothing) {
     enum { SAMPLES = 300000, SOURCES = 3 }; /* more than one chunk */
     example self = example_of(unbraid_preset_at(0)->name, SOURCES, SAMPLES);
     self.data.segment_lengths = (size_t[]){1000, 0, SAMPLES - 1000};
@@ -64,6 +68,11 @@ TEST(threads_and_outputs_at_hand_change_nothing) {
     char *page = NULL;
     assert_int_equal(report(&self, &page), UNBRAID_OK);
     self.settings.threads = 3;
+    assert_same_page(&self, page);
+    const unbraid_data in_memory = self.data;
+    self.data.values = NULL;
+    self.data.read = read_rows;
+    self.data.read_context = &in_memory;
     assert_same_page(&self, page);
     const unbraid_outputs outputs = {
         .sources = {UB_NEW(&self.arena, SAMPLES * SOURCES, float), UNBRAID_FLOAT32},
@@ -133,7 +142,7 @@ TEST(a_failed_allocation_is_an_error_or_harmless) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(threads_and_outputs_at_hand_change_nothing),
+        cmocka_unit_test(threads_readers_and_outputs_at_hand_change_nothing),
         cmocka_unit_test(any_length_makes_a_page),
         cmocka_unit_test(wrong_requests_and_cancelling_give_no_page),
         cmocka_unit_test(a_failed_allocation_is_an_error_or_harmless),
