@@ -92,6 +92,10 @@ ub_traits ub_row_traits(const ub_timeline *timeline, const float *row, size_t wa
     traits.skewness = sums.powers[0] / count;
     traits.kurtosis = sums.powers[1] / count - 3;
     traits.shape_test = sqrt(count * (pow(traits.skewness, 2) / 6 + pow(traits.kurtosis, 2) / 24));
+    const double first = sums.value_lags[1] / sums.value_lags[0];
+    const double unexplained = fmax(1 - first * first, 1e-6);
+    const double second = (sums.value_lags[2] / sums.value_lags[0] - first * first) / unexplained;
+    traits.surprise = fmax(unexplained * (1 - second * second), 1e-6);
     traits.colour_test = lag_test(sums.value_lags, 0, count);
     traits.burst_test =
         lag_test(sums.size_lags, sums.sum_of_sizes * sums.sum_of_sizes / count, count);

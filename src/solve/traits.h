@@ -8,9 +8,11 @@
 typedef struct {
     double mean, variance;
     double skewness, kurtosis; /* the excess over a Gaussian's */
-    double shape_test;         /* the two together */
-    double colour_test;        /* the values correlate over time */
-    double burst_test;         /* their sizes do */
+    double surprise;    /* the share of the variance that the last two values do not predict; a tone
+                           has none */
+    double shape_test;  /* the two together */
+    double colour_test; /* the values correlate over time */
+    double burst_test;  /* their sizes do */
 } ub_traits;
 
 /* A score that chance hardly ever reaches, even among many sources. */
