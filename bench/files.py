@@ -1,7 +1,7 @@
 """Reading and writing each format, beside the library that its users would call.
 
-Each side converts the file to NPY, or NPY to the file: unbraid as a whole process, the peer with its
-imports done. The last column is the peer's own call, without the NPY file.
+Each side converts the file to NPY, or NPY to the file: unbraid as a whole process, the peer with
+its imports done. The last column is the peer's own call, without the NPY file.
 """
 
 import resource

@@ -163,6 +163,7 @@ static void describe_channel(const ub_input *input, const ub_edf_file *file, ub_
     if (!calibrated || (file->sample_bytes == 3 && strcmp(channel->name, "Status") == 0)) {
         signal->gain = 1;
         signal->offset = 0;
+        channel->unit = "";
     }
     *channel->pieces = (ub_piece){.count = channel->samples,
                                   .start = file->first_record + signal->place,

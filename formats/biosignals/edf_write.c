@@ -73,14 +73,17 @@ static unbraid_status choose_records(encoder *job) {
     const size_t longest = ub_max((size_t)fmin(10 * writer->rate + 10, MAX_RECORD_SAMPLES), unit);
     for (size_t length = unit; length <= longest; length += unit) {
         const double duration = (double)length / writer->rate;
-        const double scale = pow(10, 6 - fmax(floor(log10(duration)), 0)),
-                     printed = round(duration * scale) / scale;
-        const double error = fabs(printed - duration) / duration;
-        const double cost = fabs(log(duration)) + (writer->samples % length != 0) * 100.0 +
+        const double scale = pow(10, duration < 1 ? 7 : 6 - floor(log10(duration)));
+        const double printed = round(duration * scale) / scale,
+                     error = fabs(printed - duration) / duration;
+        const bool bare = fmod(round(printed * 1e7), 10) != 0; /* it fits only as ".4765625" */
+        const double cost = fabs(log(duration)) + bare * 50.0 +
+                            (writer->samples % length != 0) * 100.0 +
                             (error > 1e-12 ? 1000 + error * 1e12 : 0);
         if (cost < best && error < 1e-6 && writer->samples / length < MAX_RECORDS) {
             best = cost;
             job->length = length;
+            job->file.duration = printed;
         }
     }
     if (job->length == 0) {
@@ -88,8 +91,10 @@ static unbraid_status choose_records(encoder *job) {
                               "this format cannot state a rate of %.10g Hz. Write .vhdr or .mat",
                               writer->rate);
     }
-    job->file.duration =
-        ub_put_edf_number(job->file.header.duration, (double)job->length / writer->rate, 0);
+    if (ub_put_edf_number(job->file.header.duration, job->file.duration, 0) != job->file.duration) {
+        PUT(job->file.header.duration,
+            ub_print(writer->arena, ".%07.0f", job->file.duration * 1e7));
+    }
     return UNBRAID_OK;
 }
 

@@ -149,7 +149,7 @@ def test_a_faulty_field_is_named(unbraid, changed, cause):
 
 @pytest.mark.parametrize(
     ("samples", "rate", "padded"),
-    [(1009, 250, 1009), (1000, 128, 1000), (1009, 256, 1024), (900, 250.5, 1002)],
+    [(1009, 250, 1009), (1000, 128, 1000), (1281, 128, 1281), (1009, 256, 1024), (900, 250.5, 1002)],
 )
 def test_records_fit_the_length_where_they_can(unbraid, samples, rate, padded):
     values = np.round(noise(samples) * 100, 1)
