@@ -30,8 +30,8 @@ static const struct {
     {"PK\3\4", "npz", ub_read_npz},
     {"MATLAB 5.0 MAT", "mat", ub_read_mat},
     {"MATLAB 7.3 MAT", "mat", ub_read_mat},
-    {NULL, "set", ub_read_mat},
-    {NULL, "edf", ub_read_edf},
+    {"", "set", ub_read_mat},
+    {"", "edf", ub_read_edf},
     {"\377BIOSEMI", "bdf", ub_read_edf},
     {"Brain Vision Data Exchange Header", "vhdr", ub_read_brainvision},
     {"RIFF", "wav", ub_read_audio},
@@ -52,8 +52,8 @@ static bool is_text(const ub_input *input) {
 static reader choose_reader(const ub_input *input) {
     const size_t count = sizeof FORMATS / sizeof *FORMATS;
     for (size_t i = 0; i < count; i++) {
-        const size_t length = FORMATS[i].magic != NULL ? strlen(FORMATS[i].magic) : SIZE_MAX;
-        if (input->bytes.size >= length &&
+        const size_t length = strlen(FORMATS[i].magic);
+        if (length > 0 && input->bytes.size >= length &&
             memcmp(input->bytes.start, FORMATS[i].magic, length) == 0) {
             return FORMATS[i].read;
         }

@@ -66,15 +66,16 @@ static unbraid_status check_shape(const format *chosen, const char *path, const 
                        "write .npy or .csv",
                        path);
     }
-    const size_t columns = output->content == UB_NEW_COLUMNS ? output->columns
-                           : output->content == UB_CLEANED   ? recording->channel_count
-                                                             : recording->data.channels;
+    const bool whole = recording != NULL && output->content == UB_CLEANED;
+    const size_t columns = recording == NULL || output->content == UB_NEW_COLUMNS ? output->columns
+                           : whole ? recording->channel_count
+                                   : recording->data.channels;
     if (chosen->max_columns > 0 && columns > chosen->max_columns) {
         return UB_FAIL(error, UNBRAID_BAD_DATA,
                        "%s: this format holds %zu channels, not %zu. Write %s", path,
                        chosen->max_columns, columns, columns <= 1024 ? ".wav or .npy" : ".npy");
     }
-    const bool one_rate = output->content == UB_CLEANED && !(chosen->traits & HOLDS_RATES);
+    const bool one_rate = whole && !(chosen->traits & HOLDS_RATES);
     for (size_t c = 0; one_rate && c < columns; c++) {
         const ub_channel *channel = &recording->channels[c];
         if (channel->samples != recording->data.samples) {
@@ -202,7 +203,7 @@ unbraid_status ub_write(ub_batch *batch, const char *path, const ub_output *outp
         note_losses(&writer, chosen);
     }
     unbraid_status status = arena.failed ? UB_NO_MEMORY(error) : chosen->write(&writer);
-    if (status == UNBRAID_OK && arena.failed) {
+    if (arena.failed || batch->arena.failed) { /* any other complaint may only follow from this */
         status = UB_NO_MEMORY(error);
     }
     ub_release(&arena);

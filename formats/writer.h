@@ -45,7 +45,7 @@ typedef struct {
 
 static inline bool ub_has_other_rate(const ub_writer *writer, size_t column) {
     const ub_column *chosen = &writer->columns[column];
-    return chosen->carried && chosen->channel->samples != writer->samples;
+    return chosen->channel != NULL && chosen->channel->samples != writer->samples;
 }
 
 /* The name to write: the file's own where it was numbered to be unique. */

@@ -37,7 +37,8 @@ static bool keep_records(encoder *job) {
     const ub_edf_file *old = recording->origin->edf;
     const ub_edf_signal *signal =
         old != NULL ? recording->channels[recording->signal[0]].edf : NULL;
-    if (signal == NULL || (double)signal->samples / old->duration != writer->rate) {
+    if (signal == NULL || signal->samples == 0 ||
+        (double)signal->samples / old->duration != writer->rate) {
         return false;
     }
     size_t divisor = writer->samples;
@@ -61,26 +62,28 @@ static bool keep_records(encoder *job) {
  * padding. Where both cannot be had, an exact rate comes first. */
 static unbraid_status choose_records(encoder *job) {
     const ub_writer *writer = job->writer;
-    size_t unit = 1; /* a record must hold whole samples at every rate */
+    bool may_pad = true;
+    size_t most_records = writer->samples; /* each must hold whole samples at every rate */
     for (size_t c = 0; c < writer->column_count; c++) {
         if (ub_has_other_rate(writer, c)) {
-            const size_t own = writer->samples /
-                               common_divisor(writer->samples, writer->columns[c].channel->samples);
-            unit *= own / common_divisor(unit, own);
+            may_pad = false;
+            most_records = common_divisor(most_records, writer->columns[c].channel->samples);
         }
     }
+    const size_t unit = ub_max(writer->samples / ub_max(most_records, 1), 1);
     double best = INFINITY;
     const size_t longest = ub_max((size_t)fmin(10 * writer->rate + 10, MAX_RECORD_SAMPLES), unit);
     for (size_t length = unit; length <= longest; length += unit) {
+        const bool pads = writer->samples % length != 0;
         const double duration = (double)length / writer->rate;
         const double scale = pow(10, duration < 1 ? 7 : 6 - floor(log10(duration)));
         const double printed = round(duration * scale) / scale,
                      error = fabs(printed - duration) / duration;
         const bool bare = fmod(round(printed * 1e7), 10) != 0; /* it fits only as ".4765625" */
-        const double cost = fabs(log(duration)) + bare * 50.0 +
-                            (writer->samples % length != 0) * 100.0 +
+        const double cost = fabs(log(duration)) + bare * 50.0 + pads * 100.0 +
                             (error > 1e-12 ? 1000 + error * 1e12 : 0);
-        if (cost < best && error < 1e-6 && writer->samples / length < MAX_RECORDS) {
+        if (cost < best && (may_pad || !pads) && error < 1e-6 &&
+            writer->samples / length < MAX_RECORDS) {
             best = cost;
             job->length = length;
             job->file.duration = printed;

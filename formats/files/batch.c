@@ -139,7 +139,7 @@ unbraid_status ub_batch_open(ub_batch *batch, const char *path, ub_staged **open
         create(batch, file);
     }
     if (file->descriptor < 0) {
-        return cannot_write(path, errno, error);
+        return batch->arena.failed ? UB_NO_MEMORY(error) : cannot_write(path, errno, error);
     }
     if (file->replaces) {
         (void)fchmod(file->descriptor, old.st_mode & 0777U);
@@ -213,7 +213,7 @@ static bool make_ready(ub_batch *batch, ub_staged *file) {
         const char *name = hidden_name(batch, file, "old");
         file->backup = link(file->target, name) == 0 ? name : NULL;
     }
-    return true;
+    return !batch->arena.failed;
 }
 
 static void take_back(ub_staged *file) {
@@ -272,7 +272,9 @@ unbraid_status ub_batch_commit(ub_batch *batch, unbraid_error *error) {
     const ub_staged *failed = put_in_place(batch);
     drop_files(batch);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failed == NULL ? UNBRAID_OK : ub_staged_status(failed, error);
+    return failed == NULL        ? UNBRAID_OK
+           : batch->arena.failed ? UB_NO_MEMORY(error)
+                                 : ub_staged_status(failed, error);
 }
 
 void ub_batch_end(ub_batch *batch) {

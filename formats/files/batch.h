@@ -16,7 +16,7 @@ typedef struct ub_staged {
     int failure; /* an errno value, or 0 */
 } ub_staged;
 
-unbraid_status ub_batch_open(ub_batch *batch, const char *path, ub_staged **file,
+unbraid_status ub_batch_open(ub_batch *batch, const char *path, ub_staged **opened,
                              unbraid_error *error);
 
 void ub_append(ub_staged *file, const void *bytes, size_t size);

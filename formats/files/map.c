@@ -10,6 +10,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)0)
+#endif
+
+/* Reading past a mapped file's end goes unnoticed within its last page, unless that is marked. */
+enum { SMALLEST_PAGE = 4096 };
+
 const char *ub_file_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash != NULL ? slash + 1 : path;
@@ -27,6 +37,7 @@ const char *ub_with_extension(ub_arena *arena, const char *path, const char *ext
 }
 
 static void unmap(void *start, size_t size) {
+    ASAN_UNPOISON_MEMORY_REGION((char *)start + size, -size % SMALLEST_PAGE);
     munmap(start, size);
 }
 
@@ -68,6 +79,7 @@ static int map_descriptor(ub_holdings *holdings, int descriptor, ub_bytes *bytes
         return whole && errno == ENOMEM ? ENOMEM : read_stream(holdings, descriptor, bytes);
     }
     *bytes = (ub_bytes){start, size};
+    ASAN_POISON_MEMORY_REGION((char *)start + size, -size % SMALLEST_PAGE);
     return ub_hold(holdings, unmap, start, size) ? 0 : ENOMEM;
 }
 

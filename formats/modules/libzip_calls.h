@@ -14,8 +14,8 @@
     CALL(zip_get_num_entries)                                                                      \
     CALL(zip_stat_index)                                                                           \
     CALL(zip_fopen_index)                                                                          \
-    CALL(zip_fread) CALL(zip_fclose) CALL(zip_error_init) CALL(zip_error_fini)                     \
-        CALL(zip_error_strerror)
+    CALL(zip_fread)                                                                                \
+    CALL(zip_fclose) CALL(zip_error_init) CALL(zip_error_fini) CALL(zip_error_strerror)
 
 typedef struct {
     UB_LIBZIP_CALLS(UB_CALL_FIELD)

@@ -60,7 +60,7 @@ static const char *end_of_row(const char *start, const char *end, const char *kn
 unbraid_status ub_find_rows(const ub_input *input, ub_table *table) {
     const char *end = table->text.start + table->text.size, *known[3] = {NULL};
     ub_bytes *rows = NULL;
-    size_t capacity = 0;
+    size_t capacity = table->row_count = 0;
     for (const char *start = table->text.start; start < end;) {
         const ub_bytes row = {start, (size_t)(end_of_row(start, end, known) - start)};
         start += ub_min(row.size + 1, (size_t)(end - start));

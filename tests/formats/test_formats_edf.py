@@ -67,6 +67,8 @@ def test_removing_nothing_keeps_other_rates_and_the_header(unbraid):
             old.physical_range,
             old.transducer_type,
         )
+    unbraid("clean model.json x.edf --rate 250 -o fast.edf")
+    assert_array_equal(edfio.read_edf(unbraid.folder / "fast.edf").signals[3].digital, slow.digital)
     unbraid.refuses("clean model.json x.edf -o y.vhdr", 1, "Write .edf")
 
 
@@ -149,7 +151,13 @@ def test_a_faulty_field_is_named(unbraid, changed, cause):
 
 @pytest.mark.parametrize(
     ("samples", "rate", "padded"),
-    [(1009, 250, 1009), (1000, 128, 1000), (1281, 128, 1281), (1009, 256, 1024), (900, 250.5, 1002)],
+    [
+        (1009, 250, 1009),
+        (1000, 128, 1000),
+        (1281, 128, 1281),
+        (1009, 256, 1024),
+        (900, 250.5, 1002),
+    ],
 )
 def test_records_fit_the_length_where_they_can(unbraid, samples, rate, padded):
     values = np.round(noise(samples) * 100, 1)
