@@ -327,7 +327,7 @@ unbraid_status ub_climb_begin(ub_climb *climb) {
 static double em_step(ub_climb *climb) {
     ub_lbfgs *lbfgs = &climb->lbfgs;
     ub_estimate_assign(&climb->trial, climb->estimate);
-    ub_update(climb->rules, &climb->expected, &climb->trial, climb->scratch);
+    ub_update(climb->rules, &climb->expected, &climb->trial, NULL, climb->scratch);
     const double objective = evaluate_trial(climb, lbfgs->trial_gradient);
     const double gain = objective - lbfgs->objective;
     if (!(gain > -ROUNDING)) {

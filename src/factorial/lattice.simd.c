@@ -21,6 +21,12 @@ UB_INLINE ub_mask lane_numbers(void) {
     return load_mask(numbers);
 }
 
+/* 0 below the range of normal numbers, and capped near the top of it. */
+UB_INLINE ub_vector power_of_two(ub_vector bits) {
+    const ub_vector most = ub_splat(110);
+    return ub_where(bits > -125, ub_exp2_inline(ub_select(bits < most, bits, most)));
+}
+
 /* These two finish a reduction over a row: with one lane, it runs across the vector too. */
 UB_INLINE ub_vector lane_sum(const ub_lattice *lattice, ub_vector sums) {
     return lattice->lanes > 1 ? sums : ub_splat((float)ub_total(sums));
@@ -204,15 +210,9 @@ static void filter(const ub_lattice *lattice, ub_lanes lanes, float *row, float 
     largest = lane_maximum(lattice, largest);
     const ub_vector shift =
         ub_select(largest > -0x1p22F, (largest - 0x1.8p23F) + 0x1.8p23F, largest);
-    for (size_t at = 0; at < size; at += UB_WIDTH) {
-        ub_store(row + at, -ub_maximum(shift - ub_load(row + at), ub_splat(-110)));
-    }
-    for (size_t at = 0; at < size; at += UB_WIDTH) {
-        ub_store(row + at, ub_exp2(ub_load(row + at)));
-    }
     ub_vector total = {0};
     for (size_t at = 0; at < size; at += UB_WIDTH) {
-        const ub_vector joint = ub_load(row + at) * ub_load(predicted + at);
+        const ub_vector joint = power_of_two(ub_load(row + at) - shift) * ub_load(predicted + at);
         ub_store(row + at, joint);
         total += joint;
     }
@@ -327,7 +327,7 @@ static ub_mask draw_vectors(size_t size, float *scores, ub_vector largest, ub_ve
                             ub_vector *weights) {
     ub_vector total = {0};
     for (size_t at = 0; at < size; at += UB_WIDTH) {
-        total += ub_exp2(ub_load(scores + at) - largest);
+        total += power_of_two(ub_load(scores + at) - largest);
         ub_store(scores + at, total);
     }
     ub_mask passed = {0};

@@ -27,7 +27,7 @@ typedef struct {
     ub_field field;
     ub_expected expected, cooled;
     ub_estimate other; /* the last estimate; or the average, once a stochastic run has arrived */
-    double *scratch;
+    double *heading, *scratch;
     double objective; /* nats per sample */
     double windows[2];
     size_t steps, arrived; /* the second counts steps since arriving */
@@ -72,7 +72,8 @@ static unbraid_status restore(run *self, bool learning) {
 static unbraid_status plain_step(run *self, ub_step *step) {
     const double before = self->objective;
     const double likelihood = self->expected.log_likelihood;
-    ub_update(self->method->rules, &self->expected, self->estimate, self->scratch);
+    ub_update(self->method->rules, &self->expected, self->estimate,
+              is_stochastic(self->algorithm) ? NULL : self->heading, self->scratch);
     UB_TRY(restore(self, true));
     step->objective = self->objective;
     step->movement = ub_movement_of_gain(self->method->rules, self->estimate,
@@ -167,6 +168,7 @@ static void create(run *self) {
     if (sweeps) {
         self->expected = ub_expected_create(arena, estimate, false);
         self->other = ub_estimate_clone(arena, estimate);
+        self->heading = UB_NEW(arena, estimate->channels * (estimate->sources + 1), double);
         self->scratch = UB_NEW(arena, ub_update_scratch(estimate), double);
     }
 }

@@ -8,7 +8,7 @@
 #include "independent/independent.h"
 #include "model/assign.h"
 
-enum { ALONE_ITERATIONS = 12, ALONE_SAMPLES = 8000 };
+enum { SEPARATING_STATES = 3, ALONE_ITERATIONS = 12, ALONE_SAMPLES = 8000 };
 
 /* An output as one source. */
 typedef struct {
@@ -48,6 +48,8 @@ static unbraid_status find_independent(ub_job *job, separation *work) {
     inner.settings.model = UNBRAID_MODEL_INDEPENDENT;
     inner.settings.sources = (int)n;
     inner.settings.order = 0;
+    inner.settings.states = &(int){SEPARATING_STATES};
+    inner.settings.state_counts = 1;
     inner.settings.seed = job->settings.seed;
     unbraid_model *model = NULL;
     const unbraid_status status = ub_independent_fit(&inner, &data, &model);
@@ -60,12 +62,71 @@ static unbraid_status find_independent(ub_job *job, separation *work) {
     return found || status == UNBRAID_NO_MEMORY ? status : UNBRAID_BAD_DATA;
 }
 
+static double squared_kurtosis(size_t count, const double *a, const double *b, double weight) {
+    double second = 0;
+    double fourth = 0;
+    for (size_t t = 0; t < count; t++) {
+        const double square = (a[t] + weight * b[t]) * (a[t] + weight * b[t]);
+        second += square;
+        fourth += square * square;
+    }
+    return pow(fourth * (double)count / (second * second) - 3, 2);
+}
+
+/* a, b become (a + b) / sqrt 2 and (a - b) / sqrt 2. */
+static void turn_pair(size_t count, size_t stride, double *a, double *b) {
+    for (size_t i = 0; i < count * stride; i += stride) {
+        const double sum = (a[i] + b[i]) * M_SQRT1_2;
+        b[i] = (a[i] - b[i]) * M_SQRT1_2;
+        a[i] = sum;
+    }
+}
+
+/* A separation can come to rest with two outputs that each hold half of two sources. Their sum and
+ * difference then have four times the squared kurtosis, where those of true sources have less. */
+static unbraid_status leave_saddles(separation *work, unbraid_error *error) {
+    const ub_observed *few = &work->few;
+    const size_t m = few->channels;
+    const size_t n = work->estimate->sources;
+    const size_t count = few->samples - few->incomplete;
+    double *outputs = UB_NEW(&work->arena, n * count, double);
+    if (outputs == NULL) {
+        return UB_NO_MEMORY(error);
+    }
+    for (size_t i = 0; i < n; i++) {
+        ub_observed output;
+        const unbraid_status status =
+            ub_observed_project(few, work->unmixing + i * m, &output, error);
+        for (size_t t = 0; t < count && status == UNBRAID_OK; t++) {
+            outputs[i * count + t] = output.values[t];
+        }
+        ub_release(&output.arena);
+        UB_TRY(status);
+    }
+    const double chance = 2000 / (double)count;
+    for (size_t i = 0; i < n; i++) {
+        for (size_t j = 0; j < i; j++) {
+            double *a = outputs + i * count;
+            double *b = outputs + j * count;
+            if (squared_kurtosis(count, a, b, 1) + squared_kurtosis(count, a, b, -1) >
+                2 * (squared_kurtosis(count, a, b, 0) + squared_kurtosis(count, b, a, 0)) +
+                    chance) {
+                turn_pair(count, 1, a, b);
+                turn_pair(m, 1, work->unmixing + i * m, work->unmixing + j * m);
+                turn_pair(m, n, work->mixing + i, work->mixing + j);
+            }
+        }
+    }
+    return UNBRAID_OK;
+}
+
 static unbraid_status find_separation(ub_job *job, separation *work) {
     const size_t m = work->estimate->channels;
     const size_t n = work->estimate->sources;
     const unbraid_model *given = work->ground.given;
     if (given->mixing == NULL) {
-        return find_independent(job, work);
+        UB_TRY(find_independent(job, work));
+        return leave_saddles(work, job->error);
     }
     for (size_t i = 0; i < m * n; i++) {
         work->mixing[i] = given->mixing[i] / work->ground.observed->unit[i / n];

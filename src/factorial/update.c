@@ -5,6 +5,9 @@
 
 #include "base/linalg.h"
 
+/* The objective is quadratic in the mixing, so any factor below 2 still raises it. */
+static const double OVERRELAXATION = 1.8;
+
 ub_freedom ub_source_freedom(const ub_rules *rules, size_t source) {
     if (rules->held == NULL) {
         return (ub_freedom){true, true, true, true};
@@ -260,7 +263,7 @@ static void find_mixing_change(const ub_rules *rules, const ub_expected *expecte
 }
 
 void ub_update(const ub_rules *rules, const ub_expected *expected, const ub_estimate *estimate,
-               double *scratch) {
+               double *heading, double *scratch) {
     const size_t m = estimate->channels;
     const size_t columns = estimate->sources + 1;
     for (size_t j = 0; j < estimate->sources; j++) {
@@ -269,6 +272,11 @@ void ub_update(const ub_rules *rules, const ub_expected *expected, const ub_esti
     double *change = scratch;
     double *left = scratch + m * columns;
     find_mixing_change(rules, expected, estimate, change, left);
+    if (heading != NULL) {
+        const bool onward = ub_dot(m * columns, change, heading) > 0;
+        memcpy(heading, change, m * columns * sizeof *change);
+        ub_scale(m * columns, onward ? OVERRELAXATION : 1, change);
+    }
     ub_add_scaled(m * columns, 1, change, estimate->mixing);
     if (rules->hold_noise) {
         return;

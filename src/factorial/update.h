@@ -62,8 +62,9 @@ double ub_free_parameters(const ub_rules *rules, const ub_estimate *estimate);
 /* The doubles of scratch that the functions here need. */
 size_t ub_update_scratch(const ub_estimate *estimate);
 
-/* The M-step, in place, from the sums that were found for this estimate. */
+/* The M-step, in place, from the sums that were found for this estimate. `heading`, if given, keeps
+ * the mixing's last change; while changes go the same way, they are lengthened. */
 void ub_update(const ub_rules *rules, const ub_expected *expected, const ub_estimate *estimate,
-               double *scratch);
+               double *heading, double *scratch);
 
 #endif
