@@ -28,3 +28,5 @@ target_link_options(formats_test_memory PRIVATE LINKER:--wrap=calloc,--wrap=real
 add_subdirectory(formats/fuzz)
 add_c_tests(report)
 target_link_options(report_test_call PRIVATE -Wl,--wrap=calloc)
+add_c_tests(factorial)
+target_link_options(factorial_test_awkward PRIVATE -Wl,--wrap=calloc)

@@ -16,7 +16,7 @@ typedef struct {
 static bool allocate(ub_exact *exact) {
     const ub_joint *joint = exact->joint;
     const ub_lattice *lattice = &joint->lattice;
-    const ub_cutting cutting = ub_cutting_for(lattice, joint->observed->samples, exact->overlap);
+    const ub_cutting cutting = ub_cutting_for(lattice, joint->observed, exact->overlap);
     const size_t workers = cutting.tasks > 1 ? ub_pool_size(joint->pool) : 1;
     ub_arena *arena = &exact->arena;
     ub_release(arena);
@@ -32,10 +32,14 @@ static bool allocate(ub_exact *exact) {
     return !arena->failed;
 }
 
-static void check_cut(pass *work, const ub_cut *leaving, size_t leaving_lane,
-                      const ub_cut *entering, size_t entering_lane) {
-    if (!work->disagreed && !ub_cuts_agree(&work->exact->joint->lattice, work->decoded.path != NULL,
-                                           leaving, leaving_lane, entering, entering_lane)) {
+/* Checks the cut before a lane. Nothing crosses one where a segment begins. */
+static void check_cut(pass *work, const ub_stretch *stretch, size_t lane, const ub_cut *leaving,
+                      size_t leaving_lane) {
+    const ub_joint *joint = work->exact->joint;
+    const size_t sample = (size_t)stretch->origin + lane * stretch->cutting.length;
+    if (!work->disagreed && sample < joint->observed->samples && !joint->observed->starts[sample] &&
+        !ub_cuts_agree(&joint->lattice, work->decoded.path != NULL, leaving, leaving_lane,
+                       &stretch->entering, lane)) {
         work->disagreed = true;
     }
 }
@@ -51,20 +55,17 @@ static void run_task(void *context, size_t index, size_t worker) {
     stretch->decoded = work->decoded;
     ub_stretch_run(stretch, work->first_task + index);
     for (size_t lane = 1; lane < joint->lattice.lanes; lane++) {
-        if ((size_t)stretch->origin + lane * stretch->cutting.length < joint->observed->samples) {
-            check_cut(work, &stretch->leaving, lane - 1, &stretch->entering, lane);
-        }
+        check_cut(work, stretch, lane, &stretch->leaving, lane - 1);
     }
 }
 
 static void commit_task(void *context, size_t index, size_t worker) {
+    (void)index;
     pass *work = context;
     ub_exact *exact = work->exact;
     const ub_lattice *lattice = &exact->joint->lattice;
     ub_stretch *stretch = &exact->stretches[worker];
-    if (work->first_task + index > 0) {
-        check_cut(work, &exact->carried, lattice->lanes - 1, &stretch->entering, 0);
-    }
+    check_cut(work, stretch, 0, &exact->carried, lattice->lanes - 1);
     const ub_cut spare = exact->carried;
     exact->carried = stretch->leaving;
     stretch->leaving = spare;

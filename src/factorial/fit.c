@@ -199,13 +199,29 @@ static unbraid_status search(fitting *work) {
     size_t samples = 0;
     UB_TRY(plan_search(work, &samples));
     UB_TRY(ub_observed_subset(&work->observed, samples, &work->subset, work->job->error));
-    ub_search searching = {.job = work->job, .ground = {&work->subset, &work->rules, work->init}};
+    /* The subset's segments begin anywhere, so the search takes no given initial probabilities. */
+    unbraid_model given = *work->init;
+    ub_rules rules = work->rules;
+    given.source = UB_COPY(&work->arena, given.source, given.sources, unbraid_source);
+    if (work->arena.failed) {
+        return UB_NO_MEMORY(work->job->error);
+    }
+    for (size_t j = 0; given.source != NULL && j < given.sources; j++) {
+        given.source[j].chain.initial = NULL;
+    }
+    rules.held = rules.held != NULL ? given.source : NULL;
+    ub_search searching = {.job = work->job, .ground = {&work->subset, &rules, &given}};
     searching.notes = &work->notes;
     searching.free_form = settings->noise == UNBRAID_FORM_AUTO &&
                           work->init->noise_covariance == NULL && work->observed.channels > 1 &&
                           settings->iterations != 0;
     const size_t notes = work->notes.count;
     UB_TRY(ub_search_sizes(&searching, &work->best));
+    for (size_t j = 0; given.source != NULL && j < given.sources; j++) {
+        const unbraid_source source = ub_estimate_source(&work->best.estimate, j);
+        ub_source_overlay(&source,
+                          &(unbraid_source){.chain.initial = work->init->source[j].chain.initial});
+    }
     work->rules.form = work->best.form;
     if (work->best.starts > 1) {
         ub_note(&work->notes, "Took the likeliest of %zu starts, ranked by %s.", work->best.starts,

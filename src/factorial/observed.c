@@ -289,35 +289,39 @@ unbraid_status ub_observed_read(ub_job *job, const unbraid_data *data, ub_readin
 
 unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_observed *subset,
                                   unbraid_error *error) {
-    enum { RUNS = 16 };
+    enum { RUN = 256, SHORT = 3000 };
     const size_t m = whole->channels;
     *subset = (ub_observed){0};
-    if (2 * whole->samples <= 3 * samples) {
+    if (whole->samples <= SHORT) {
         *subset = *whole;
         subset->arena = (ub_arena){0};
         return UNBRAID_OK;
     }
-    const size_t length = samples / RUNS;
-    if (!allocate(subset, m, RUNS * length)) {
+    const bool all = 2 * whole->samples <= 3 * samples;
+    const size_t runs = ub_divide_up(all ? whole->samples : samples, RUN);
+    const size_t spacing = all ? RUN : whole->samples / runs;
+    if (!allocate(subset, m, runs * RUN)) {
         return UB_NO_MEMORY(error);
     }
-    subset->samples = RUNS * length;
+    subset->period = RUN;
     memcpy(subset->centre, whole->centre, m * sizeof(double));
     memcpy(subset->unit, whole->unit, m * sizeof(double));
-    for (size_t run = 0; run < RUNS; run++) {
-        const size_t first = run * whole->samples / RUNS;
-        memcpy(subset->values + run * length * m, whole->values + first * m,
+    for (size_t run = 0; run < runs; run++) {
+        const size_t first = run * spacing;
+        const size_t length = ub_min(RUN, whole->samples - first);
+        memcpy(subset->values + run * RUN * m, whole->values + first * m,
                length * m * sizeof(float));
-        memcpy(subset->starts + run * length, whole->starts + first, length);
-        subset->starts[run * length] = 1;
+        memcpy(subset->starts + run * RUN, whole->starts + first, length);
+        subset->starts[run * RUN] = 1;
+        subset->samples += length;
     }
     for (size_t p = 0; p < whole->patterns; p++) {
         const ub_pattern *pattern = &whole->pattern[p];
         for (size_t i = pattern->first; i < pattern->first + pattern->count; i++) {
-            const size_t run = (((size_t)whole->listed[i] + 1) * RUNS - 1) / whole->samples;
-            const size_t step = whole->listed[i] - run * whole->samples / RUNS;
-            for (size_t c = 0; c < m && step < length; c++) {
-                float *value = &subset->values[(run * length + step) * m + c];
+            const size_t run = whole->listed[i] / spacing;
+            const size_t step = whole->listed[i] % spacing;
+            for (size_t c = 0; c < m && run < runs && step < RUN; c++) {
+                float *value = &subset->values[(run * RUN + step) * m + c];
                 *value = pattern->missing[c] ? NAN : *value;
             }
         }
@@ -332,6 +336,7 @@ unbraid_status ub_observed_project(const ub_observed *whole, const double *weigh
         return UB_NO_MEMORY(error);
     }
     projection->unit[0] = 1;
+    projection->period = whole->incomplete == 0 ? whole->period : 0;
     for (size_t t = 0; t < whole->samples; t++) {
         if (ub_observed_complete(whole, t)) {
             double sum = 0;

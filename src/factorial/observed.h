@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     ub_arena arena;
     size_t channels, samples;
+    size_t period;   /* if not 0, a segment begins at every multiple of this */
     float *values;   /* (samples + 1) x channels: 0 where missing, and in the extra sample */
     uint8_t *starts; /* samples + 1: whether a segment begins; set in the extra sample */
     double *centre;  /* channels: the recording is centre + unit x value */
@@ -42,7 +43,8 @@ typedef struct {
 unbraid_status ub_observed_read(ub_job *job, const unbraid_data *data, ub_reading reading,
                                 ub_observed *observed);
 
-/* About `samples` samples in runs spread evenly; a view of the whole if it is not much longer. */
+/* About `samples` samples in short segments spread evenly, so that a chain that forgets slowly
+ * costs no more than another. A short recording is borrowed whole. */
 unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_observed *subset,
                                   unbraid_error *error);
 

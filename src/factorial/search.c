@@ -9,6 +9,9 @@
 /* All starts run briefly, and the best few of them on to the top. */
 enum { BRIEF_ITERATIONS = 15, FULL_ITERATIONS = 100, FINALISTS = 4, BATCH = 8 };
 
+/* After so many, most starts are mutations of the two best so far. */
+enum { FRESH_STARTS = 2 * BATCH };
+
 /* The operations that the brief runs may take together, unless the number of starts is given. */
 static const double BRIEF_WORK = 1e10;
 
@@ -72,7 +75,7 @@ static size_t count_starts(const ub_search *search, const ub_candidate *sample) 
     const ub_cost cost = ub_cost_of(search->ground.observed, estimate);
     const double work = (sample->joint ? cost.joint_work : 4 * cost.field_work) *
                         (double)search->ground.observed->samples * BRIEF_ITERATIONS;
-    return (size_t)fmin(fmax(BRIEF_WORK / work, overcomplete ? 6 : 1), overcomplete ? 36 : 10);
+    return (size_t)fmin(fmax(BRIEF_WORK / work, overcomplete ? 6 : 1), overcomplete ? 40 : 10);
 }
 
 typedef struct {
@@ -151,8 +154,13 @@ static unbraid_status make_start(const tournament *work, size_t number, ub_candi
         }
     }
     ub_random random = ub_random_stream(job->settings.seed, number);
-    ub_start_by_chance(ground, (ub_start_kind)(number % UB_START_KINDS), &random, estimate,
-                       work->scratch);
+    const ub_start_kind kind = (ub_start_kind)(number % UB_START_KINDS);
+    if (number < FRESH_STARTS || number / BATCH % 4 == 1) {
+        ub_start_by_chance(ground, kind, &random, estimate, work->scratch);
+    } else {
+        ub_estimate_assign(estimate, &work->slots[number % 2].estimate);
+        ub_start_mutate(ground, kind, &random, estimate, work->scratch);
+    }
     return UNBRAID_OK;
 }
 

@@ -113,6 +113,19 @@ static double reach_of(ub_ground ground, const ub_estimate *estimate, size_t j) 
     return ub_column_product(ground.rules, estimate, column, column, estimate->sources + 1);
 }
 
+/* Sizes a column that was drawn: to its share of the data, or for a jump to one step of its source.
+ */
+static void size_column(ub_ground ground, ub_start_kind kind, const ub_estimate *estimate,
+                        size_t j) {
+    const unbraid_source source = ub_estimate_source(estimate, j);
+    const double reach =
+        SOURCE_SHARE * fmin(1, (double)estimate->channels / (double)estimate->sources);
+    scale_column(estimate, j,
+                 kind == UB_START_JUMPS && source.chain.states > 1
+                     ? 1 / (source.means[1] - source.means[0])
+                     : sqrt(reach / reach_of(ground, estimate, j)));
+}
+
 void ub_start_by_chance(ub_ground ground, ub_start_kind kind, ub_random *random,
                         const ub_estimate *estimate, double *scratch) {
     const size_t m = estimate->channels;
@@ -123,13 +136,8 @@ void ub_start_by_chance(ub_ground ground, ub_start_kind kind, ub_random *random,
         ub_shape_source(&source, kind, random);
         draw_column(ground, jumps, random, estimate, j, scratch);
     }
-    const double reach = SOURCE_SHARE * fmin(1, (double)m / (double)n);
     for (size_t j = 0; j < n; j++) {
-        const unbraid_source source = ub_estimate_source(estimate, j);
-        const bool sized = jumps && source.chain.states > 1;
-        scale_column(estimate, j,
-                     sized ? 1 / (source.means[1] - source.means[0])
-                           : sqrt(reach / reach_of(ground, estimate, j)));
+        size_column(ground, kind, estimate, j);
     }
     ub_observed_covariance(ground.observed, estimate->noise);
     ub_scale(m * m,
@@ -137,6 +145,21 @@ void ub_start_by_chance(ub_ground ground, ub_start_kind kind, ub_random *random,
              : jumps ? 0.05
                      : 1 - SOURCE_SHARE,
              estimate->noise);
+    ub_start_conform(ground, estimate, scratch);
+}
+
+void ub_start_mutate(ub_ground ground, ub_start_kind kind, ub_random *random,
+                     const ub_estimate *estimate, double *scratch) {
+    const size_t m = estimate->channels;
+    for (size_t count = 1 + ub_random_bits(random) % 2; count > 0; count--) {
+        const size_t j = ub_random_bits(random) % estimate->sources;
+        const unbraid_source source = ub_estimate_source(estimate, j);
+        ub_shape_source(&source, kind, random);
+        draw_column(ground, kind == UB_START_JUMPS, random, estimate, j, scratch);
+        size_column(ground, kind, estimate, j);
+    }
+    ub_observed_covariance(ground.observed, scratch);
+    ub_add_scaled(m * m, 0.1 * pow(0.01, ub_uniform(random)), scratch, estimate->noise);
     ub_start_conform(ground, estimate, scratch);
 }
 

@@ -20,6 +20,10 @@ typedef struct {
 void ub_start_by_chance(ub_ground ground, ub_start_kind kind, ub_random *random,
                         const ub_estimate *estimate, double *scratch);
 
+/* Draws one or two sources of an estimate anew, and loosens the rest. */
+void ub_start_mutate(ub_ground ground, ub_start_kind kind, ub_random *random,
+                     const ub_estimate *estimate, double *scratch);
+
 /* A source of mean 0 and variance near 1. */
 void ub_shape_source(const unbraid_source *source, ub_start_kind kind, ub_random *random);
 

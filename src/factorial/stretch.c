@@ -13,12 +13,14 @@ static size_t chunk_steps(const ub_lattice *lattice) {
     return ub_max(ub_min(CHUNK_FLOATS / lattice->pitch, UB_VIEW_STEPS), FEWEST_CHUNK_STEPS);
 }
 
-ub_cutting ub_cutting_for(const ub_lattice *lattice, size_t samples, size_t overlap) {
+ub_cutting ub_cutting_for(const ub_lattice *lattice, const ub_observed *observed, size_t overlap) {
+    const size_t samples = observed->samples;
     const size_t wanted = ub_max(lattice->lanes > 1 ? 256 : 512, 12 * overlap);
     size_t tasks = ub_divide_up(samples, wanted * lattice->lanes);
     const size_t multiple = tasks > 8 ? 4 : tasks > 1 ? 2 : 1;
     tasks = ub_divide_up(tasks, multiple) * multiple;
     ub_cutting cutting = {overlap, ub_divide_up(samples, tasks * lattice->lanes), 0, 0, 0};
+    cutting.length = observed->period > 0 ? observed->period : cutting.length;
     cutting.tasks = ub_divide_up(samples, cutting.length * lattice->lanes);
     const size_t steps = ub_min(cutting.length + overlap, samples);
     cutting.span = steps * lattice->pitch <= KEPT_FLOATS

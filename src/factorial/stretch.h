@@ -15,7 +15,7 @@ typedef struct {
     size_t spans;
 } ub_cutting;
 
-ub_cutting ub_cutting_for(const ub_lattice *lattice, size_t samples, size_t overlap);
+ub_cutting ub_cutting_for(const ub_lattice *lattice, const ub_observed *observed, size_t overlap);
 
 /* At the first sample after a cut. */
 typedef struct {

@@ -53,29 +53,37 @@ static double choices_log_prior(size_t count, const double *probabilities) {
     return UB_TRANSITION_PRIOR_SAMPLES * sum;
 }
 
-static double source_log_prior(const ub_rules *rules, const ub_estimate *estimate, size_t index) {
-    const unbraid_source source = ub_estimate_source(estimate, index);
-    const size_t states = source.chain.states;
+static double chain_log_prior(const ub_rules *rules, const ub_estimate *estimate, size_t index) {
+    const unbraid_chain chain = ub_estimate_source(estimate, index).chain;
     const ub_freedom free = ub_source_freedom(rules, index);
-    const double typical = ub_typical_variance(rules, estimate, index);
-    double sum = free.initial ? choices_log_prior(states, source.chain.initial) : 0;
-    sum += free.transitions ? choices_log_prior(states * states, source.chain.transitions) : 0;
-    for (size_t k = 0; free.variances && k < states; k++) {
-        sum += ub_variance_log_prior(source.variances[k], typical);
+    return (free.initial ? choices_log_prior(chain.states, chain.initial) : 0) +
+           (free.transitions ? choices_log_prior(chain.states * chain.states, chain.transitions)
+                             : 0);
+}
+
+double ub_mixing_log_prior(const ub_rules *rules, const ub_estimate *estimate) {
+    const size_t n = estimate->sources;
+    double sum = 0;
+    for (size_t j = 0; j < n; j++) {
+        const unbraid_source source = ub_estimate_source(estimate, j);
+        const double typical = ub_typical_variance(rules, estimate, j);
+        for (size_t k = 0; ub_source_freedom(rules, j).variances && k < source.chain.states; k++) {
+            sum += ub_variance_log_prior(source.variances[k], typical);
+        }
+    }
+    for (size_t i = 0;
+         rules->prior_mean != NULL && !rules->hold_mixing && i < estimate->channels * n; i++) {
+        const double distance = estimate->mixing[i + i / n] - rules->prior_mean[i];
+        sum -= rules->prior_precision[i] * distance * distance / 2;
     }
     return sum;
 }
 
 double ub_log_prior(const ub_rules *rules, const ub_estimate *estimate, double *scratch) {
     const size_t m = estimate->channels;
-    const size_t n = estimate->sources;
-    double sum = 0;
-    for (size_t j = 0; j < n; j++) {
-        sum += source_log_prior(rules, estimate, j);
-    }
-    for (size_t i = 0; rules->prior_mean != NULL && !rules->hold_mixing && i < m * n; i++) {
-        const double distance = estimate->mixing[i + i / n] - rules->prior_mean[i];
-        sum -= rules->prior_precision[i] * distance * distance / 2;
+    double sum = ub_mixing_log_prior(rules, estimate);
+    for (size_t j = 0; j < estimate->sources; j++) {
+        sum += chain_log_prior(rules, estimate, j);
     }
     if (!rules->hold_noise) {
         double log_density = 0;
@@ -241,24 +249,46 @@ static void regress_with_prior(const ub_rules *rules, const ub_expected *expecte
     }
 }
 
-/* The prior on the variances depends on the mixing, too weakly to need more than its slope. */
+/* The prior on the variances depends on the mixing too, and enters by its slope alone. */
 static void find_mixing_change(const ub_rules *rules, const ub_expected *expected,
-                               const ub_estimate *estimate, double *change, double *scratch) {
+                               const ub_estimate *estimate, const double *precision, double *change,
+                               double *scratch) {
     const size_t m = estimate->channels;
     const size_t columns = estimate->sources + 1;
     double *gradient = scratch;
-    double *square = scratch + m * columns;
-    double log_density = 0;
     memset(gradient, 0, m * columns * sizeof *gradient);
     ub_add_mixing_prior_gradient(rules, estimate, gradient);
-    if (rules->prior_mean != NULL && ub_noise_precision(estimate, NULL, square, &log_density)) {
-        ub_dgemm(UB_NN, m, columns, m, 1, square, m, expected->cross, columns, 1, gradient,
+    if (rules->prior_mean != NULL) {
+        ub_dgemm(UB_NN, m, columns, m, 1, precision, m, expected->cross, columns, 1, gradient,
                  columns);
-        regress_with_prior(rules, expected, estimate, square, gradient, change);
+        regress_with_prior(rules, expected, estimate, precision, gradient, change);
     } else {
         ub_multiply(UB_NN, m, columns, m, estimate->noise, gradient, change);
         ub_add_scaled(m * columns, 1, expected->cross, change);
-        regress(rules, expected, estimate, change, square);
+        regress(rules, expected, estimate, change, scratch);
+    }
+}
+
+/* Makes the change, halved until it is a gain in spite of that. */
+static void change_mixing(const ub_rules *rules, const ub_expected *expected,
+                          const ub_estimate *estimate, const double *precision, double *change,
+                          double *scratch) {
+    enum { HALVINGS = 10 };
+    const size_t m = estimate->channels;
+    const size_t columns = estimate->sources + 1;
+    const size_t size = m * columns;
+    ub_multiply(UB_NN, m, columns, m, precision, change, scratch);
+    ub_multiply(UB_NN, m, columns, columns, change, expected->second, scratch + size);
+    double slope = ub_dot(size, scratch, expected->cross);
+    double curve = ub_dot(size, scratch, scratch + size);
+    const double before = ub_mixing_log_prior(rules, estimate);
+    ub_add_scaled(size, 1, change, estimate->mixing);
+    for (int i = 0;
+         i < HALVINGS && slope - curve / 2 + ub_mixing_log_prior(rules, estimate) < before; i++) {
+        ub_scale(size, 0.5, change);
+        ub_add_scaled(size, -1, change, estimate->mixing);
+        slope /= 2;
+        curve /= 4;
     }
 }
 
@@ -269,15 +299,18 @@ void ub_update(const ub_rules *rules, const ub_expected *expected, const ub_esti
     for (size_t j = 0; j < estimate->sources; j++) {
         update_source(rules, expected, estimate, j);
     }
-    double *change = scratch;
-    double *left = scratch + m * columns;
-    find_mixing_change(rules, expected, estimate, change, left);
+    double *precision = scratch;
+    double *change = precision + m * m;
+    double *left = change + m * columns;
+    double log_density = 0;
+    ub_noise_precision(estimate, NULL, precision, &log_density);
+    find_mixing_change(rules, expected, estimate, precision, change, left);
     if (heading != NULL) {
         const bool onward = ub_dot(m * columns, change, heading) > 0;
         memcpy(heading, change, m * columns * sizeof *change);
         ub_scale(m * columns, onward ? OVERRELAXATION : 1, change);
     }
-    ub_add_scaled(m * columns, 1, change, estimate->mixing);
+    change_mixing(rules, expected, estimate, precision, change, left);
     if (rules->hold_noise) {
         return;
     }

@@ -40,8 +40,10 @@ double ub_column_product(const ub_rules *rules, const ub_estimate *estimate, con
 /* Where the prior on a source's variances peaks. It follows the source's scale. */
 double ub_typical_variance(const ub_rules *rules, const ub_estimate *estimate, size_t source);
 
-/* Log prior densities, up to constants. */
+/* Log prior densities, up to constants: of one variance, of all that depends on the mixing, and of
+ * everything. */
 double ub_variance_log_prior(double variance, double typical);
+double ub_mixing_log_prior(const ub_rules *rules, const ub_estimate *estimate);
 double ub_log_prior(const ub_rules *rules, const ub_estimate *estimate, double *scratch);
 
 /* Adds the log prior's gradient in the mixing to `gradient` (channels x (sources + 1)). */
