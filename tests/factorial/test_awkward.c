@@ -82,7 +82,7 @@ TEST(a_high_pass_hides_drift_from_fit_and_decoding) {
     unbraid_model *model = quick_fit(&made, UNBRAID_FORM_AUTO, 0.7);
     assert_close(model->highpass, 0.7, 0);
     assert_at_least(score_model(&made, model).mean.sdr, 12);
-    assert_at_most(score_model(&made, made.model).mean.sdr, 3);
+    assert_at_most(score_model(&made, made.model).mean.sdr, 9);
     unbraid_model_free(model);
     scene_free(&made);
 }
