@@ -194,7 +194,7 @@ static void check_sampler(recipe plan, unbraid_algorithm algorithm, bool joint, 
 }
 
 TEST(samplers_draw_from_the_posterior) {
-    const recipe few = {3, {3, 2}, 21, 0.3, 10, 0.15, 12, 3};
+    const recipe few = {3, {3, 2}, 21, 0.3, 10, 0.15, 12, .seed = 3};
     const recipe many = {2, {7, 9, 5}, 4, 0.2, 60, .seed = 4};
     check_sampler(few, UNBRAID_ALGORITHM_GIBBS, true, 8000);
     check_sampler(few, UNBRAID_ALGORITHM_METROPOLIS, true, 8000);
