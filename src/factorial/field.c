@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/linalg.h"
 #include "base/random.h"
 #include "chain/chain.h"
 
@@ -250,4 +251,38 @@ unbraid_status ub_field_sweep(ub_field *field, const ub_estimate *estimate,
     }
     ub_residual_expect(field, estimate, expected);
     return UNBRAID_OK;
+}
+
+/* Given the states, the sources' posterior precision is A' R^-1 A + V^-1, and mean field keeps its
+ * diagonal. The loss is averaged over joint states drawn from the chains. */
+double ub_field_shortfall(const ub_estimate *estimate) {
+    enum { DRAWS = 64 };
+    const size_t m = estimate->channels;
+    const size_t n = estimate->sources;
+    ub_arena arena = {0};
+    double *noise = UB_NEW(&arena, m * m, double);
+    double *weighted = UB_NEW(&arena, m * (n + 1), double);
+    double *precision = UB_NEW(&arena, n * n, double);
+    double log_density = 0;
+    const bool ready = !arena.failed && ub_noise_precision(estimate, NULL, noise, &log_density);
+    double sum = arena.failed ? NAN : 0;
+    if (ready) {
+        ub_multiply(UB_NN, m, n + 1, m, noise, estimate->mixing, weighted);
+    }
+    ub_random random = ub_random_stream(0, 0);
+    for (size_t draw = 0; ready && draw < DRAWS; draw++) {
+        ub_dgemm(UB_TN, n, n, m, 1, estimate->mixing, n + 1, weighted, n + 1, 0, precision, n);
+        double diagonal = 0;
+        for (size_t j = 0; j < n; j++) {
+            const unbraid_source source = ub_estimate_source(estimate, j);
+            double shares[UNBRAID_MAX_STATES];
+            ub_chain_stationary(&source.chain, shares);
+            precision[j * n + j] +=
+                1 / source.variances[ub_categorical(&random, shares, source.chain.states)];
+            diagonal += log(precision[j * n + j]);
+        }
+        sum += ub_cholesky(n, precision) ? diagonal - ub_cholesky_log_det(n, precision) : 0;
+    }
+    ub_release(&arena);
+    return sum / (2 * DRAWS);
 }

@@ -83,6 +83,11 @@ unbraid_status ub_field_start(const ub_field *field, const ub_estimate *estimate
 unbraid_status ub_field_sweep(ub_field *field, const ub_estimate *estimate,
                               ub_field_request request, ub_expected *expected);
 
+/* About how far the mean-field bound falls short, in nats a sample, because it takes the sources
+ * to be uncorrelated given their states. It grows with the variances within states, which would
+ * tilt any comparison of bounds. NaN when out of memory. */
+double ub_field_shortfall(const ub_estimate *estimate);
+
 /* The steps of a sweep that concern the residual. */
 
 /* Finds the weights, the strengths and the residual. False if the noise has no precision. */

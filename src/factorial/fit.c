@@ -22,7 +22,7 @@ typedef struct {
     const unbraid_model *init; /* never NULL */
     uint8_t *skipped;          /* the recording's samples: a ub_reason each */
     ub_observed observed, subset;
-    double *covariance;
+
     ub_rules rules;
     ub_candidate best;
     ub_notes notes;
@@ -140,15 +140,14 @@ static unbraid_status set_rules(fitting *work) {
     const size_t m = work->observed.channels;
     const size_t entries = init->mixing_prior_mean != NULL ? m * init->sources : 0;
     const double *unit = work->observed.unit;
-    double *metric = UB_NEW(&work->arena, m * m, double);
+    double *metric = UB_COPY(&work->arena, work->observed.covariance, m * m, double);
     double *prior_mean = UB_NEW(&work->arena, entries, double);
     double *prior_precision = UB_NEW(&work->arena, entries, double);
-    work->covariance = UB_NEW(&work->arena, m * m, double);
+
     if (work->arena.failed) {
         return UB_NO_MEMORY(work->job->error);
     }
-    ub_observed_covariance(&work->observed, work->covariance);
-    memcpy(metric, work->covariance, m * m * sizeof *metric);
+
     if (!ub_invert_symmetric(m, metric, NULL)) {
         ub_identity(m, metric);
     }
@@ -305,7 +304,8 @@ static unbraid_status finish(fitting *work, unbraid_model *model) {
         for (size_t c = 0; c < m; c++) {
             model->mean[c] += shift * model->mixing[c * n + j];
             model->unmixing[j * m + c] /= work->observed.unit[c];
-            deviations[n + c] = work->covariance[c * m + c] > 1e-6 ? work->observed.unit[c] : 0;
+            deviations[n + c] =
+                work->observed.covariance[c * m + c] > 1e-6 ? work->observed.unit[c] : 0;
         }
     }
     ub_arena *arena = ub_model_arena(model);

@@ -23,6 +23,7 @@ static bool allocate(ub_observed *observed, size_t channels, size_t samples) {
     observed->unit = UB_NEW(arena, channels, double);
     observed->present = UB_NEW(arena, channels, double);
     observed->scatter = UB_NEW(arena, (channels + 1) * (channels + 1), double);
+    observed->covariance = UB_NEW(arena, channels * channels, double);
     return !arena->failed;
 }
 
@@ -120,6 +121,25 @@ static void group_holes(ub_observed *observed, holed_sample *holed, uint8_t *mas
     }
 }
 
+static void find_covariance(ub_observed *observed, double *scratch) {
+    const size_t m = observed->channels;
+    const size_t side = m + 1;
+    const size_t complete = observed->samples - observed->incomplete;
+    observed->filled = complete < ub_min(observed->incomplete, 50 * m + 500);
+    memcpy(scratch, observed->scatter, side * side * sizeof *scratch);
+    ub_observed_scatter(observed, observed->listed, observed->filled ? observed->incomplete : 0,
+                        scratch + side * side, scratch);
+    const double count = fmax(scratch[side * side - 1], 1);
+    for (size_t i = 0; i < m; i++) {
+        for (size_t j = 0; j <= i; j++) {
+            observed->covariance[i * m + j] = scratch[i * side + j] / count;
+        }
+        observed->covariance[i * m + i] +=
+            1e-8 + (observed->filled ? 1 - observed->present[i] / count : 0);
+    }
+    ub_mirror_lower(m, observed->covariance);
+}
+
 static unbraid_status conclude(ub_pool *pool, ub_observed *observed, unbraid_error *error) {
     const size_t m = observed->channels;
     memset(observed->values + observed->samples * m, 0, m * sizeof(float));
@@ -148,6 +168,7 @@ static unbraid_status conclude(ub_pool *pool, ub_observed *observed, unbraid_err
         ub_parallel_ordered(pool, ub_divide_up(observed->samples, SCATTER_TASK), scatter_task,
                             scatter_commit, &work);
         ub_mirror_lower(m + 1, observed->scatter);
+        find_covariance(observed, work.scratch);
     }
     ub_release(&scratch);
     return failed ? UB_NO_MEMORY(error) : UNBRAID_OK;
@@ -336,34 +357,21 @@ unbraid_status ub_observed_project(const ub_observed *whole, const double *weigh
         return UB_NO_MEMORY(error);
     }
     projection->unit[0] = 1;
-    projection->period = whole->incomplete == 0 ? whole->period : 0;
+    projection->period = whole->incomplete == 0 || whole->filled ? whole->period : 0;
     for (size_t t = 0; t < whole->samples; t++) {
-        if (ub_observed_complete(whole, t)) {
+        if (ub_observed_serves_starts(whole, t)) {
             double sum = 0;
             for (size_t c = 0; c < whole->channels; c++) {
                 sum += weights[c] * whole->values[t * whole->channels + c];
             }
             projection->starts[projection->samples] =
-                whole->starts[t] || !ub_observed_complete(whole, t - 1);
+                whole->starts[t] || !ub_observed_serves_starts(whole, t - 1);
             projection->values[projection->samples++] = (float)sum;
         }
     }
     double sums[3] = {0};
     standardise(projection, sums);
     return conclude(NULL, projection, error);
-}
-
-/* Incomplete samples count as uncorrelated channels of unit variance. */
-void ub_observed_covariance(const ub_observed *observed, double *covariance) {
-    const size_t m = observed->channels;
-    const double complete = (double)(observed->samples - observed->incomplete);
-    const double made_up = fmin((double)observed->incomplete, fmax(4 * (double)m - complete, 0));
-    for (size_t i = 0; i < m; i++) {
-        for (size_t j = 0; j < m; j++) {
-            const double sum = observed->scatter[i * (m + 1) + j] + (i == j ? made_up : 0);
-            covariance[i * m + j] = sum / (complete + made_up) + (i == j ? 1e-8 : 0);
-        }
-    }
 }
 
 double ub_observed_log_scale(const ub_observed *observed) {

@@ -28,6 +28,11 @@ typedef struct {
     int32_t *place;   /* samples: in that list, or -1; NULL if all are complete */
 
     double *scatter; /* of the complete samples: see ub_observed_scatter */
+
+    /* For starts and priors: the complete samples or, if they are too few, all of them, with the
+     * channel's mean where a value is missing. */
+    bool filled;
+    double *covariance; /* channels x channels; positive definite whatever the data */
 } ub_observed;
 
 /* How to read a recording. */
@@ -48,7 +53,7 @@ unbraid_status ub_observed_read(ub_job *job, const unbraid_data *data, ub_readin
 unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_observed *subset,
                                   unbraid_error *error);
 
-/* One channel: the complete samples, weighted by `weights` (channels). */
+/* One channel: the samples that serve starts, weighted by `weights` (channels). */
 unbraid_status ub_observed_project(const ub_observed *whole, const double *weights,
                                    ub_observed *projection, unbraid_error *error);
 
@@ -58,14 +63,15 @@ enum { UB_SCATTER_RUN = 128 };
 void ub_observed_scatter(const ub_observed *observed, const uint32_t *samples, size_t count,
                          double *scratch, double *scatter);
 
-/* The channels' covariance (channels x channels), positive definite whatever the data. */
-void ub_observed_covariance(const ub_observed *observed, double *covariance);
-
 /* What turns a log-likelihood of the values into one of the recording. */
 double ub_observed_log_scale(const ub_observed *observed);
 
 static inline bool ub_observed_complete(const ub_observed *observed, size_t sample) {
     return observed->place == NULL || observed->place[sample] < 0;
+}
+
+static inline bool ub_observed_serves_starts(const ub_observed *observed, size_t sample) {
+    return observed->filled || ub_observed_complete(observed, sample);
 }
 
 #endif

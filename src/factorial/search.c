@@ -194,8 +194,7 @@ unbraid_status ub_search_starts(ub_search *search, size_t sources, const size_t 
     if (best->arena.failed) {
         return UB_NO_MEMORY(search->job->error);
     }
-    best->joint = search->job->settings.algorithm != UNBRAID_ALGORITHM_MEAN_FIELD &&
-                  ub_joint_is_affordable(observed, &best->estimate, true);
+    best->joint = ub_joint_is_affordable(observed, &best->estimate, true);
     best->starts = count_starts(search, best);
     ub_arena arena = {0};
     tournament work = {search,

@@ -28,6 +28,10 @@ typedef struct {
     unbraid_status *statuses;  /* outputs */
 } separation;
 
+static size_t usable_samples(const ub_observed *observed) {
+    return observed->samples - (observed->filled ? 0 : observed->incomplete);
+}
+
 static unbraid_status find_independent(ub_job *job, separation *work) {
     const ub_observed *observed = work->ground.observed;
     const size_t m = observed->channels;
@@ -42,7 +46,7 @@ static unbraid_status find_independent(ub_job *job, separation *work) {
     for (size_t t = 0; t < observed->samples; t++) {
         data.segments += observed->starts[t];
         lengths[data.segments - 1]++;
-        unusable[t] = !ub_observed_complete(observed, t);
+        unusable[t] = !ub_observed_serves_starts(observed, t);
     }
     ub_job inner = {.settings = unbraid_default_settings(), .pool = job->pool, .error = job->error};
     inner.settings.model = UNBRAID_MODEL_INDEPENDENT;
@@ -88,7 +92,7 @@ static unbraid_status leave_saddles(separation *work, unbraid_error *error) {
     const ub_observed *few = &work->few;
     const size_t m = few->channels;
     const size_t n = work->estimate->sources;
-    const size_t count = few->samples - few->incomplete;
+    const size_t count = usable_samples(few);
     double *outputs = UB_NEW(&work->arena, n * count, double);
     if (outputs == NULL) {
         return UB_NO_MEMORY(error);
@@ -191,8 +195,7 @@ static void assemble(const separation *work, const int *source_of, double *scrat
     double *leftover = scratch;
     ub_identity(m, leftover);
     ub_dgemm(UB_NN, m, m, n, -1, work->mixing, n, work->unmixing, m, 1, leftover, m);
-    ub_observed_covariance(work->ground.observed, estimate->noise);
-    ub_multiply(UB_NN, m, m, m, leftover, estimate->noise, scratch + m * m);
+    ub_multiply(UB_NN, m, m, m, leftover, work->ground.observed->covariance, scratch + m * m);
     ub_multiply(UB_NT, m, m, m, scratch + m * m, leftover, estimate->noise);
     for (size_t i = 0; i < n; i++) {
         const size_t j = (size_t)source_of[i];
@@ -236,7 +239,7 @@ static unbraid_status separate(ub_job *job, separation *work) {
         return UB_NO_MEMORY(job->error);
     }
     UB_TRY(ub_observed_subset(work->ground.observed, ALONE_SAMPLES, &work->few, job->error));
-    if (work->few.samples < work->few.incomplete + 2 * n + 6) {
+    if (usable_samples(&work->few) < 2 * n + 6) {
         return UNBRAID_BAD_DATA;
     }
     UB_TRY(find_separation(job, work));

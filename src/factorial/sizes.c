@@ -4,6 +4,7 @@
 
 #include "base/linalg.h"
 #include "factorial/cost.h"
+#include "factorial/field.h"
 #include "factorial/search.h"
 
 enum { FIRST_STATES = 3, WARM_ITERATIONS = 40, MOST_EXTRA_SOURCES = 32 };
@@ -19,22 +20,26 @@ typedef struct {
 
 enum { SOURCES, STATES };
 
-static double bic_score(const ub_search *search, const ub_candidate *candidate) {
+static unbraid_status bic_score(const ub_search *search, const ub_candidate *candidate,
+                                double *score) {
+    const double samples = (double)search->ground.observed->samples;
+    const double shortfall = candidate->joint ? 0 : ub_field_shortfall(&candidate->estimate);
     ub_rules rules = *search->ground.rules;
     rules.form = candidate->form;
-    return candidate->merit.log_likelihood - ub_free_parameters(&rules, &candidate->estimate) / 2 *
-                                                 log((double)search->ground.observed->samples);
+    *score = candidate->merit.log_likelihood + samples * shortfall -
+             ub_free_parameters(&rules, &candidate->estimate) / 2 * log(samples);
+    return isnan(shortfall) ? UB_NO_MEMORY(search->job->error) : UNBRAID_OK;
 }
 
-/* A candidate's score by the mean-field bound, for a fair comparison with one that has no other. */
+/* The same by mean field, for a fair comparison with a candidate that has no other. */
 static unbraid_status bounded_score(const ub_search *search, const ub_candidate *candidate,
                                     double *score) {
     ub_candidate copy = {.form = candidate->form};
     copy.estimate = ub_estimate_clone(&copy.arena, &candidate->estimate);
-    const unbraid_status status =
+    unbraid_status status =
         copy.arena.failed ? UB_NO_MEMORY(search->job->error)
                           : ub_candidate_run(search, search->job->pool, WARM_ITERATIONS, &copy);
-    *score = status == UNBRAID_OK ? bic_score(search, &copy) : NAN;
+    status = status == UNBRAID_OK ? bic_score(search, &copy, score) : status;
     ub_release(&copy.arena);
     return status;
 }
@@ -45,10 +50,8 @@ static unbraid_status challenge(const climb *work, unbraid_status status, ub_can
     const ub_candidate *both[] = {work->best, challenger};
     double scores[2] = {0};
     for (size_t i = 0; i < 2 && status == UNBRAID_OK; i++) {
-        scores[i] = bic_score(work->search, both[i]);
-        if (both[i]->joint && !both[1 - i]->joint) {
-            status = bounded_score(work->search, both[i], &scores[i]);
-        }
+        status = (both[i]->joint && !both[1 - i]->joint ? bounded_score : bic_score)(
+            work->search, both[i], &scores[i]);
     }
     *won = status == UNBRAID_OK && scores[1] > scores[0];
     ub_release(*won ? &work->best->arena : &challenger->arena);
@@ -162,11 +165,11 @@ static unbraid_status guess_sources(const ub_search *search, size_t *sources) {
     const size_t m = search->ground.observed->channels;
     const double samples = (double)search->ground.observed->samples;
     ub_arena arena = {0};
-    double *covariance = UB_NEW(&arena, m * m, double);
+    double *covariance = UB_COPY(&arena, search->ground.observed->covariance, m * m, double);
     double *values = UB_NEW(&arena, m, double);
     unbraid_status status = arena.failed ? UB_NO_MEMORY(search->job->error) : UNBRAID_OK;
     if (status == UNBRAID_OK) {
-        ub_observed_covariance(search->ground.observed, covariance);
+
         status = ub_eigen_symmetric(m, covariance, values, search->job->error);
     }
     *sources = m;

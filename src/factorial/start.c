@@ -139,7 +139,7 @@ void ub_start_by_chance(ub_ground ground, ub_start_kind kind, ub_random *random,
     for (size_t j = 0; j < n; j++) {
         size_column(ground, kind, estimate, j);
     }
-    ub_observed_covariance(ground.observed, estimate->noise);
+    memcpy(estimate->noise, ground.observed->covariance, m * m * sizeof(double));
     ub_scale(m * m,
              m > n   ? 1 - SOURCE_SHARE / 2
              : jumps ? 0.05
@@ -158,8 +158,8 @@ void ub_start_mutate(ub_ground ground, ub_start_kind kind, ub_random *random,
         draw_column(ground, kind == UB_START_JUMPS, random, estimate, j, scratch);
         size_column(ground, kind, estimate, j);
     }
-    ub_observed_covariance(ground.observed, scratch);
-    ub_add_scaled(m * m, 0.1 * pow(0.01, ub_uniform(random)), scratch, estimate->noise);
+    ub_add_scaled(m * m, 0.1 * pow(0.01, ub_uniform(random)), ground.observed->covariance,
+                  estimate->noise);
     ub_start_conform(ground, estimate, scratch);
 }
 

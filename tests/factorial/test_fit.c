@@ -23,7 +23,7 @@ static double true_likelihood(scene *made, const unbraid_model *model) {
 TEST(every_algorithm_recovers_the_sources_blind) {
     for (size_t i = 0; i < 12; i++) {
         recipe plan = TALL;
- plan.channels = i < 6 ? 4 : 6;
+        plan.channels = i < 6 ? 4 : 6;
         plan.holes = i % 2 ? 0.05 : 0;
         scene made = random_scene(plan);
         int states[MOST_SOURCES];
