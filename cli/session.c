@@ -2,6 +2,8 @@
 
 #include <math.h>
 #include <stdarg.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "process.h"
@@ -12,7 +14,19 @@ struct holding {
     void (*release)(void *);
 };
 
+/* jansson's calls take a NULL and go on, so a result is built unchecked and this is read once. */
+static atomic_bool json_starved;
+
+static void *json_allocate(size_t bytes) {
+    void *memory = malloc(bytes);
+    if (memory == NULL) {
+        json_starved = true;
+    }
+    return memory;
+}
+
 unbraid_status session_begin(session *self) {
+    json_set_alloc_funcs(json_allocate, free);
     const arguments *asked = &self->arguments;
     size_t threads = asked->settings.threads == UNBRAID_AUTO ? ub_default_threads()
                                                              : (size_t)asked->settings.threads;
@@ -77,7 +91,7 @@ const char *text(session *self, const char *format, ...) {
 }
 
 unbraid_status check_memory(session *self) {
-    return self->arena.failed ? UB_NO_MEMORY(self->error) : UNBRAID_OK;
+    return self->arena.failed || json_starved ? UB_NO_MEMORY(self->error) : UNBRAID_OK;
 }
 
 unbraid_status about_file(session *self, const char *path, unbraid_status status) {
