@@ -24,11 +24,15 @@ typedef struct {
     double score;     /* the log-likelihood less BIC's penalty, in nats per sample */
 } ub_coupled_draft;
 
-/* Drafts one form. `start` is an unmixing that already uses the sources' time structure, or NULL.
+/* Drafts one form. `start` is an unmixing that needs no start of that form's own, or NULL.
  * Release the draft's arena even on failure. */
 unbraid_status ub_coupled_draft_form(ub_job *job, const ub_prepared *prepared,
                                      const ub_opening *opening, bool full, const double *start,
                                      ub_coupled_draft *draft);
+
+/* Takes the status of the rival's drafting, and returns it. Releases the draft that it drops. */
+unbraid_status ub_keep_better_draft(unbraid_status status, ub_coupled_draft *rival,
+                                    ub_coupled_draft *best);
 
 /* Fits the draft to the whole signal, which that uses up, and makes a model of the recording. */
 unbraid_status ub_coupled_refine(ub_job *job, ub_prepared *prepared, const ub_opening *opening,

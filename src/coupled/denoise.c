@@ -7,7 +7,7 @@
 #include "coupled/conjugate.h"
 #include "solve/traits.h"
 
-enum { MOST_STEPS = 30 };
+enum { MOST_STEPS = 24 };
 
 /* Statistics are gathered from about this many samples times their rows squared, at most. */
 static const double BUDGET = 2e10;
@@ -126,15 +126,20 @@ static void restart(denoiser *self) {
 
 /* The weights follow the estimate, so no objective is there to search along: steps shorten when
  * they stop shrinking. */
-static bool solve(denoiser *self, size_t order) {
+static bool solve(denoiser *self, size_t order, double hopeless) {
     restart(self);
     ub_regress_filters(&self->statistics, (ub_orders){order, order}, true, &self->coupling);
     double length = 1;
     double last = INFINITY;
     for (size_t i = 0; i < MOST_STEPS && !self->job->interrupted && aim(self); i++) {
-        const double movement = ub_newton_solve(&self->maximiser.newton);
-        if (movement < 0.2) {
+        const ub_newton *newton = &self->maximiser.newton;
+        const double movement = ub_newton_solve(newton);
+        if (movement < 0.3) {
             return true;
+        }
+        const double promise = ub_dot(newton->size, newton->step, newton->gradient);
+        if (length < 0.1 || (i >= 2 && self->misfit - 3 * promise > hopeless)) {
+            return false;
         }
         length = movement < last ? fmin(1.3 * length, 1) : 0.5 * length;
         last = movement;
@@ -144,14 +149,14 @@ static bool solve(denoiser *self, size_t order) {
     return false;
 }
 
-static double misfit_per_freedom(const denoiser *self, bool with_noise) {
+static double count_freedoms(const denoiser *self, bool with_noise) {
     const double n = (double)self->n;
     double freedoms = n * (double)self->past * (double)self->coupling.chain.states;
     freedoms -= n * (n - 1) + (with_noise ? n * (n + 1) / 2 : 0);
     for (size_t i = 0; i < self->n; i++) {
         freedoms -= (double)self->coupling.orders[i];
     }
-    return self->misfit / fmax(freedoms, 1);
+    return fmax(freedoms, 1);
 }
 
 /* The score test at the fitted sources: what one step would gain. */
@@ -163,22 +168,27 @@ static void test_fitted(denoiser *self, ub_denoised *result) {
         ub_conjugate_solve(newton, newton->gradient, 1e-2, newton->step);
         const double gain = ub_dot(newton->size, newton->step, newton->gradient);
         result->test = ub_chi_squared_score(fmax(gain, 0), (double)(self->n * (self->n + 1)) / 2);
-        result->misfit = misfit_per_freedom(self, false);
+        result->freedoms = count_freedoms(self, false);
+        result->misfit = self->misfit / result->freedoms;
     }
 }
 
 /* Noise lengthens the filters that the likelihood chooses, so their order is chosen anew. */
-static void solve_orders(denoiser *self, ub_orders range, ub_denoised *result) {
+static void solve_orders(denoiser *self, ub_orders range, double most_misfit, ub_denoised *result) {
     const size_t n = self->n;
     double least_cost = INFINITY;
     size_t best = 0;
     for (size_t order = ub_max(range.least, 1); order <= range.most; order++) {
-        const double cost =
-            solve(self, order) ? self->misfit + (double)(n * order) * log(self->samples) : INFINITY;
-        if (cost < least_cost) {
+        const double penalty = (double)(n * order) * log(self->samples);
+        const double hopeless =
+            fmin(least_cost - penalty, most_misfit * count_freedoms(self, false));
+        const double cost = solve(self, order, hopeless) ? self->misfit + penalty : INFINITY;
+        if (cost < least_cost && self->misfit < hopeless) {
             least_cost = cost;
             best = order;
-            result->misfit = misfit_per_freedom(self, true);
+            result->freedoms = count_freedoms(self, true);
+            result->misfit = self->misfit / result->freedoms;
+            result->corrected = true;
             memcpy(result->unmixing, self->coupling.unmixing, n * n * sizeof(double));
             if (result->leakages != NULL) {
                 ub_predict_leakage(&self->maximiser.newton, result->leakages);
@@ -189,8 +199,19 @@ static void solve_orders(denoiser *self, ub_orders range, ub_denoised *result) {
     }
 }
 
-static unbraid_status denoise(denoiser *self, const ub_signal *signal, ub_orders range, bool forced,
-                              ub_denoised *result) {
+/* The recording's mean is known less well than a quiet state could tell, and what is left of it
+ * would pass for noise. */
+static void centre(const ub_evidence *statistics) {
+    const size_t side = statistics->lags * statistics->n;
+    for (size_t k = 0; k < statistics->states; k++) {
+        const double *sums = statistics->lag_sums + k * side;
+        ub_dgemm(UB_TN, side, side, 1, -1 / (statistics->occupancy[k] + 1), sums, side, sums, side,
+                 1, statistics->products + k * side * side, side);
+    }
+}
+
+static unbraid_status denoise(denoiser *self, const ub_signal *signal, ub_orders range,
+                              double most_misfit, ub_denoised *result) {
     const size_t n = self->n;
     const size_t order = ub_coupling_order(self->fitted);
     const size_t lags = ub_max(order, ub_min(order + 2, ub_affordable_order(n))) + 1;
@@ -199,6 +220,7 @@ static unbraid_status denoise(denoiser *self, const ub_signal *signal, ub_orders
     UB_TRY(ub_gather(self->job, signal, self->fitted,
                      (ub_evidence){.lags = lags, .kind = UB_ALL_PRODUCTS},
                      (size_t)(BUDGET / (double)(side * side)) + 1, arena, &self->statistics));
+    centre(&self->statistics);
     self->past = side - n;
     self->samples = (double)signal->timeline.samples;
     self->coupling = ub_coupling_copy(arena, self->fitted);
@@ -215,23 +237,24 @@ static unbraid_status denoise(denoiser *self, const ub_signal *signal, ub_orders
         return UB_NO_MEMORY(self->job->error);
     }
     test_fitted(self, result);
-    if (forced || result->test > UB_SIGNIFICANT) {
-        result->misfit = INFINITY;
+    if (isinf(most_misfit) || result->test > UB_SIGNIFICANT) {
         range.most = ub_min(order, ub_max(range.least, ub_affordable_order(n)));
-        solve_orders(self, range, result);
+        solve_orders(self, range, most_misfit, result);
     }
     return UNBRAID_OK;
 }
 
 unbraid_status ub_denoise(ub_job *job, const ub_signal *signal, const ub_coupling *coupling,
-                          ub_orders range, bool forced, ub_denoised *result) {
+                          ub_orders range, double most_misfit, ub_denoised *result) {
     denoiser self = {.job = job, .n = coupling->n, .fitted = coupling};
     result->misfit = INFINITY;
     result->test = 0;
+    result->freedoms = 1;
+    result->corrected = false;
     if (ub_coupling_order(coupling) == 0 || coupling->n < 2 || job->interrupted) {
         return UNBRAID_OK;
     }
-    const unbraid_status status = denoise(&self, signal, range, forced, result);
+    const unbraid_status status = denoise(&self, signal, range, most_misfit, result);
     ub_release(&self.arena);
     return status;
 }

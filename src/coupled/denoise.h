@@ -14,15 +14,16 @@
 typedef struct {
     /* The weighted squares of what the equations leave unexplained, over their degrees of freedom:
      * about 1 if the data are a noisy mixture of autoregressive sources. Infinite if unknown. */
-    double misfit;
+    double misfit, freedoms;
+    bool corrected;
     double test;      /* how far noise stands out, as a standard score */
-    double *unmixing; /* n x n, the caller's: the corrected one, if the misfit is finite */
+    double *unmixing; /* n x n, the caller's: filled if it is corrected */
     double *leakages; /* n x n, the caller's, or NULL: see ub_predict_leakage */
 } ub_denoised;
 
-/* Unless `forced`, stops after a first test that shows no noise, with the misfit of the coupling.
- */
+/* Corrects if noise shows and a solution leaves less than `most_misfit`; if that is infinite, even
+ * if none shows. Else the misfit is that of the coupling as it is. */
 unbraid_status ub_denoise(ub_job *job, const ub_signal *signal, const ub_coupling *coupling,
-                          ub_orders range, bool forced, ub_denoised *result);
+                          ub_orders range, double most_misfit, ub_denoised *result);
 
 #endif

@@ -1,5 +1,6 @@
 #include "coupled/dependence.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -92,10 +93,9 @@ static void test_envelopes(const tester *self, ub_dependence *dependence) {
     dependence->envelope_share = sum / pairs - 1 / windows;
 }
 
-/* Each window's difference counts over its own size, so that loud moments do not decide alone. The
- * variance is taken over runs of windows, as a resonance rings on from one into the next. */
-static double test_pair(const tester *self, size_t i, size_t j) {
-    enum { RUN = 4 };
+/* Fills the first swapped row with the product of the innovations, less that with swapped filters.
+ */
+static void swap_filters(const tester *self, size_t i, size_t j) {
     const float *own[2] = {self->innovations + i * self->width,
                            self->innovations + j * self->width};
     float *swapped[2] = {self->swapped, self->swapped + self->width};
@@ -105,23 +105,46 @@ static double test_pair(const tester *self, size_t i, size_t j) {
     self->kernels->product(own[0], own[1], self->width, swapped[1]);
     self->kernels->combine(ub_one_row(swapped[1]), &(float){-1}, swapped[0], self->width,
                            swapped[0]);
-    double sum = 0;
-    double squares = 0;
-    double runs[UB_LANES] = {0};
-    for (size_t window = 0; window < self->windows / UB_LANES; window++) {
-        float sums[UB_LANES];
-        float powers[UB_LANES];
-        sum_window(swapped[0], self->live, window * WINDOW * UB_LANES, sums);
-        sum_window(swapped[0], swapped[0], window * WINDOW * UB_LANES, powers);
-        const bool ends = window % RUN == RUN - 1 || (window + 1) * UB_LANES == self->windows;
-        for (size_t lane = 0; lane < UB_LANES; lane++) {
-            runs[lane] += powers[lane] > 0 ? sums[lane] / sqrtf(powers[lane]) : 0;
-            sum += ends ? runs[lane] : 0;
-            squares += ends ? runs[lane] * runs[lane] : 0;
-            runs[lane] = ends ? 0 : runs[lane];
+}
+
+/* A standard score. Each window counts over its own size, so that loud moments do not decide alone,
+ * and among those of like loudness, as correlations may differ by state. Variances are taken over
+ * runs of windows, because a resonance rings on from one into the next. */
+static double test_pair(const tester *self, size_t i, size_t j) {
+    enum { RUN = 3, CLASSES = 3 };
+    const float *sizes[2] = {self->sizes + i * self->windows, self->sizes + j * self->windows};
+    double power = 0;
+    for (size_t w = 0; w < self->windows; w++) {
+        power += pow(sizes[0][w] + sizes[1][w], 2) / (double)self->windows;
+    }
+    const double border = 0.5 * sqrt(power);
+    swap_filters(self, i, j);
+    double sums[CLASSES] = {0};
+    double squares[CLASSES] = {0};
+    for (size_t first = 0; first < self->windows; first += RUN * UB_LANES) {
+        double runs[UB_LANES][CLASSES] = {0};
+        for (size_t w = first; w < ub_min(first + RUN * UB_LANES, self->windows); w += UB_LANES) {
+            float totals[UB_LANES];
+            float norms[UB_LANES];
+            sum_window(self->swapped, self->live, w * WINDOW, totals);
+            sum_window(self->swapped, self->swapped, w * WINDOW, norms);
+            for (size_t lane = 0; lane < UB_LANES; lane++) {
+                const double size = sizes[0][w + lane] + sizes[1][w + lane];
+                runs[lane][(size > -border) + (size > border)] +=
+                    totals[lane] / sqrtf(norms[lane] + FLT_MIN);
+            }
+        }
+        for (size_t place = 0; place < UB_LANES * CLASSES; place++) {
+            const double run = runs[place / CLASSES][place % CLASSES];
+            sums[place % CLASSES] += run;
+            squares[place % CLASSES] += run * run;
         }
     }
-    return squares > 0 ? sum * sum / squares : 0;
+    double chi_squared = 0;
+    for (size_t c = 0; c < CLASSES; c++) {
+        chi_squared += squares[c] > 0 ? sums[c] * sums[c] / squares[c] : 0;
+    }
+    return ub_chi_squared_score(chi_squared, CLASSES);
 }
 
 static void test_correlations(const tester *self, ub_dependence *dependence) {
@@ -141,7 +164,7 @@ static void test_correlations(const tester *self, ub_dependence *dependence) {
         self->gram[next] = 0;
         largest = fmax(largest, test_pair(self, next / n, next % n));
     }
-    dependence->correlation_test = sqrt(fmax(largest - 2 * log((double)pairs), 0));
+    dependence->correlation_test = sqrt(fmax(largest * largest - 2 * log((double)pairs), 0));
 }
 
 static unbraid_status test(ub_job *job, tester *self, ub_arena *arena, ub_dependence *dependence) {

@@ -16,6 +16,9 @@ typedef struct {
     double correlation_test;
 } ub_dependence;
 
+/* A correlation_test that chance reaches about once in a thousand. BIC has the last word. */
+#define UB_CORRELATED 3.3
+
 /* Uses only the coupling's unmixing and filters. */
 unbraid_status ub_test_dependence(ub_job *job, const ub_signal *signal, const ub_coupling *coupling,
                                   ub_dependence *dependence);

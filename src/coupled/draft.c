@@ -63,7 +63,7 @@ static unbraid_status develop(drafter *self, ub_coupling *coupling, double *scor
     return UNBRAID_OK;
 }
 
-static unbraid_status try_start(drafter *self, const double *start, bool timed,
+static unbraid_status try_start(drafter *self, const double *start, bool started,
                                 ub_coupling *coupling, double *score) {
     const size_t n = coupling->n;
     memcpy(coupling->unmixing, start, n * n * sizeof *start);
@@ -71,30 +71,29 @@ static unbraid_status try_start(drafter *self, const double *start, bool timed,
         ub_start_at_random(self->job->settings.seed, self->states.stream, n, coupling->unmixing);
         UB_TRY(ub_start_by_densities(self->job, self->subset, coupling->unmixing));
     }
-    if (coupling->full && n > 1) {
-        UB_TRY(ub_start_by_eigenvectors(self->job, self->subset, coupling->metric,
-                                        self->draft->orders, coupling->unmixing));
-    } else if (!timed || self->states.stream > 0) {
-        UB_TRY(ub_start_by_time(self->job, self->subset, coupling->unmixing));
+    if (n > 1 && (!started || self->states.stream > 0)) {
+        UB_TRY(coupling->full ? ub_start_by_eigenvectors(self->job, self->subset, coupling->metric,
+                                                         self->draft->orders, coupling->unmixing)
+                              : ub_start_by_time(self->job, self->subset, coupling->unmixing));
     }
     ub_coupling_normalise(coupling, self->scratch);
     return develop(self, coupling, score);
 }
 
 /* Leaves the best of the starts in the draft, whose coupling is still blank. */
-static unbraid_status search(drafter *self, const double *start, bool timed) {
+static unbraid_status search(drafter *self, const double *start, bool started) {
     ub_coupled_draft *draft = self->draft;
     const ub_coupling blank = ub_coupling_copy(&draft->arena, &draft->coupling);
     ub_coupling other = ub_coupling_copy(&draft->arena, &draft->coupling);
     if (draft->arena.failed) {
         return UB_NO_MEMORY(self->job->error);
     }
-    UB_TRY(try_start(self, start, timed, &draft->coupling, &draft->score));
+    UB_TRY(try_start(self, start, started, &draft->coupling, &draft->score));
     for (int i = 1; i < self->job->settings.restarts && !self->job->interrupted; i++) {
         double score = 0;
         self->states.stream = (uint64_t)i;
         ub_coupling_assign(&other, &blank);
-        UB_TRY(try_start(self, start, timed, &other, &score));
+        UB_TRY(try_start(self, start, started, &other, &score));
         if (score > draft->score) {
             draft->score = score;
             ub_coupling_assign(&draft->coupling, &other);
@@ -213,4 +212,15 @@ unbraid_status ub_coupled_draft_form(ub_job *job, const ub_prepared *prepared,
     }
     UB_TRY(search(&self, start != NULL ? start : opening->unmixing, start != NULL));
     return missing.filters && missing.states ? UNBRAID_OK : adopt(&self, true, missing);
+}
+
+unbraid_status ub_keep_better_draft(unbraid_status status, ub_coupled_draft *rival,
+                                    ub_coupled_draft *best) {
+    if (status == UNBRAID_OK && rival->score > best->score) {
+        ub_release(&best->arena);
+        *best = *rival;
+    } else {
+        ub_release(&rival->arena);
+    }
+    return status;
 }

@@ -9,7 +9,7 @@ static size_t count_products(const ub_coupling *coupling, size_t lags, ub_produc
     if (kind == UB_NO_PRODUCTS) {
         return 0;
     }
-    return kind == UB_ALL_PRODUCTS ? own * coupling->n : own;
+    return kind == UB_ALL_PRODUCTS ? own * coupling->n + own / lags : own;
 }
 
 size_t ub_evidence_size(const ub_coupling *coupling, size_t lags, ub_products kind) {
@@ -29,8 +29,9 @@ ub_evidence ub_evidence_at(const ub_coupling *coupling, size_t lags, ub_products
     at.tap_pull = at.scatter + states * ub_coupling_area(coupling);
     at.slopes = at.tap_pull + at.n * lags;
     at.sampled = at.slopes + at.n;
-    at.products = at.sampled + states;
-    at.end = at.products + count_products(coupling, lags, kind);
+    at.lag_sums = at.sampled + states;
+    at.products = at.lag_sums + (kind == UB_ALL_PRODUCTS ? states * lags * at.n : 0);
+    at.end = at.lag_sums + count_products(coupling, lags, kind);
     return at;
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     double *tap_pull;       /* n x lags: phi_i(t) y_i(t - l) */
     double *slopes;         /* n: d phi_i / d v_i, under the diagonal form */
     double *sampled;        /* states: g over the blocks that the products come from */
+    double *lag_sums;       /* states x (lags n): g z, with the sufficient statistics */
     double *products;
     double *end;
 } ub_evidence;

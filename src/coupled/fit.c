@@ -1,7 +1,6 @@
 /* A fit under `--model coupled`, and its choice of form. */
 #include "coupled/dependence.h"
 #include "coupled/given.h"
-#include "solve/traits.h"
 
 /* Sensor noise also makes innovations correlate, and the likelihood then prefers the full form,
  * which gives up all that variance profiles say. So the full form must first show a kind of
@@ -10,26 +9,19 @@ static unbraid_status weigh_full_form(ub_job *job, ub_prepared *prepared, const 
                                       ub_coupled_draft *draft) {
     ub_dependence dependence;
     UB_TRY(ub_test_dependence(job, &opening->subset, &draft->coupling, &dependence));
-    if (!ub_is_asymmetric(opening) && dependence.correlation_test <= UB_SIGNIFICANT) {
+    if (!ub_is_asymmetric(opening) && dependence.correlation_test <= UB_CORRELATED) {
         ub_note(&prepared->notes, "Chose diagonal covariances: the innovations show no "
                                   "correlation that sensor noise would not explain.");
         return UNBRAID_OK;
     }
     ub_coupled_draft full;
-    const unbraid_status status =
-        ub_coupled_draft_form(job, prepared, opening, true, draft->coupling.unmixing, &full);
+    const unbraid_status status = ub_coupled_draft_form(job, prepared, opening, true, NULL, &full);
     const double lead = full.score - draft->score;
     if (status == UNBRAID_OK) {
         ub_note(&prepared->notes, "Chose %s covariances: by BIC they lead by %.3f nats a sample.",
                 lead > 0 ? "full" : "diagonal", lead > 0 ? lead : -lead);
     }
-    if (status == UNBRAID_OK && lead > 0) {
-        ub_release(&draft->arena);
-        *draft = full;
-    } else {
-        ub_release(&full.arena);
-    }
-    return status;
+    return ub_keep_better_draft(status, &full, draft);
 }
 
 static unbraid_form form_asked(const unbraid_settings *settings) {

@@ -12,13 +12,9 @@ size_t ub_affordable_order(size_t n) {
 
 /* Fills the Cholesky factor of source i's weighted products, with lag 0 moved to the end. Its last
  * row then holds what each further lag explains. */
-static bool factor_lags(const ub_evidence *evidence, const ub_coupling *coupling, size_t i,
-                        size_t size, double *factor) {
-    double weights[UNBRAID_MAX_STATES];
+static bool factor_lags(const ub_evidence *evidence, const double *weights, size_t i, size_t size,
+                        double *factor) {
     double gram[UB_TAPS * UB_TAPS];
-    for (size_t k = 0; k < evidence->states; k++) {
-        weights[k] = 1 / coupling->covariances[ub_own_entry(coupling, k, i)];
-    }
     ub_weigh_products(ub_own_products(evidence), i, evidence->states, weights, size, gram);
     const double dither = UB_DITHER * ub_dot(evidence->states, weights, evidence->occupancy);
     /* The sums were made in single precision. */
@@ -57,7 +53,11 @@ bool ub_regress_filters(const ub_evidence *evidence, ub_orders range, bool afres
     bool changed = false;
     double factor[UB_TAPS * UB_TAPS];
     for (size_t i = 0; i < coupling->n; i++) {
-        if (!factor_lags(evidence, coupling, i, size, factor)) {
+        double weights[UNBRAID_MAX_STATES];
+        for (size_t k = 0; k < evidence->states; k++) {
+            weights[k] = 1 / coupling->covariances[ub_own_entry(coupling, k, i)];
+        }
+        if (!factor_lags(evidence, weights, i, size, factor)) {
             continue;
         }
         double residual = 0;
@@ -104,4 +104,38 @@ unbraid_status ub_choose_orders(ub_job *job, const ub_signal *signal, ub_orders 
         UB_TRY(status);
         seen = ub_max(most, 1);
     }
+}
+
+/* Source i's gain in log-likelihood from a filter per state, less BIC's penalty for it. */
+static double state_filter_gain(const ub_evidence *evidence, const ub_coupling *coupling, size_t i,
+                                double penalty) {
+    const size_t size = coupling->orders[i] + 1;
+    double factor[UB_TAPS * UB_TAPS];
+    double gain = penalty * (double)coupling->orders[i];
+    for (size_t k = 0; k < evidence->states; k++) {
+        const double samples = evidence->occupancy[k];
+        double weights[UNBRAID_MAX_STATES] = {0};
+        weights[k] = 1 / coupling->covariances[ub_own_entry(coupling, k, i)];
+        gain -= penalty * (double)coupling->orders[i];
+        if (samples > 4 * (double)size && factor_lags(evidence, weights, i, size, factor)) {
+            gain -= 0.5 * samples * log(pow(factor[size * size - 1], 2) / samples);
+        }
+    }
+    return fmax(gain, 0);
+}
+
+unbraid_status ub_weigh_state_filters(ub_job *job, const ub_signal *signal,
+                                      const ub_coupling *coupling, double *gain) {
+    const double samples = (double)signal->timeline.samples;
+    const ub_evidence shape = {.lags = ub_coupling_order(coupling) + 1, .kind = UB_OWN_PRODUCTS};
+    ub_arena arena = {0};
+    ub_evidence evidence;
+    const unbraid_status status =
+        ub_gather(job, signal, coupling, shape, SIZE_MAX, &arena, &evidence);
+    *gain = 0;
+    for (size_t i = 0; status == UNBRAID_OK && i < coupling->n; i++) {
+        *gain += state_filter_gain(&evidence, coupling, i, 0.5 * log(samples)) / samples;
+    }
+    ub_release(&arena);
+    return status;
 }

@@ -18,6 +18,10 @@ bool ub_regress_filters(const ub_evidence *evidence, ub_orders range, bool afres
 unbraid_status ub_choose_orders(ub_job *job, const ub_signal *signal, ub_orders range, bool afresh,
                                 ub_coupling *coupling, bool *changed);
 
+/* What BIC would gain, in nats per sample, if each state had filters of its own. */
+unbraid_status ub_weigh_state_filters(ub_job *job, const ub_signal *signal,
+                                      const ub_coupling *coupling, double *gain);
+
 /* The highest order whose sufficient statistics are cheap for this many sources. */
 size_t ub_affordable_order(size_t n);
 

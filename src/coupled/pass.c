@@ -171,6 +171,9 @@ static void gather_all_products(const stage *work) {
             memcpy(work->tile + row * UB_TILE_STRIDE,
                    source_row(work, row % n) + first - row / n * UB_LANES, run * sizeof(float));
         }
+        work->kernels->cross(
+            (ub_rows){work->posteriors + first, UB_BLOCK_STRIDE, work->sums.states},
+            (ub_rows){work->tile, UB_TILE_STRIDE, side}, run, work->sums.lag_sums, side);
         for (size_t k = 0; k < work->sums.states; k++) {
             work->kernels->weighted_gram((ub_rows){work->tile, UB_TILE_STRIDE, side},
                                          work->posteriors + k * UB_BLOCK_STRIDE + first, run,
@@ -233,12 +236,13 @@ double ub_pass_run(ub_pass *pass, const ub_coupling *coupling, ub_wanted wanted)
 }
 
 /* Puts y(t) = v(t) - sum_l taps[l] y(t - l) in the place of v(t), in rows and then in columns. */
-static void restore_lag_zero(const ub_pass *pass, double *statistics) {
+static void restore_lag_zero(const ub_pass *pass, double *sums, double *statistics) {
     const size_t n = pass->coupling->n;
     const size_t side = pass->lags * n;
     for (size_t i = 0; i < n; i++) {
         for (size_t l = 1; l <= pass->coupling->orders[i]; l++) {
             const double tap = pass->emitter.minus[i * UB_TAPS + l - 1];
+            sums[i] -= tap * sums[l * n + i];
             ub_add_scaled(side, -tap, statistics + (l * n + i) * side, statistics + i * side);
             for (size_t row = 0; row < side; row++) {
                 statistics[row * side + i] -= tap * statistics[row * side + l * n + i];
@@ -254,11 +258,13 @@ static void read_products(const ub_pass *pass, const ub_evidence *evidence) {
     for (size_t i = 0; i < evidence->states * matrices; i++) {
         const size_t k = i / matrices;
         double *matrix = evidence->products + i * side * side;
+        const double scale = (evidence->occupancy[k] + 1) / (evidence->sampled[k] + 1);
         ub_mirror_lower(side, matrix);
+        ub_scale(side * side, scale, matrix);
         if (all) {
-            restore_lag_zero(pass, matrix);
+            ub_scale(side, scale, evidence->lag_sums + k * side);
+            restore_lag_zero(pass, evidence->lag_sums + k * side, matrix);
         }
-        ub_scale(side * side, (evidence->occupancy[k] + 1) / (evidence->sampled[k] + 1), matrix);
     }
 }
 

@@ -147,14 +147,11 @@ static unbraid_status conclude_full(refining *work, ub_arena *arena) {
     ub_predict_leakage(&work->em.maximiser.newton, leakages);
     ub_em_free(&work->em);
     if (may_correct(work) && draft->free.filters && draft->free.states) {
-        const bool forced = job->settings.noise_correction == 1;
-        UB_TRY(ub_denoise(job, &work->prepared->signal, &draft->coupling, draft->orders, forced,
-                          &denoised));
-        work->model->fit.noise_corrected =
-            forced ? isfinite(denoised.misfit)
-                   : denoised.test > UB_SIGNIFICANT && denoised.misfit < MOST_MISFIT;
+        UB_TRY(ub_denoise(job, &work->prepared->signal, &draft->coupling, draft->orders,
+                          job->settings.noise_correction == 1 ? INFINITY : MOST_MISFIT, &denoised));
     }
-    if (work->model->fit.noise_corrected) {
+    if (denoised.corrected) {
+        work->model->fit.noise_corrected = true;
         leakages = denoised.leakages;
         note_noise(work, denoised.test);
         UB_TRY(take_correction(work, denoised.unmixing, scratch));

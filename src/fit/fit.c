@@ -1,5 +1,6 @@
 #include "coupled/coupled.h"
 #include "factorial/factorial.h"
+#include "fit/choose.h"
 #include "fit/settings.h"
 #include "independent/independent.h"
 #include "prepare/data.h"
@@ -8,6 +9,7 @@ static unbraid_status fit_model(ub_job *job, const unbraid_data *data, unbraid_m
     UB_TRY(ub_settle_settings(&job->settings, data, job->error));
     switch (job->settings.model) {
     case UNBRAID_MODEL_AUTO:
+        return ub_choose_and_fit(job, data, model);
     case UNBRAID_MODEL_INDEPENDENT:
         return ub_independent_fit(job, data, model);
     case UNBRAID_MODEL_FACTORIAL:
