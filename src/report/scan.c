@@ -44,9 +44,8 @@ static double shown_mean(const double *values, const uint8_t *marks, size_t coun
 }
 
 /* Filters a row as the fit did, or else centres it; and clears what is hidden. */
-static void condition(const scanning *work, const uint8_t *marks, double *values, double *scratch,
-                      ub_channel_study *channel) {
-    const double cutoff = work->study->cutoff;
+static void condition(const scanning *work, double cutoff, const uint8_t *marks, double *values,
+                      double *scratch, ub_channel_study *channel) {
     if (isnan(channel->level)) {
         channel->level = cutoff > 0 ? 0 : shown_mean(values, marks, work->chunk.span);
     }
@@ -86,7 +85,8 @@ static void measure_reference(void *context, size_t index, size_t worker) {
         values[t] = work->reference_rows[t * study->reference_count + index];
         marks[t] = study->marks[work->chunk.start + t] | (isfinite(values[t]) ? 0U : UB_HIDDEN);
     }
-    condition(work, marks, values, work->benches[worker].spare, &study->references[index]);
+    condition(work, study->cutoff, marks, values, work->benches[worker].spare,
+              &study->references[index]);
     const ub_stretch stretch = reference_stretch(work, index);
     ub_power_sums_add(&study->references[index].sums, &stretch);
 }
@@ -150,9 +150,11 @@ static void measure_group(void *context, size_t index, size_t worker) {
     const size_t count = ub_min(work->group, study->model->sources - first);
     const uint8_t *marks = study->marks + work->chunk.start;
     workbench *bench = &work->benches[worker];
+    /* Posterior means come from filtered channels already. */
+    const double cutoff = study->model->kind == UNBRAID_MODEL_FACTORIAL ? 0 : study->cutoff;
     ub_chunk_gather(&work->chunk, first, count, bench->rows, work->room);
     for (size_t i = 0; i < count; i++) {
-        condition(work, marks, bench->rows + i * work->room, bench->spare,
+        condition(work, cutoff, marks, bench->rows + i * work->room, bench->spare,
                   &study->sources[first + i].signal);
     }
     if (!work->by_group) {

@@ -120,8 +120,8 @@ function traceParts(source) {
     show(indexOfLargest(closeUps.map((shown) => -Math.abs(shown.first - first))));
   };
   show(indexOfLargest(closeUps.map((shown) => shown.variance)));
-  const hint = source.states.length > 1 ? "coloured by state, above each state's share of the time. " : "";
-  return [part("whole", "Whole recording", `${hint}Click to move the close-up.`, frame), closeUp];
+  const hint = source.states.length > 1 ? "by state, with the states' shares below; " : "";
+  return [part("whole", "Whole recording", `${hint}click to move the close-up`, frame), closeUp];
 }
 
 function spectrumPart({ spectrum }) {
