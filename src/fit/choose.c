@@ -40,7 +40,7 @@ static unbraid_status explain_asymmetry(chooser *self) {
                 "Chose the coupled model: the lagged covariances are asymmetric (%.1f times "
                 "chance), and autoregressive sources with correlated innovations explain that, "
                 "leaving %.1f times chance.",
-                opening->asymmetry.ratio, test.misfit);
+                opening->asymmetry, test.misfit);
         return ub_coupled_draft_form(self->job, &self->prepared, opening, true, start,
                                      &self->coupled);
     }
