@@ -19,6 +19,11 @@ typedef struct {
 /* A correlation_test that chance reaches about once in a thousand. BIC has the last word. */
 #define UB_CORRELATED 3.3
 
+/* With this few sources, a fit that takes them for uncorrelated can hide even a strong correlation,
+ * by finding mixtures with much the same filter. The full form's sources must then be tested too.
+ */
+enum { UB_SOURCES_THAT_HIDE = 3 };
+
 /* Uses only the coupling's unmixing and filters. */
 unbraid_status ub_test_dependence(ub_job *job, const ub_signal *signal, const ub_coupling *coupling,
                                   ub_dependence *dependence);

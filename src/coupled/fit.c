@@ -1,4 +1,6 @@
 /* A fit under `--model coupled`, and its choice of form. */
+#include <math.h>
+
 #include "coupled/dependence.h"
 #include "coupled/given.h"
 
@@ -7,19 +9,26 @@
  * correlation that noise cannot cause. */
 static unbraid_status weigh_full_form(ub_job *job, ub_prepared *prepared, const ub_opening *opening,
                                       ub_coupled_draft *draft) {
-    ub_dependence dependence;
-    UB_TRY(ub_test_dependence(job, &opening->subset, &draft->coupling, &dependence));
-    if (!ub_is_asymmetric(opening) && dependence.correlation_test <= UB_CORRELATED) {
+    const ub_signal *subset = &opening->subset;
+    ub_dependence found = {.correlation_test = INFINITY};
+    if (!ub_is_asymmetric(opening)) {
+        UB_TRY(ub_test_dependence(job, subset, &draft->coupling, &found));
+    }
+    ub_coupled_draft full = {0};
+    unbraid_status status = UNBRAID_OK;
+    if (found.correlation_test > UB_CORRELATED || subset->rows <= UB_SOURCES_THAT_HIDE) {
+        status = ub_coupled_draft_form(job, prepared, opening, true, NULL, &full);
+        if (status == UNBRAID_OK && found.correlation_test <= UB_CORRELATED) {
+            status = ub_test_dependence(job, subset, &full.coupling, &found);
+        }
+    }
+    if (found.correlation_test > UB_CORRELATED) {
+        ub_note(&prepared->notes, "Chose %s covariances: by BIC they lead by %.3f nats a sample.",
+                full.score > draft->score ? "full" : "diagonal", fabs(full.score - draft->score));
+    } else {
         ub_note(&prepared->notes, "Chose diagonal covariances: the innovations show no "
                                   "correlation that sensor noise would not explain.");
-        return UNBRAID_OK;
-    }
-    ub_coupled_draft full;
-    const unbraid_status status = ub_coupled_draft_form(job, prepared, opening, true, NULL, &full);
-    const double lead = full.score - draft->score;
-    if (status == UNBRAID_OK) {
-        ub_note(&prepared->notes, "Chose %s covariances: by BIC they lead by %.3f nats a sample.",
-                lead > 0 ? "full" : "diagonal", lead > 0 ? lead : -lead);
+        full.score = -INFINITY;
     }
     return ub_keep_better_draft(status, &full, draft);
 }

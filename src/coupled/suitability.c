@@ -6,6 +6,7 @@
 #include "base/linalg.h"
 #include "coupled/conjugate.h"
 #include "coupled/denoise.h"
+#include "coupled/dependence.h"
 #include "coupled/start.h"
 #include "coupled/states.h"
 #include "independent/sizes.h"
@@ -128,7 +129,8 @@ static unbraid_status find_interference(ub_job *job, const ub_signal *white, ub_
 
 /* Whether diagonal filters, with sensor noise if need be, explain all that the past does. */
 static unbraid_status test_filters(ub_job *job, const ub_signal *white, ub_orders range,
-                                   ub_arena *arena, double *unmixing, ub_suitability *result) {
+                                   bool evident, ub_arena *arena, double *unmixing,
+                                   ub_suitability *result) {
     const size_t n = white->rows;
     double *metric = UB_NEW(arena, n * n, double);
     double *scratch = UB_NEW(arena, 2 * n * n, double);
@@ -142,31 +144,37 @@ static unbraid_status test_filters(ub_job *job, const ub_signal *white, ub_order
     ub_coupling_normalise(&coupling, scratch);
     bool changed = false;
     UB_TRY(ub_choose_orders(job, white, range, true, &coupling, &changed));
+    ub_dependence found = {.correlation_test = INFINITY};
+    UB_TRY(evident ? UNBRAID_OK : ub_test_dependence(job, white, &coupling, &found));
+    if (found.correlation_test <= UB_CORRELATED) {
+        return UNBRAID_OK;
+    }
     UB_TRY(ub_double_states(job, white, (ub_state_search){.progress = 0.3}, 4, &coupling));
     ub_denoised denoised = {.unmixing = scratch};
     UB_TRY(ub_denoise(job, white, &coupling, range, HOPELESS_MISFIT, &denoised));
     result->misfit = denoised.misfit;
     double interference = INFINITY;
-    if (denoised.misfit < USUAL_MISFIT + 4 * sqrt(2 / denoised.freedoms)) {
+    result->limit = USUAL_MISFIT + 4 * sqrt(2 / denoised.freedoms);
+    if (result->misfit < result->limit) {
         UB_TRY(find_interference(job, white, &coupling, scratch, &interference));
     }
     result->suits = interference < MOST_INTERFERENCE;
     return UNBRAID_OK;
 }
 
-unbraid_status ub_test_full_form(ub_job *job, const ub_signal *white, double *unmixing,
-                                 ub_suitability *result) {
+unbraid_status ub_test_full_form(ub_job *job, const ub_signal *white, bool evident,
+                                 double *unmixing, ub_suitability *result) {
     const size_t n = white->rows;
     const ub_orders range = {0, ub_min(ub_affordable_order(n), ub_order_limit(&white->timeline))};
-    *result = (ub_suitability){false, NAN};
+    *result = (ub_suitability){false, NAN, NAN};
     if (n > MOST_SOURCES || range.most == 0) {
         return UNBRAID_OK;
     }
     ub_arena arena = {0};
     unbraid_status status = test_order(job, white, range.most, &arena, &result->misfit);
-    const double limit = n <= FEW_SOURCES ? 3 + 16 / (double)n : 1.15 + 8 / (double)n;
-    if (status == UNBRAID_OK && result->misfit < limit) {
-        status = test_filters(job, white, range, &arena, unmixing, result);
+    result->limit = n <= FEW_SOURCES ? 3 + 16 / (double)n : 1.15 + 8 / (double)n;
+    if (status == UNBRAID_OK && result->misfit < result->limit) {
+        status = test_filters(job, white, range, evident, &arena, unmixing, result);
     }
     ub_release(&arena);
     return status;

@@ -25,35 +25,47 @@ typedef struct {
     bool is_coupled; /* the choice so far */
 } chooser;
 
-/* Asymmetric lagged covariances rule out independent processes. `independent` then goes by the
- * densities alone, so its likelihood is no rival: the full form must fit on its own. */
-static unbraid_status explain_asymmetry(chooser *self) {
-    const ub_opening *opening = &self->opening;
-    const size_t n = opening->subset.rows;
-    double *start = UB_COPY(&self->arena, opening->unmixing, n * n, double);
-    ub_suitability test;
-    UB_TRY(start != NULL ? ub_test_full_form(self->job, &opening->subset, start, &test)
+/* Keeps a draft of one form if it is the best coupled one so far. */
+static unbraid_status try_form(chooser *self, bool full, const double *start) {
+    ub_coupled_draft draft;
+    const unbraid_status status =
+        ub_coupled_draft_form(self->job, &self->prepared, &self->opening, full, start, &draft);
+    return ub_keep_better_draft(status, &draft, &self->coupled);
+}
+
+/* The full form has the higher likelihood on any dependent sources, whether or not it separates
+ * them, so it is drafted only if it fits. */
+static unbraid_status try_full_form(chooser *self, bool evident, ub_suitability *test) {
+    const size_t n = self->opening.subset.rows;
+    double *start = UB_COPY(&self->arena, self->opening.unmixing, n * n, double);
+    UB_TRY(start != NULL ? ub_test_full_form(self->job, &self->opening.subset, evident, start, test)
                          : UB_NO_MEMORY(self->job->error));
+    return test->suits ? try_form(self, true, start) : UNBRAID_OK;
+}
+
+/* Asymmetric lagged covariances rule out independent processes. `independent` then goes by the
+ * densities alone, so its likelihood is no rival: the full form wins if it fits. */
+static unbraid_status explain_asymmetry(chooser *self) {
+    ub_notes *notes = &self->prepared.notes;
+    ub_suitability test;
+    UB_TRY(try_full_form(self, true, &test));
     self->is_coupled = test.suits;
     if (test.suits) {
-        ub_note(&self->prepared.notes,
-                "Chose the coupled model: the lagged covariances are asymmetric (%.1f times "
-                "chance), and autoregressive sources with correlated innovations explain that, "
-                "leaving %.1f times chance.",
-                opening->asymmetry, test.misfit);
-        return ub_coupled_draft_form(self->job, &self->prepared, opening, true, start,
-                                     &self->coupled);
-    }
-    if (isfinite(test.misfit)) {
-        ub_note(&self->prepared.notes,
+        ub_note(notes,
+                "Chose the coupled model: the lagged covariances are asymmetric (by %.1f standard "
+                "errors), and autoregressive sources with correlated innovations explain that, "
+                "with a misfit of %.1f times chance.",
+                self->opening.asymmetry, test.misfit);
+    } else if (test.misfit > test.limit) {
+        ub_note(notes,
                 "Chose the independent model: autoregressive sources with correlated innovations "
-                "would leave %.1f times more unexplained than chance does.",
-                test.misfit);
+                "do not fit (a misfit of %.1f times chance, where %.1f would pass).",
+                test.misfit, test.limit);
     } else {
-        ub_note(&self->prepared.notes, "Chose the independent model: no fit of autoregressive "
-                                       "sources with correlated innovations was found.");
+        ub_note(notes, "Chose the independent model: the data do not determine autoregressive "
+                       "sources with correlated innovations.");
     }
-    return ub_independent_draft(self->job, &self->prepared, opening, &self->independent);
+    return UNBRAID_OK;
 }
 
 /* Tests the independent draft's sources, each through its mean filter. */
@@ -77,13 +89,12 @@ static unbraid_status test_dependence(chooser *self, ub_dependence *dependence) 
     return ub_test_dependence(self->job, &self->opening.subset, &coupling, dependence);
 }
 
-/* Keeps a draft of one form if it is the best coupled one so far. */
-static unbraid_status try_form(chooser *self, bool full) {
-    ub_coupled_draft draft;
-    const unbraid_status status =
-        ub_coupled_draft_form(self->job, &self->prepared, &self->opening, full,
-                              full ? NULL : self->independent.unmixing, &draft);
-    return ub_keep_better_draft(status, &draft, &self->coupled);
+static bool is_filtered(const chooser *self) {
+    bool any = false;
+    for (size_t i = 0; i < self->opening.subset.rows; i++) {
+        any = any || self->independent.sources[i].parameters.order > 0;
+    }
+    return any;
 }
 
 static unbraid_status compare_drafts(chooser *self) {
@@ -92,15 +103,17 @@ static unbraid_status compare_drafts(chooser *self) {
     UB_TRY(test_dependence(self, &found));
     const bool together =
         found.envelope_test > UB_SIGNIFICANT && found.envelope_share > LEAST_ENVELOPE_SHARE;
-    const bool correlated = found.correlation_test > UB_CORRELATED;
-    if (!together && !correlated) {
-        ub_note(notes, "Chose the independent model: the sources' innovations neither correlate "
-                       "nor change their sizes together.");
+    ub_suitability full = {0};
+    UB_TRY(together ? try_form(self, false, self->independent.unmixing) : UNBRAID_OK);
+    const bool evident = found.correlation_test > UB_CORRELATED;
+    if (evident || (self->opening.subset.rows <= UB_SOURCES_THAT_HIDE && is_filtered(self))) {
+        UB_TRY(try_full_form(self, evident, &full));
+    }
+    if (!together && !full.suits) {
+        ub_note(notes, "Chose the independent model: the sources' innovations show no shared "
+                       "regimes or correlations that the coupled model would fit.");
         return UNBRAID_OK;
     }
-    self->coupled.score = -INFINITY;
-    UB_TRY(together ? try_form(self, false) : UNBRAID_OK);
-    UB_TRY(correlated ? try_form(self, true) : UNBRAID_OK);
     /* The question is whether the chain is shared. Independent sources may have a filter per state,
      * which takes up sensor noise, so the shared chain is credited with the same. */
     double credit = 0;
@@ -119,17 +132,31 @@ static unbraid_status compare_drafts(chooser *self) {
 
 static unbraid_status choose(chooser *self) {
     ub_job *job = self->job;
-    const bool open = self->opening.subset.rows > 1 && self->opening.has_time_structure;
-    if (open && ub_is_asymmetric(&self->opening) && job->settings.order != 0) {
-        return explain_asymmetry(self);
+    const size_t n = self->opening.subset.rows;
+    const bool open = n > 1 && self->opening.has_time_structure;
+    const bool asymmetric = open && ub_is_asymmetric(&self->opening);
+    UB_TRY(asymmetric ? explain_asymmetry(self) : UNBRAID_OK);
+    if (self->is_coupled) {
+        return UNBRAID_OK;
     }
+    const size_t notes = self->prepared.notes.count;
     UB_TRY(ub_independent_draft(job, &self->prepared, &self->opening, &self->independent));
     if (!open) {
         ub_note(&self->prepared.notes, "Chose the independent model: %s.",
-                self->opening.subset.rows > 1 ? "the sources show no time structure to share"
-                                              : "there is one source");
+                n > 1 ? "the sources show no time structure to share" : "there is one source");
     }
-    return open && !job->interrupted ? compare_drafts(self) : UNBRAID_OK;
+    if (!open || asymmetric || job->interrupted) {
+        return UNBRAID_OK;
+    }
+    const size_t with_draft = self->prepared.notes.count;
+    UB_TRY(self->independent.timeless ? explain_asymmetry(self) : compare_drafts(self));
+    /* What the independent draft noted no longer holds. */
+    ub_notes *all = &self->prepared.notes;
+    if (self->is_coupled && all->count > with_draft) {
+        memmove(all->text[notes], all->text[with_draft], UB_NOTE_BYTES);
+        all->count = notes + 1;
+    }
+    return UNBRAID_OK;
 }
 
 static unbraid_status fit(chooser *self, const unbraid_data *data, unbraid_model **model) {
@@ -148,7 +175,7 @@ unbraid_status ub_choose_and_fit(ub_job *job, const unbraid_data *data, unbraid_
     if (job->settings.init != NULL || job->settings.state_counts > 1) {
         return ub_independent_fit(job, data, model);
     }
-    chooser self = {.job = job};
+    chooser self = {.job = job, .coupled.score = -INFINITY};
     const unbraid_status status = fit(&self, data, model);
     ub_release(&self.coupled.arena);
     ub_release(&self.independent.arena);
