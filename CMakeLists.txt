@@ -3,6 +3,7 @@ project(unbraid VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Blind source separation with hidden Markov, autoregressive sources")
 
 option(UNBRAID_TESTS "Build the tests" ON)
+option(UNBRAID_PYTHON "Build the Python package" OFF)
 option(UNBRAID_WERROR "Treat warnings as errors" OFF)
 set(UNBRAID_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -31,6 +32,10 @@ find_package(Threads REQUIRED)
 add_subdirectory(src)
 add_subdirectory(formats)
 add_subdirectory(cli)
+if(UNBRAID_PYTHON)
+  add_subdirectory(python)
+endif()
+include(cmake/install.cmake)
 
 if(UNBRAID_TESTS)
   enable_testing()

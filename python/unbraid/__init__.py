@@ -1,0 +1,41 @@
+"""Blind source separation with hidden Markov, autoregressive sources.
+
+`Separator` is a scikit-learn transformer, and `unbraid.mne.fit_ica` makes an MNE `ICA`.
+"""
+
+from importlib import import_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._library import Progress, __version__
+    from ._model import Chain, Model, Source, combine
+    from ._report import Report
+    from ._separator import Draw, Separator, load, preset
+
+__all__ = [
+    "Chain",
+    "Draw",
+    "Model",
+    "Progress",
+    "Report",
+    "Separator",
+    "Source",
+    "__version__",
+    "combine",
+    "load",
+    "preset",
+]
+
+
+# Names load on first use: scikit-learn alone takes a second to import.
+def __getattr__(name: str) -> object:
+    if name == "mne":
+        return import_module(".mne", __name__)
+    for module in ("._library", "._model", "._report", "._separator") if name in __all__ else ():
+        if name in (names := vars(import_module(module, __name__))):
+            return globals().setdefault(name, names[name])
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "mne"]

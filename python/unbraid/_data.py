@@ -1,0 +1,97 @@
+"""NumPy arrays as the C library's recordings and buffers."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._native import ffi, lib
+
+Array = NDArray[Any]
+
+_TYPES = {
+    np.dtype(np.float64): lib.UNBRAID_FLOAT64,
+    np.dtype(np.float32): lib.UNBRAID_FLOAT32,
+    np.dtype(np.int16): lib.UNBRAID_INT16,
+    np.dtype(np.int32): lib.UNBRAID_INT32,
+}
+
+
+def pointer(array: Array, kind: str = "void *") -> Any:
+    """Valid only while the array lives."""
+    return ffi.cast(kind, array.__array_interface__["data"][0])
+
+
+def buffer(array: Array) -> tuple[Any, int]:
+    """An unbraid_buffer on a packed array."""
+    return pointer(array), _TYPES[array.dtype]
+
+
+def unmasked(values: Any) -> Any:
+    """A masked value is a missing one. NumPy's conversions would expose what lies under it."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        return values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+    return values
+
+
+def result_type(values: Array) -> type:
+    return np.float32 if values.dtype.kind == "f" and values.itemsize <= 4 else np.float64
+
+
+def _readable(values: Array) -> Array:
+    """The array itself if the library can read it, else a copy in the least type that holds it."""
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"a recording holds real numbers, not {values.dtype}")
+    if values.dtype not in _TYPES:
+        fitting = (t for t in (np.int16, np.float32, np.int32) if np.can_cast(values.dtype, t))
+        return values.astype(next(fitting, np.float64))
+    # To the library, two strides of 0 mean a packed array.
+    return values.copy() if values.strides == (0, 0) else values
+
+
+def _segment_lengths(lengths: ArrayLike) -> Array:
+    given = np.asarray(lengths)
+    if given.ndim != 1 or given.dtype.kind not in "iu" or (given < 0).any():
+        raise ValueError("lengths must list the number of samples in each segment")
+    return given.astype(np.uintp)
+
+
+class Recording:
+    """An unbraid_data, with everything that it points to."""
+
+    def __init__(
+        self,
+        values: Array,
+        lengths: ArrayLike | None = None,
+        *,
+        rate: float = 0,
+        names: Iterable[str] | None = None,
+        unusable: ArrayLike | None = None,
+    ) -> None:
+        self.result_type = result_type(values)
+        self.values = _readable(values)
+        self.samples, self.channels = values.shape
+        self.data = data = ffi.new("unbraid_data *")
+        data.values, data.type = buffer(self.values)
+        data.samples, data.channels = values.shape
+        data.sample_stride, data.channel_stride = self.values.strides
+        data.rate = rate
+        if lengths is not None:
+            self._lengths = _segment_lengths(lengths)
+            data.segment_lengths = pointer(self._lengths, "size_t *")
+            data.segments = len(self._lengths)
+        if unusable is not None:
+            self._unusable = np.ascontiguousarray(unusable)
+            if self._unusable.dtype != bool or self._unusable.shape != (self.samples,):
+                raise ValueError(f"unusable must be {self.samples} booleans, one for each sample")
+            data.unusable = pointer(self._unusable, "uint8_t *")
+        if names is not None:
+            self._names = [ffi.new("char[]", str(name).encode()) for name in names]
+            if len(self._names) != self.channels:
+                raise ValueError(f"{len(self._names)} names were given to {self.channels} channels")
+            data.channel_names = self._name_list = ffi.new("char *[]", self._names)
+
+    def output(self, columns: int, dtype: type | None = None) -> Array:
+        """Room for a result with a row for each sample."""
+        return np.empty((self.samples, columns), dtype or self.result_type)

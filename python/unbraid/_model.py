@@ -1,0 +1,274 @@
+"""The model: what a fit finds, and what a model file holds."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from ._data import Array
+from ._files import FileName, write_whole
+from ._library import call, call_for_text, text
+from ._native import ffi, lib
+
+
+def _array(values: Any, *shape: int, dtype: type = np.float64) -> Array:
+    """A read-only copy, so that an assignment fails instead of changing nothing."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    if size > 0 and values == ffi.NULL:
+        raise ValueError("this model is partial, and lacks that part")
+    return np.frombuffer(ffi.buffer(values, size)[:] if size else b"", dtype).reshape(shape)
+
+
+def _optional(values: Any, *shape: int, dtype: type = np.float64) -> Array | None:
+    return None if values == ffi.NULL else _array(values, *shape, dtype=dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """A hidden Markov chain."""
+
+    initial: Array  # states
+    transitions: Array  # states x states; each row sums to 1
+
+
+@dataclass(frozen=True, eq=False)
+class Source(Chain):
+    """In state k, y(t) = sum_l filters[k, l] y(t-1-l) + means[k] + noise of variances[k]."""
+
+    means: Array
+    variances: Array
+    filters: Array  # states x order
+
+
+def _chain_arrays(chain: Any) -> tuple[Array, Array]:
+    states = chain.states
+    return _array(chain.initial, states), _array(chain.transitions, states, states)
+
+
+def _source(source: Any) -> Source:
+    states = source.chain.states
+    return Source(
+        *_chain_arrays(source.chain),
+        _array(source.means, states),
+        _array(source.variances, states),
+        _array(source.filters, states, source.order),
+    )
+
+
+class Model:
+    """x(t) = mean + mixing @ s(t) + noise, in the input's units. It never changes.
+
+    Made from the text of a model file, which may be partial.
+    """
+
+    def __init__(self, json_text: str | bytes) -> None:
+        content = json_text.encode() if isinstance(json_text, str) else json_text
+        self._receive(lib.unbraid_model_from_json, content, len(content))
+
+    def _receive(self, function: Any, *arguments: Any) -> None:
+        # Owned before the call, so that no interrupt can come between the making and the owning.
+        self._owner = ffi.gc(ffi.new("unbraid_model **"), lambda p: lib.unbraid_model_free(p[0]))
+        call(function, *arguments, self._owner)
+        self._c = self._owner[0]
+
+    @classmethod
+    def _made_by(cls, function: Any, *arguments: Any) -> "Model":
+        model = cls.__new__(cls)
+        model._receive(function, *arguments)
+        return model
+
+    def to_json(self) -> str:
+        """The text of the model file. A round trip is exact."""
+        return call_for_text(lib.unbraid_model_to_json, self._c)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The model file's content: change it, and pass it to `load` or as `init`."""
+        return dict(json.loads(self.to_json()))
+
+    def save(self, path: FileName) -> None:
+        """Writes the model file, which the command line reads too."""
+        write_whole(path, self.to_json())
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Model, (self.to_json(),)
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self
+
+    def __repr__(self) -> str:
+        sizes = f"{self.n_sources} sources in {self.n_channels} channels"
+        return f"<Model: {self.kind}, {sizes}, {self.status}>"
+
+    @property
+    def kind(self) -> str:
+        """independent, factorial or coupled."""
+        return text(lib.unbraid_kind_name(self._c.kind))
+
+    @property
+    def n_channels(self) -> int:
+        return int(self._c.channels)
+
+    @property
+    def n_sources(self) -> int:
+        return int(self._c.sources)
+
+    @property
+    def channel_names(self) -> list[str] | None:
+        names = self._c.channel_names
+        return [text(names[c]) for c in range(self.n_channels)] if names else None
+
+    @property
+    def rate(self) -> float | None:
+        """In Hz."""
+        return float(self._c.rate) or None
+
+    @property
+    def highpass(self) -> float | None:
+        """The cutoff in Hz of the filter that the chains were fitted behind."""
+        return float(self._c.highpass) or None
+
+    @property
+    def mean(self) -> Array:
+        return _array(self._c.mean, self.n_channels)
+
+    @property
+    def mixing(self) -> Array:
+        """channels x sources."""
+        return _array(self._c.mixing, self.n_channels, self.n_sources)
+
+    @property
+    def unmixing(self) -> Array:
+        """sources x channels. Under `factorial`, a linear stand-in for the posterior mean."""
+        return _array(self._c.unmixing, self.n_sources, self.n_channels)
+
+    @property
+    def noise_covariance(self) -> Array | None:
+        return _optional(self._c.noise_covariance, self.n_channels, self.n_channels)
+
+    @property
+    def sources(self) -> list[Source]:
+        described = self.n_sources if self._c.source else 0
+        return [_source(self._c.source[i]) for i in range(described)]
+
+    @property
+    def chains(self) -> list[Chain]:
+        """One for each column of the states: each source's, or under `coupled` the shared one."""
+        if self.kind == "coupled":
+            return [Chain(*_chain_arrays(self._c.shared_chain))]
+        return list(self.sources)
+
+    @property
+    def covariances(self) -> Array | None:
+        """Of the innovations under `coupled`: states x sources x sources."""
+        states = self._c.shared_chain.states
+        return _optional(self._c.covariances, states, self.n_sources, self.n_sources)
+
+    @property
+    def status(self) -> str:
+        """converged, iteration limit, stalled, interrupted or not fitted."""
+        return text(lib.unbraid_outcome_name(self._c.fit.outcome))
+
+    @property
+    def algorithm(self) -> str:
+        return text(lib.unbraid_algorithm_name(self._c.fit.algorithm))
+
+    @property
+    def iterations(self) -> int:
+        return int(self._c.fit.iterations)
+
+    @property
+    def n_samples(self) -> int:
+        """The samples that the fit used."""
+        return int(self._c.fit.samples)
+
+    @property
+    def log_likelihood(self) -> float:
+        """In nats, over all the samples of the fit, without priors."""
+        return float(self._c.fit.log_likelihood)
+
+    @property
+    def noise_corrected(self) -> bool:
+        return bool(self._c.fit.noise_corrected)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the fit chose or left out, and why."""
+        return [text(self._c.fit.notes[i]) for i in range(self._c.fit.note_count)]
+
+    @property
+    def glitches(self) -> Array:
+        """The samples that were left out of the fit as glitches."""
+        return _array(self._c.fit.glitches, self._c.fit.glitch_count, dtype=np.intp)
+
+    @property
+    def history(self) -> Array:
+        """The objective after each iteration, in nats per sample."""
+        return _array(self._c.fit.history, self._c.fit.history_length)
+
+    @property
+    def predicted_sir(self) -> Array | None:
+        """Each source's expected ratio of signal to interference, in dB."""
+        return _optional(self._c.fit.predicted_sir, self.n_sources)
+
+    @property
+    def groups(self) -> Array | None:
+        """A number for each source. Those with the same number cannot be told apart."""
+        return _optional(self._c.fit.groups, self.n_sources, dtype=np.intp)
+
+    @property
+    def variance_share(self) -> Array | None:
+        """Each source's fraction of the channels' variance."""
+        return _optional(self._c.fit.variance_share, self.n_sources)
+
+
+@runtime_checkable
+class _Fitted(Protocol):
+    model_: Model
+
+
+ModelLike = Model | _Fitted | Mapping[str, Any] | FileName
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise ValueError(f"a model holds numbers, text, lists and dicts, not {type(value).__name__}")
+
+
+def as_model(model: ModelLike) -> Model:
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, _Fitted):
+        return model.model_
+    if isinstance(model, Mapping):
+        return Model(json.dumps(dict(model), default=_plain))
+    if not (isinstance(model, str) or hasattr(model, "__fspath__")):
+        raise ValueError(f"{model!r} is not a fitted Separator, a Model, a dict or a file's name")
+    try:
+        return Model(Path(model).read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{model}: {error}") from None
+
+
+def as_whole_model(model: ModelLike) -> Model:
+    """Fills in what a hand-written model leaves to its defaults."""
+    whole = as_model(model)
+    if isinstance(model, Model | _Fitted):
+        whole = Model(whole.to_json())
+    call(lib.unbraid_model_complete, whole._c)
+    return whole
+
+
+def combine(parts: Iterable[ModelLike], *, residual: bool = False) -> Model:
+    """One factorial model of the sum of one-channel recordings, from the model of each.
+
+    With `residual`, a last source stands for all else in the sum and is left blank: fit the sum
+    with ``init=combined, fix=("mixing", "sources", "mean")``.
+    """
+    models = [as_whole_model(part) for part in parts]
+    pointers = [model._c for model in models]
+    return Model._made_by(lib.unbraid_model_combine, pointers, len(pointers), bool(residual))

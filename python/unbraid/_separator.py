@@ -1,0 +1,397 @@
+"""The scikit-learn estimator."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from ._data import Array, Recording, buffer, pointer, result_type, unmasked
+from ._files import FileName
+from ._library import Listener, call, call_for_text, watching
+from ._model import Model, ModelLike, as_whole_model
+from ._native import ffi, lib
+from ._report import Report, ReportOptions
+from ._settings import Seed, Settings, count_or_auto, number, seed, whole_number
+
+Selection = int | Iterable[int]
+
+
+class Draw(NamedTuple):
+    """A simulated recording and the truth behind it, each with a row for each sample."""
+
+    mixture: Array
+    sources: Array
+    states: Array
+
+
+class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Blind source separation with hidden Markov, autoregressive sources.
+
+    Arrays are samples x channels, with the rows in order of time. NaN is a missing value.
+    A parameter that is None or "auto" is chosen from the data.
+
+    Parameters
+    ----------
+    n_components : int
+        The number of sources.
+    model : {"auto", "independent", "factorial", "coupled"}
+        "independent" gives each source its own chain and filter. "factorial" also models noise,
+        and can have more sources than channels. "coupled" has one chain for dependent sources.
+    states : int or sequence of int
+        The number of hidden states: one count for all sources, or one for each.
+    order : int
+        The order of the autoregressive filters; 0 for none.
+    algorithm : {"auto", "em", "viterbi", "gibbs", "metropolis", "mean-field"}
+        How a factorial model's states are inferred, in `fit` and afterwards.
+    anneal : bool
+        Lets "gibbs" and "metropolis" cool into EM.
+    noise : {"auto", "full", "diagonal", "isotropic"}
+        The noise covariance of a factorial model.
+    innovations : {"auto", "full", "diagonal"}
+        The innovations' covariance in a coupled model.
+    noise_correction : bool or "auto"
+        Corrects an independent or coupled fit for white sensor noise.
+    max_iter : int
+        The most iterations; 0 only evaluates.
+    tol : float
+        Smaller values stop later, and 0 never stops early.
+    restarts : int
+        The number of starts, of which the most likely is kept.
+    init : Model, fitted Separator, dict or path
+        A start, whole or partial, in the terms of the model file.
+    fix : sequence of {"mixing", "noise", "sources", "mean"}
+        The parts of `init` that stay as given.
+    rate : float
+        The sampling rate in Hz.
+    highpass : float
+        Filters what the fit sees, in Hz; outputs stay unfiltered. Needs `rate`.
+    random_state : int, RandomState or Generator
+        None is the seed 0, so a fit repeats exactly.
+    threads : int
+        By default OMP_NUM_THREADS, or else all cores. Results are the same on any number.
+    progress : bool or callable
+        True shows a bar. A callable is given each `Progress`, and returns False to stop.
+
+    Attributes
+    ----------
+    components_, mixing_, mean_, n_components_, n_iter_, n_features_in_, feature_names_in_
+        As in FastICA, but read-only.
+    model_ : Model
+        All that was found, and how the fit went.
+    """
+
+    model_: Model
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        model: str = "auto",
+        *,
+        states: int | Sequence[int] | None = None,
+        order: int | None = None,
+        algorithm: str = "auto",
+        anneal: bool = False,
+        noise: str = "auto",
+        innovations: str = "auto",
+        noise_correction: bool | str = "auto",
+        max_iter: int | None = None,
+        tol: float | None = None,
+        restarts: int | None = None,
+        init: ModelLike | None = None,
+        fix: str | Sequence[str] = (),
+        rate: float | None = None,
+        highpass: float | None = None,
+        random_state: Seed = None,
+        threads: int | None = None,
+        progress: bool | Listener = False,
+    ) -> None:
+        self.n_components = n_components
+        self.model = model
+        self.states = states
+        self.order = order
+        self.algorithm = algorithm
+        self.anneal = anneal
+        self.noise = noise
+        self.innovations = innovations
+        self.noise_correction = noise_correction
+        self.max_iter = max_iter
+        self.tol = tol
+        self.restarts = restarts
+        self.init = init
+        self.fix = fix
+        self.rate = rate
+        self.highpass = highpass
+        self.random_state = random_state
+        self.threads = threads
+        self.progress = progress
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        lengths: ArrayLike | None = None,
+        *,
+        unusable: ArrayLike | None = None,
+        channel_names: Sequence[str] | None = None,
+    ) -> "Separator":
+        """Fits the model. After Ctrl-C, `model_` is the best one so far, if there was one.
+
+        `lengths` cuts X into segments (files, epochs), and may stand second, as in hmmlearn.
+        `unusable` flags samples to leave out. `channel_names` is for an X that has none.
+        """
+        settings = Settings(self)
+        settings.add_fitting(self)
+        vars(self).pop("model_", None)
+        values = validate_data(self, unmasked(X), ensure_all_finite=False, ensure_min_samples=2)
+        recording = Recording(
+            values,
+            _segments(values, y, lengths),
+            rate=number("rate", self.rate),
+            names=getattr(self, "feature_names_in_", channel_names),
+            unusable=unusable,
+        )
+        with watching(settings.c, self.progress):
+            self.model_ = Model._made_by(lib.unbraid_fit, recording.data, settings.c)
+        if self.model_.status != "converged" and self.max_iter != 0:
+            ending = f"{self.model_.status} after {self.n_iter_} iterations"
+            warnings.warn(f"the fit did not converge: {ending}", ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_transform(
+        self, X: ArrayLike, y: Any = None, lengths: ArrayLike | None = None, **options: Any
+    ) -> Array:
+        """`fit`, then `transform`."""
+        self.fit(X, y, lengths, **options)
+        return self.transform(X, _segments(X, y, lengths))
+
+    def transform(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Array:
+        """The sources: ``(X - mean_) @ components_.T``, or under "factorial" the posterior mean."""
+        recording = self._recording(X, lengths)
+        sources = recording.output(self.model_.n_sources)
+        self._apply(recording, sources=buffer(sources))
+        return sources
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The channels that these sources make: ``X @ mixing_.T + mean_``."""
+        mixing = self.mixing_
+        sources = check_array(unmasked(X), ensure_all_finite=False)
+        if sources.shape[1] != self.n_components_:
+            raise ValueError(f"X has {sources.shape[1]} sources, the model {self.n_components_}")
+        channels: Array = sources @ mixing.T.astype(result_type(sources))
+        channels += self.mean_
+        return channels
+
+    def clean(
+        self,
+        X: ArrayLike,
+        remove: Selection | None = None,
+        *,
+        keep: Selection | None = None,
+        lengths: ArrayLike | None = None,
+    ) -> Any:
+        """X less the sources in `remove`, or less all but those in `keep`.
+
+        What no source explains stays. A pandas DataFrame comes back as one.
+        """
+        if remove is not None and keep is not None:
+            raise ValueError("give either remove or keep")
+        recording = self._recording(X, lengths)
+        flags = self._flags(remove) if keep is None else ~self._flags(keep)
+        cleaned = recording.output(recording.channels)
+        settings = Settings(self)
+        with watching(settings.c, self.progress):
+            inputs = self.model_._c, recording.data, pointer(flags, "bool *"), settings.c
+            call(lib.unbraid_clean, *inputs, buffer(cleaned))
+        frame: Any = X
+        if hasattr(frame, "iloc"):
+            return type(frame)(cleaned, index=frame.index, columns=frame.columns, copy=False)
+        return cleaned
+
+    def decode(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Array:
+        """The most likely path of states, with a column for each chain; -1 where unknown."""
+        recording = self._recording(X, lengths)
+        states = recording.output(lib.unbraid_model_chains(self.model_._c), np.int16)
+        self._apply(recording, states=pointer(states, "int16_t *"))
+        return states
+
+    def posteriors(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Array:
+        """The probability of each state, with a column for each, chain after chain."""
+        recording = self._recording(X, lengths)
+        posteriors = recording.output(lib.unbraid_model_states(self.model_._c))
+        self._apply(recording, posteriors=buffer(posteriors))
+        return posteriors
+
+    def score(self, X: ArrayLike, y: Any = None, lengths: ArrayLike | None = None) -> float:
+        """The log-likelihood of all of X, in nats."""
+        recording = self._recording(X, _segments(X, y, lengths))
+        total = ffi.new("double *")
+        self._apply(recording, log_likelihood=total)
+        return float(total[0])
+
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Draw:
+        """Draws a recording from the model."""
+        model = self._fitted()
+        samples = whole_number("n_samples", n_samples)
+        draw = Draw(
+            np.empty((samples, model.n_channels)),
+            np.empty((samples, model.n_sources)),
+            np.empty((samples, lib.unbraid_model_chains(model._c)), np.int16),
+        )
+        buffers = ffi.new("unbraid_draw *")
+        buffers.mixture, buffers.sources = buffer(draw.mixture), buffer(draw.sources)
+        buffers.states = pointer(draw.states, "int16_t *")
+        settings = Settings(self, random_state)
+        with watching(settings.c, self.progress):
+            call(lib.unbraid_sample, model._c, samples, settings.c, buffers)
+        return draw
+
+    def report(
+        self,
+        X: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        title: str | None = None,
+        references: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        audio: bool = False,
+    ) -> Report:
+        """A page on the sources in X, which a notebook shows inline.
+
+        `references` are signals to correlate the sources with, such as EOG. `positions`
+        (channels x 3: to the right ear, the nose and the top) place scalp maps, as 10-20 channel
+        names do. `audio` adds a player for each source, and needs `rate`.
+        """
+        recording = self._recording(X, lengths, named=True)
+        options = ReportOptions(recording, title, _references(references), positions, audio)
+        settings = Settings(self)
+        with watching(settings.c, self.progress):
+            inputs = self.model_._c, recording.data, settings.c, options.c
+            return Report(call_for_text(lib.unbraid_report, *inputs))
+
+    def save(self, path: FileName) -> None:
+        """Writes the model file, which `load` and the command line read."""
+        self._fitted().save(path)
+
+    @property
+    def components_(self) -> Array:
+        return self._fitted().unmixing
+
+    @property
+    def mixing_(self) -> Array:
+        return self._fitted().mixing
+
+    @property
+    def mean_(self) -> Array:
+        return self._fitted().mean
+
+    @property
+    def n_components_(self) -> int:
+        return self._fitted().n_sources
+
+    @property
+    def n_iter_(self) -> int:
+        return self._fitted().iterations
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def _fitted(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.model_
+
+    def _recording(self, X: ArrayLike, lengths: ArrayLike | None, named: bool = False) -> Recording:
+        model = self._fitted()
+        values = validate_data(self, unmasked(X), reset=False, ensure_all_finite=False)
+        names = (model.channel_names or getattr(X, "columns", None)) if named else None
+        rate = number("rate", self.rate, model.rate or 0)
+        return Recording(values, lengths, rate=rate, names=names)
+
+    def _apply(self, recording: Recording, **wanted: Any) -> None:
+        settings = Settings(self)
+        outputs = ffi.new("unbraid_outputs *", wanted)
+        with watching(settings.c, self.progress):
+            call(lib.unbraid_apply, self.model_._c, recording.data, settings.c, outputs)
+
+    def _flags(self, selection: Selection | None) -> Array:
+        flags = np.zeros(self.n_components_, bool)
+        chosen = np.array(list(selection) if isinstance(selection, Iterable) else selection)
+        if selection is not None and chosen.size > 0:
+            if chosen.dtype == bool and chosen.shape != flags.shape:
+                raise ValueError(f"a mask of sources needs {len(flags)} flags, not {selection!r}")
+            try:
+                flags[chosen] = True
+            except IndexError:
+                numbers = f"from 0 to {len(flags) - 1}"
+                raise ValueError(f"sources are numbered {numbers}, not {selection!r}") from None
+        return flags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    def __sklearn_clone__(self) -> "Separator":
+        twin: Separator = super().__sklearn_clone__()
+        twin.init = self.init  # the clone of a fitted start would have lost its model
+        return twin
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _segments(X: Any, y: Any, lengths: ArrayLike | None) -> Any:
+    """Second after X, a pipeline passes a target for each sample, and hmmlearn's users lengths."""
+    if lengths is not None or not (isinstance(y, Sequence) or getattr(y, "ndim", 0) == 1):
+        return lengths
+    return None if len(y) == len(X if hasattr(X, "__len__") else np.asarray(X)) else y
+
+
+def _references(signals: Any) -> Recording | None:
+    if signals is None:
+        return None
+    values = check_array(unmasked(signals), ensure_all_finite=False, ensure_2d=False)
+    name = getattr(signals, "name", None)
+    names = getattr(signals, "columns", None if name is None else [name])
+    return Recording(values.reshape(len(values), -1), names=names)
+
+
+def _separator_of(model: Model, parameters: dict[str, Any]) -> Separator:
+    known = {"n_components": model.n_sources, "model": model.kind}
+    separator = Separator(**{**known, "rate": model.rate, "highpass": model.highpass, **parameters})
+    separator.model_ = model
+    separator.n_features_in_ = model.n_channels
+    return separator
+
+
+def load(model: ModelLike, **parameters: Any) -> Separator:
+    """A fitted Separator from a model file, a dict in its terms, or a `Model`.
+
+    `parameters` are the Separator's, such as `threads`.
+    """
+    separator = _separator_of(as_whole_model(model), parameters)
+    if (names := separator.model_.channel_names) is not None:
+        separator.feature_names_in_ = np.array(names, object)
+    return separator
+
+
+def preset(
+    name: str | None = None,
+    *,
+    n_components: int | None = None,
+    n_channels: int | None = None,
+    random_state: Seed = None,
+) -> Separator:
+    """One of the models of ``unbraid simulate``, to `sample` from. The seed draws its mixing."""
+    sizes = count_or_auto("n_components", n_components), count_or_auto("n_channels", n_channels)
+    chosen = lib.unbraid_preset_at(0).name if name is None else name.encode()
+    number_drawn = seed(random_state)
+    model = Model._made_by(lib.unbraid_preset_model, chosen, *sizes, number_drawn)
+    return _separator_of(model, {"random_state": number_drawn})
