@@ -3,6 +3,7 @@
 #   make            the program (build/unbraid) and the libraries
 #   make demo       separates a simulated mixture, and prints its score
 #   make install    into PREFIX
+#   make wheel      a wheel that holds all its libraries, in wheelhouse/
 #   make test       the tests of the library, the program, the Python package and the installs
 #   make lint       formatting, clang-tidy, ruff and mypy
 #   make sanitize   tests under the address, undefined-behaviour and thread sanitizers
@@ -23,7 +24,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 PYTEST = $(VENV)/bin/pytest -q -n $(JOBS) --dist loadfile
 C_FILES = $(shell find $(wildcard bench cli examples formats include python src tests) -name '*.[ch]')
 
-.PHONY: all demo install test lint sanitize sanitize-address sanitize-thread clean
+.PHONY: all demo install wheel test lint sanitize sanitize-address sanitize-thread clean
 .PHONY: test-tools test-build
 .NOTPARALLEL:
 
@@ -40,6 +41,11 @@ demo: all
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
+
+wheel: test-tools
+	rm -rf dist
+	$(VENV)/bin/python -m build --outdir dist
+	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair dist/*.whl
 
 test-tools:
 	@scripts/install-packages build test
@@ -80,4 +86,4 @@ sanitize-thread: test-tools
 	$(call sanitized,$(BUILD)-thread,thread)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread dist wheelhouse
+	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread build-wheel dist wheelhouse

@@ -29,6 +29,8 @@ _SUMMARY_SAMPLES = 20_000
 # Seconds over which `reject` and `flat` measure a raw recording, as in MNE.
 _REJECTION_WINDOW = 2.0
 
+_TOO_MANY = "an ICA cannot hold more sources than channels; use unbraid.Separator"
+
 
 @dataclass
 class _Samples:
@@ -197,6 +199,8 @@ def _source_count(n_components: int | float | None, covariance: Array) -> int | 
             raise ValueError(f"a share of the variance is between 0 and 1, not {n_components}")
         explained = np.cumsum(np.linalg.eigvalsh(covariance)[::-1])
         return int(np.searchsorted(explained, n_components * explained[-1])) + 1
+    if n_components is not None and n_components > len(covariance):
+        raise ValueError(_TOO_MANY)
     return n_components
 
 
@@ -237,7 +241,7 @@ def _describe(ica: Any, model: Model, scale: Array, covariance: Array) -> None:
     """
     count = model.n_sources
     if count > model.n_channels:
-        raise ValueError("an ICA cannot hold more sources than channels; use unbraid.Separator")
+        raise ValueError(_TOO_MANY)
     patterns = model.mixing / scale[:, None]
     axes = np.linalg.svd(patterns)[0]
     for part in (axes[:, :count], axes[:, count:]):

@@ -1,0 +1,69 @@
+import os
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("UNBRAID_PROGRAM", ROOT / "build" / "unbraid")).resolve().parent
+
+
+@pytest.fixture(scope="module")
+def prefix(run, tmp_path_factory):
+    """An installed copy, moved afterwards."""
+    folder = tmp_path_factory.mktemp("cmake")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def libraries(prefix):
+    return next(prefix.rglob("libunbraid.so")).parent
+
+
+def assert_separates(output):
+    assert float(re.search(r"converged, SIR (\S+) dB", output)[1]) > 30
+
+
+def test_the_program_and_its_manual(prefix, run, check_program):
+    program = prefix / "bin" / "unbraid"
+    check_program(program)
+    assert str(BUILD) not in run("readelf", "-d", program)
+    for kind, name in {
+        "man": "man/man1/unbraid.1",
+        "bash": "bash-completion/completions/unbraid",
+        "zsh": "zsh/site-functions/_unbraid",
+    }.items():
+        assert (prefix / "share" / name).read_text() == run(program, "generate", kind)
+
+
+def test_the_library_is_versioned_and_exports_just_the_header(prefix, libraries, run):
+    version = run("pkg-config", "--modversion", libraries / "pkgconfig" / "unbraid.pc").strip()
+    library = libraries / f"libunbraid.so.{version}"
+    assert f"soname: [libunbraid.so.{version.split('.')[0]}]" in run("readelf", "-d", library)
+    header = (prefix / "include" / "unbraid.h").read_text()
+    declared = re.findall(r"^UNBRAID_API [^(;]*?(\w+)\(", header, re.MULTILINE)
+    assert sorted(run("nm", "-Dj", "--defined-only", library).split()) == sorted(declared)
+
+
+def test_the_header_suits_cpp(prefix, run):
+    header = prefix / "include" / "unbraid.h"
+    run("c++", "-x", "c++", "-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror", header)
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_the_example_builds_with_pkg_config(libraries, run, tmp_path, static):
+    query = ["pkg-config", "--cflags", "--libs", *["--static"] * static, "unbraid"]
+    flags = shlex.split(run(*query, PKG_CONFIG_PATH=libraries / "pkgconfig"))
+    flags = ["-l:libunbraid.a" if static and flag == "-lunbraid" else flag for flag in flags]
+    run("cc", "-std=c11", "-Wall", "-Werror", ROOT / "examples/separate.c", *flags, cwd=tmp_path)
+    assert_separates(run(tmp_path / "a.out", **({} if static else {"LD_LIBRARY_PATH": libraries})))
+
+
+def test_the_example_builds_with_cmake(prefix, run, tmp_path):
+    run("cmake", "-S", ROOT / "examples", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path)
+    assert_separates(run(tmp_path / "separate"))
+    assert_separates(run(tmp_path / "separate_static"))
+    assert "libunbraid" not in run("ldd", tmp_path / "separate_static")

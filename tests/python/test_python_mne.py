@@ -1,0 +1,177 @@
+import matplotlib
+import mne
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from unbraid import Separator, preset
+from unbraid.mne import fit_ica
+
+matplotlib.use("agg")
+mne.set_log_level("error")
+
+NAMES = ["Fp1", "Fp2", "F7", "F8", "C3", "C4", "O1", "O2"]
+SAMPLES, RATE = 6000, 100
+BLINK = np.array([1, 0.9, 0.5, 0.4, 0.1, 0.15, 0.02, 0.03]) * 1e-4
+
+
+@pytest.fixture(scope="module")
+def sources():
+    """Blinks, and seven others."""
+    rng = np.random.default_rng(0)
+    blinks = np.convolve(rng.random(SAMPLES) < 0.005, np.hanning(30), "same")
+    others = preset("switching", n_components=7).sample(SAMPLES).sources
+    return np.column_stack([blinks + 0.01 * rng.normal(size=SAMPLES), others])
+
+
+@pytest.fixture
+def raw(sources):
+    patterns = np.random.default_rng(1).normal(size=(8, 7)) * 1e-5
+    eeg = np.column_stack([BLINK, patterns]) @ sources.T + 2e-5
+    info = mne.create_info([*NAMES, "EOG", "STI"], RATE, ["eeg"] * 8 + ["eog", "stim"])
+    values = np.vstack([eeg, sources[:, 0] * 1e-4, np.zeros(SAMPLES)])
+    return mne.io.RawArray(values, info, first_samp=700).set_montage("easycap-M1")
+
+
+@pytest.fixture
+def seen(monkeypatch):
+    """What the Separator is given."""
+    given = {}
+    fit = Separator.fit
+
+    def spy(self, values, **options):
+        given.update(options, values=values.copy(), lengths=options["lengths"].tolist())
+        return fit(self, values, **options)
+
+    monkeypatch.setattr(Separator, "fit", spy)
+    return given
+
+
+def sources_of(ica, raw):
+    return ica.get_sources(raw).get_data().T
+
+
+def test_removing_blinks(raw, sources, worst_match, tmp_path):
+    before = raw.get_data()
+    ica = fit_ica(raw)
+    assert_array_equal(raw.get_data(), before)
+    assert type(ica) is mne.preprocessing.ICA
+    assert ica.ch_names == NAMES
+    assert "unbraid" in repr(ica)
+    assert np.ptp(ica.pre_whitener_) == 0
+    assert worst_match(sources, sources_of(ica, raw)) > 0.99
+
+    ica.exclude, _ = ica.find_bads_eog(raw, measure="correlation", threshold=0.9)
+    assert len(ica.exclude) == 1
+    cleaned = ica.apply(raw.copy()).get_data()
+    blinks = np.outer(BLINK, sources[:, 0])
+    assert (cleaned[:8] - (before[:8] - blinks)).std(axis=1).max() < 0.05 * blinks[0].std()
+    assert_array_equal(cleaned[8:], before[8:])
+    assert_allclose(cleaned[:8].T, ica.separator_.clean(before[:8].T, ica.exclude), atol=1e-14)
+    assert len(ica.plot_components(show=False).axes) == 8
+
+    ica.save(tmp_path / "eeg-ica.fif")
+    read = mne.preprocessing.read_ica(tmp_path / "eeg-ica.fif")
+    assert_allclose(read.apply(raw.copy()).get_data(), cleaned, atol=1e-14)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_fewer_sources_leave_the_rest_alone(raw, count):
+    ica = fit_ica(raw, count)
+    assert ica.n_components_ == count
+    assert_allclose(ica.pca_components_ @ ica.pca_components_.T, np.eye(8), atol=1e-12)
+    assert_allclose(ica.apply(raw.copy()).get_data(), raw.get_data(), atol=1e-14)
+    assert_allclose(sources_of(ica, raw), ica.separator_.transform(raw.get_data("eeg").T), atol=1e-6)
+
+
+def test_a_share_of_the_variance_counts_as_in_mne(raw):
+    theirs = mne.preprocessing.ICA(0.9, random_state=0).fit(raw)
+    ours = fit_ica(raw, 0.9, highpass=0)
+    assert ours.n_components_ == theirs.n_components_
+    shares = [i.pca_explained_variance_ / i.pca_explained_variance_.sum() for i in (ours, theirs)]
+    assert_allclose(*shares, atol=1e-3)
+
+
+@pytest.mark.parametrize("projection", [False, True])
+@pytest.mark.parametrize("bads", [[], ["C3"]])
+def test_average_reference_and_bad_channels(raw, projection, bads):
+    raw.set_eeg_reference(projection=projection).apply_proj()
+    raw.info["bads"] = bads
+    ica = fit_ica(raw)
+    assert ica.ch_names == [name for name in NAMES if name not in bads]
+    # ICA projects its own channels again, which costs the seven good ones a rank.
+    assert ica.n_components_ == (6 if projection and bads else 7)
+    assert_allclose(sources_of(ica, raw).std(axis=0), 1, atol=0.35)
+    if not bads:
+        assert_allclose(ica.apply(raw.copy(), exclude=[0]).get_data("eeg").sum(0), 0, atol=1e-12)
+
+
+def test_picks_in_any_order(raw):
+    ica = fit_ica(raw, picks=["O1", "Fp1", "C3"])
+    assert ica.ch_names == ["Fp1", "C3", "O1"]
+    expected = ica.separator_.clean(raw.get_data(ica.ch_names).T, 0).T
+    assert_allclose(ica.apply(raw, exclude=[0]).get_data(ica.ch_names), expected, atol=1e-14)
+
+
+@pytest.mark.parametrize("count", [None, 4])
+def test_mixed_channel_types(sources, worst_match, count):
+    units = np.repeat([1e-5, 1e-13, 4e-12], [3, 3, 2])[:, None]
+    mixing = np.random.default_rng(2).normal(size=(8, 8)) * [1, 1, 1, 1, 0.01, 0.01, 0.01, 0.01]
+    info = mne.create_info(8, RATE, ["eeg"] * 3 + ["mag"] * 3 + ["grad"] * 2)
+    raw = mne.io.RawArray(units * mixing @ (sources / sources.std(axis=0)).T, info)
+    ica = fit_ica(raw, count)
+    assert len(np.unique(ica.pre_whitener_)) == 3
+    found = sources_of(ica, raw)
+    assert worst_match(sources[:, :count], found) > 0.99
+    assert_allclose(found, ica.separator_.transform(raw.get_data().T), atol=1e-6)
+    assert_allclose(ica.apply(raw.copy()).get_data() / units, raw.get_data() / units, atol=1e-9)
+
+
+def test_annotations(raw, seen):
+    kinds = ["BAD_motion", "EDGE boundary", "stimulus", "BAD boundary", "boundary"]
+    raw.set_annotations(mne.Annotations([10, 20, 25, 30, 45], [5, 0, 1, 0, 0], kinds))
+    ica = fit_ica(raw)
+    assert_array_equal(seen["unusable"], np.isnan(raw.get_data(0, reject_by_annotation="NaN")[0]))
+    assert seen["lengths"] == [2000, 1000, 1500, 1500]
+    assert ica.n_samples_ <= SAMPLES - 500
+
+    fit_ica(raw, start=1100, stop=40.0, decim=2, reject_by_annotation=False)
+    assert_array_equal(seen["values"].T, raw.get_data("eeg")[:, 1100:4000:2])
+    assert seen["lengths"] == [450, 500, 500]
+    assert not seen["unusable"].any()
+
+
+def test_rejection_by_amplitude_is_as_in_mne(raw, seen):
+    reject = {"eeg": np.quantile(np.ptp(raw.get_data("eeg").reshape(8, -1, 200), axis=2), 0.97)}
+    theirs = mne.preprocessing.ICA(2, random_state=0).fit(raw, reject=reject)
+    assert fit_ica(raw, reject=reject).reject_ == reject
+    dropped = [index for span in theirs.drop_inds_ for index in range(*span)]
+    assert np.flatnonzero(seen["unusable"]).tolist() == dropped != []
+
+
+def test_epochs_are_segments(raw, sources, seen, worst_match):
+    epochs = mne.make_fixed_length_epochs(raw, 2, preload=True).drop([3])
+    before = epochs.get_data()
+    ica = fit_ica(epochs)
+    assert seen["lengths"] == [200] * 29
+    assert_array_equal(seen["values"].T, np.hstack(before[:, :8]))
+    assert worst_match(sources, sources_of(ica, raw)) > 0.99
+    assert_allclose(ica.apply(epochs).get_data(), before, atol=1e-14)
+
+
+def test_only_unfiltered_electrophysiology_is_high_passed(raw):
+    assert fit_ica(raw, 2).separator_.model_.highpass == 1
+    assert fit_ica(raw.copy().filter(2, None), 2).separator_.model_.highpass is None
+    blood = mne.io.RawArray(raw.get_data("eeg"), mne.create_info(8, RATE, "hbo"))
+    assert fit_ica(blood, 2).separator_.model_.highpass is None
+
+
+def test_refusals(raw):
+    with pytest.raises(TypeError, match="Raw or Epochs"):
+        fit_ica(raw.get_data())
+    with pytest.raises(ValueError, match="more sources than channels"):
+        fit_ica(raw, 3, picks=[0, 1])
+    with pytest.raises(ValueError, match="channel types"):
+        fit_ica(raw, reject={"EEG": 1e-4})
+    with pytest.raises(ValueError, match="nothing to fit"):
+        fit_ica(raw.set_annotations(mne.Annotations(0, 60, "bad")))
