@@ -48,7 +48,7 @@ wheel: test-tools
 	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair dist/*.whl
 
 test-tools:
-	@scripts/install-packages build test
+	@scripts/install-packages build python test
 	@scripts/make-venv $(PYTHON) $(VENV)
 
 test-build: test-tools

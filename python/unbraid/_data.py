@@ -31,7 +31,7 @@ def buffer(array: Array) -> tuple[Any, int]:
 def unmasked(values: Any) -> Any:
     """A masked value is a missing one. NumPy's conversions would expose what lies under it."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        return values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+        return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
     return values
 
 

@@ -146,17 +146,14 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """
         settings = Settings(self)
         settings.add_fitting(self)
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         values = validate_data(self, unmasked(X), ensure_all_finite=False, ensure_min_samples=2)
-        recording = Recording(
-            values,
-            _segments(values, y, lengths),
-            rate=number("rate", self.rate),
-            names=getattr(self, "feature_names_in_", channel_names),
-            unusable=unusable,
-        )
+        names = getattr(self, "feature_names_in_", channel_names)
+        _check_order(names, settings.init)
+        segments, rate = _segments(values, y, lengths), number("rate", self.rate)
+        recording = Recording(values, segments, rate=rate, names=names, unusable=unusable)
         with watching(settings.c, self.progress):
-            self.model_ = Model._made_by(lib.unbraid_fit, recording.data, settings.c)
+            self._adopt(Model._made_by(lib.unbraid_fit, recording.data, settings.c))
         if self.model_.status != "converged" and self.max_iter != 0:
             ending = f"{self.model_.status} after {self.n_iter_} iterations"
             warnings.warn(f"the fit did not converge: {ending}", ConvergenceWarning, stacklevel=2)
@@ -306,9 +303,20 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             check_is_fitted(self)
         return self.model_
 
+    def _adopt(self, model: Model) -> "Separator":
+        self.model_ = model
+        self.n_features_in_ = model.n_channels
+        if (names := model.channel_names) is not None:
+            self.feature_names_in_ = np.array(names, object)
+        return self
+
     def _recording(self, X: ArrayLike, lengths: ArrayLike | None, named: bool = False) -> Recording:
         model = self._fitted()
-        values = validate_data(self, unmasked(X), reset=False, ensure_all_finite=False)
+        values: Any = unmasked(X)
+        # An array's channels go by position, whether or not the model names them.
+        plain = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+        if not (plain and values.shape[1:] == (model.n_channels,)):
+            values = validate_data(self, values, reset=False, ensure_all_finite=False)
         names = (model.channel_names or getattr(X, "columns", None)) if named else None
         rate = number("rate", self.rate, model.rate or 0)
         return Recording(values, lengths, rate=rate, names=names)
@@ -354,6 +362,14 @@ def _segments(X: Any, y: Any, lengths: ArrayLike | None) -> Any:
     return None if len(y) == len(X if hasattr(X, "__len__") else np.asarray(X)) else y
 
 
+def _check_order(names: Iterable[str] | None, init: Model | None) -> None:
+    expected = None if init is None else init.channel_names
+    if names is not None and expected is not None:
+        given = [str(name) for name in names]
+        if given != expected and sorted(given) == sorted(expected):
+            raise ValueError(f"init has these channels in another order: {expected}")
+
+
 def _references(signals: Any) -> Recording | None:
     if signals is None:
         return None
@@ -365,10 +381,8 @@ def _references(signals: Any) -> Recording | None:
 
 def _separator_of(model: Model, parameters: dict[str, Any]) -> Separator:
     known = {"n_components": model.n_sources, "model": model.kind}
-    separator = Separator(**{**known, "rate": model.rate, "highpass": model.highpass, **parameters})
-    separator.model_ = model
-    separator.n_features_in_ = model.n_channels
-    return separator
+    filtering = {"rate": model.rate, "highpass": model.highpass}
+    return Separator(**{**known, **filtering, **parameters})._adopt(model)
 
 
 def load(model: ModelLike, **parameters: Any) -> Separator:
@@ -376,10 +390,7 @@ def load(model: ModelLike, **parameters: Any) -> Separator:
 
     `parameters` are the Separator's, such as `threads`.
     """
-    separator = _separator_of(as_whole_model(model), parameters)
-    if (names := separator.model_.channel_names) is not None:
-        separator.feature_names_in_ = np.array(names, object)
-    return separator
+    return _separator_of(as_whole_model(model), parameters)
 
 
 def preset(
@@ -392,6 +403,6 @@ def preset(
     """One of the models of ``unbraid simulate``, to `sample` from. The seed draws its mixing."""
     sizes = count_or_auto("n_components", n_components), count_or_auto("n_channels", n_channels)
     chosen = lib.unbraid_preset_at(0).name if name is None else name.encode()
-    number_drawn = seed(random_state)
-    model = Model._made_by(lib.unbraid_preset_model, chosen, *sizes, number_drawn)
-    return _separator_of(model, {"random_state": number_drawn})
+    drawn_seed = seed(random_state)
+    model = Model._made_by(lib.unbraid_preset_model, chosen, *sizes, drawn_seed)
+    return _separator_of(model, {"random_state": drawn_seed})

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._library import text
-from ._model import as_model
+from ._model import Model, as_model
 from ._native import ffi, lib
 
 Seed = int | np.random.RandomState | np.random.Generator | None
@@ -71,6 +71,8 @@ def seed(random_state: Seed) -> int:
 class Settings:
     """An unbraid_settings, with everything that it points to."""
 
+    init: Model | None = None
+
     def __init__(self, given: Any, random_state: Seed = None) -> None:
         """What every call uses."""
         self.c = ffi.new("unbraid_settings *", lib.unbraid_default_settings())
@@ -98,7 +100,7 @@ class Settings:
             c.states = self._states = ffi.new("int[]", [whole_number("states", k) for k in counts])
             c.state_counts = len(counts)
         if given.init is not None:
-            self._init = as_model(given.init)
-            c.init = self._init._c
+            self.init = as_model(given.init)
+            c.init = self.init._c
         for part in given.fix.split(",") if isinstance(given.fix, str) else given.fix or ():
             c.fix |= _choice("fix", part, _FIXABLE)

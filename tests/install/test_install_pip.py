@@ -38,7 +38,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def build(run, folder):
     """Runs a command that compiles. Paths under the folder count as relative in the cache."""
-    variables = {"TMPDIR": folder, "CCACHE_BASEDIR": folder, "CCACHE_DIR": folder / "cache"}
+    variables = {"TMPDIR": folder, "CCACHE_BASEDIR": folder}
     variables["PATH"] = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
     if shutil.which("ccache"):
         variables["CMAKE_C_COMPILER_LAUNCHER"] = "ccache"
@@ -123,7 +123,9 @@ def test_the_repaired_wheel_stands_alone(install, wheel, environment, run, use, 
 
     for order in (("numpy", "unbraid._native"), ("unbraid._native", "numpy")):
         blas = {Path(path).parent.name for path in re.findall(r"/\S*openblas\S*", use(*order))}
-        assert {"numpy.libs", "unbraid.libs"} <= blas <= {"numpy.libs", "unbraid.libs", "scipy.libs"}
+        assert (
+            {"numpy.libs", "unbraid.libs"} <= blas <= {"numpy.libs", "unbraid.libs", "scipy.libs"}
+        )
 
 
 @pytest.mark.parametrize("scheme", ["--target", "--prefix"])

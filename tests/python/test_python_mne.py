@@ -81,7 +81,9 @@ def test_fewer_sources_leave_the_rest_alone(raw, count):
     assert ica.n_components_ == count
     assert_allclose(ica.pca_components_ @ ica.pca_components_.T, np.eye(8), atol=1e-12)
     assert_allclose(ica.apply(raw.copy()).get_data(), raw.get_data(), atol=1e-14)
-    assert_allclose(sources_of(ica, raw), ica.separator_.transform(raw.get_data("eeg").T), atol=1e-6)
+    assert_allclose(
+        sources_of(ica, raw), ica.separator_.transform(raw.get_data("eeg").T), atol=1e-6
+    )
 
 
 def test_a_share_of_the_variance_counts_as_in_mne(raw):

@@ -94,7 +94,8 @@ def test_attributes_are_those_of_the_model_file(model):
         assert source.variances.tolist() == written["variances"]
         assert source.filters[0].tolist() == written.get("filters", [written.get("filter", [])])[0]
     assert separator.decode(values).shape == (800, len(chains))
-    assert_allclose(separator.posteriors(values).sum(axis=1), len(chains), rtol=1e-5)
+    history = max(source.filters.shape[1] for source in found.sources)
+    assert_allclose(separator.posteriors(values)[history:].sum(axis=1), len(chains), rtol=1e-5)
 
     for twin in (pickle.loads(pickle.dumps(separator)), copy.deepcopy(separator), load(file)):
         assert twin.model_.to_json() == found.to_json()

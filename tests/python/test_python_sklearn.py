@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from unbraid import Separator
+from unbraid import Separator, load
 
 # Of all the checks, only these assume that rows can be shuffled, and only one model minds.
 SHUFFLING = {
@@ -104,3 +104,15 @@ def test_data_frames_keep_their_names(draw, fitted):
     pd.testing.assert_frame_equal(separator.clean(frame), frame)
     with pytest.raises(ValueError, match="same order"):
         separator.clean(frame[["Cz", "Fz", "µ"]], 0)
+    with pytest.raises(ValueError, match="another order"):
+        Separator(init=separator).fit(frame[["Cz", "Fz", "µ"]])
+
+
+@pytest.mark.filterwarnings("error")
+def test_names_given_to_an_array_or_read_from_a_file_bind_frames(draw):
+    named = Separator().fit(draw.mixture, channel_names=["a", "b", "c"])
+    for separator in (named, load(named.model_.to_dict())):
+        sources = separator.transform(pd.DataFrame(draw.mixture, columns=list("abc")))
+        assert_array_equal(separator.transform(draw.mixture), sources)
+        with pytest.raises(ValueError, match="same order"):
+            separator.transform(pd.DataFrame(draw.mixture, columns=list("bac")))
