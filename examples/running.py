@@ -27,10 +27,12 @@ def runner(options):
     program = options.program.resolve()
 
     def run(line):
-        command = [program, *line.split(), "--quiet"]
-        return subprocess.run(
-            command, cwd=options.output, check=True, stdout=subprocess.PIPE, text=True
-        ).stdout
+        done = subprocess.run(
+            [program, *line.split()], cwd=options.output, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise SystemExit(done.stderr)
+        return done.stdout
 
     return run
 

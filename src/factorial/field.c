@@ -107,7 +107,7 @@ static double refit_states(turn *work, ub_freedom free, double typical, ub_state
                                    fmax(at.count / at.w - variances[k], 0), typical);
         }
     }
-    ub_state_sums tried[UNBRAID_MAX_STATES];
+    ub_state_sums tried[UNBRAID_MAX_STATES] = {0};
     work->source.means = means;
     work->source.variances = variances;
     measure(work, tried);

@@ -275,7 +275,7 @@ static unbraid_status find_likelihood(fitting *work, ub_method method, double *l
 }
 
 static void keep_if(bool held, double *to, const double *from, size_t count) {
-    if (held) {
+    if (held && from != NULL) {
         memcpy(to, from, count * sizeof *to);
     }
 }

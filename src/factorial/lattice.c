@@ -74,7 +74,7 @@ float *ub_lattice_rows(ub_arena *arena, const ub_lattice *lattice, size_t count)
  * band reads another joint state of the other chains. */
 static bool states_of_entry(const ub_lattice *lattice, const ub_mode *mode, size_t entry,
                             size_t *read, size_t *made) {
-    const size_t states = mode->states;
+    const size_t states = ub_max(mode->states, 1);
     if (mode->period == 0) {
         *read = entry / states;
         *made = entry % states;

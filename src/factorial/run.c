@@ -45,9 +45,10 @@ static unbraid_status warm_up_field(ub_job *job, ub_field *field, const ub_estim
                                     ub_expected *expected) {
     UB_TRY(ub_field_start(field, estimate));
     ub_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD, .heat = FIRST_HEAT};
-    for (size_t i = 0; i < HEATED_SWEEPS; i++, request.heat *= COOLING_FACTOR) {
+    for (size_t i = 0; i < HEATED_SWEEPS; i++) {
         UB_TRY(job != NULL ? ub_job_checkpoint(job, "decoding", 0.03 * (double)i) : UNBRAID_OK);
         UB_TRY(ub_field_sweep(field, estimate, request, expected));
+        request.heat *= COOLING_FACTOR;
     }
     return UNBRAID_OK;
 }

@@ -260,18 +260,24 @@ static double log_width(double variance, double source_variance) {
     return log(1 + variance / (1e-3 * source_variance));
 }
 
-/* Halves the state that is widest for its share, both by mean and by variance. */
+/* The state that is widest for its share. */
+static size_t widest_state(const unbraid_source *source, const double *shares, double whole) {
+    size_t widest = 0;
+    for (size_t k = 1; k < source->chain.states; k++) {
+        if (sqrt(shares[k]) * log_width(source->variances[k], whole) >
+            sqrt(shares[widest]) * log_width(source->variances[widest], whole)) {
+            widest = k;
+        }
+    }
+    return widest;
+}
+
+/* Halves that state, both by mean and by variance. */
 static void split_state(const unbraid_source *from, const double *shares,
                         const unbraid_source *to) {
     const size_t states = from->chain.states;
     const double whole = pow(deviation_of(from), 2);
-    size_t widest = 0;
-    for (size_t k = 1; k < states; k++) {
-        if (sqrt(shares[k]) * log_width(from->variances[k], whole) >
-            sqrt(shares[widest]) * log_width(from->variances[widest], whole)) {
-            widest = k;
-        }
-    }
+    const size_t widest = widest_state(from, shares, whole);
     for (size_t i = 0; i <= states; i++) {
         const size_t old = i < states ? i : widest;
         const double side = old != widest ? 0 : i < states ? -1 : 1;

@@ -223,7 +223,7 @@ static void arrivals(const tables *all, const double *scores, size_t t, size_t s
 
 inference infer_densely(scene *made, const unbraid_model *model) {
     const tables all = tabulate(made, model);
-    const size_t states = all.states;
+    const size_t states = ub_max(all.states, 1);
     const size_t last = all.samples - 1;
     double *forward = UB_NEW(&made->arena, all.samples * states, double);
     double *backward = UB_NEW(&made->arena, all.samples * states, double);

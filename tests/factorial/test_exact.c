@@ -105,9 +105,8 @@ TEST(an_impossible_transition_is_never_taken) {
 TEST(a_wild_value_harms_only_its_neighbours) {
     scene made = random_scene((recipe){2, {3, 2}, 400, .seed = 8});
     const inference before = infer_by_library(&made, made.model, UNBRAID_ALGORITHM_EM, 1);
-    for (double wild = 1e3; wild < 1e300;
-         wild *= wild) { /* NOLINT(cert-flp30-c,*FloatLoopCounter) */
-        made.values[700] = wild;
+    for (int exponent = 3; exponent < 300; exponent *= 2) {
+        made.values[700] = pow(10, exponent);
         const inference after = infer_by_library(&made, made.model, UNBRAID_ALGORITHM_EM, 1);
         assert_at_most(largest_gap(600, before.sources, after.sources), 1e-4);
         assert_true(isfinite(after.sources[700]) && after.log_likelihood < before.log_likelihood);
