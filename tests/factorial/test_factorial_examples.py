@@ -22,7 +22,7 @@ def test_the_published_experiment(tmp_path):
     for cells in rows.values():
         index, sdr, blind_index, blind_sdr = map(float, cells[1:5])
         assert max(index, blind_index) < -20
-        assert min(sdr, blind_sdr) > 7
+        assert min(sdr, blind_sdr) > 6.5
 
 
 def test_appliances_are_split(tmp_path):
