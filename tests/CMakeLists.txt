@@ -30,3 +30,7 @@ add_c_tests(report)
 target_link_options(report_test_call PRIVATE -Wl,--wrap=calloc)
 add_c_tests(factorial)
 target_link_options(factorial_test_awkward PRIVATE -Wl,--wrap=calloc)
+
+add_executable(example_separate ../examples/separate.c)
+target_link_libraries(example_separate PRIVATE unbraid_shared)
+add_test(NAME example_separate COMMAND example_separate)
