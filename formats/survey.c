@@ -120,7 +120,7 @@ unbraid_status ub_survey(ub_writer *writer, ub_range **ranges) {
         tallies[c] = (tally){.range = {.low = INFINITY,
                                        .high = -INFINITY,
                                        .step = step,
-                                       .offset = step > 0 ? channel->pieces->offset : 0,
+                                       .offset = channel != NULL ? channel->pieces->offset : 0,
                                        .input_levels = step > 0,
                                        .single = true},
                              .scale = 1};

@@ -205,8 +205,8 @@ unbraid_status ub_plan_edf_annotations(const ub_writer *writer, size_t records, 
         longest = ub_max(longest, annotator->lists[i].size);
     }
     const size_t keeping_time = (size_t)snprintf(NULL, 0, "%+.7f", fmin(end + 1, 1e15)) + 3;
-    annotator->bytes =
-        keeping_time + longest + (annotator->count > records ? ub_divide_up(total, records) : 0);
+    annotator->bytes = keeping_time + longest +
+                       (annotator->count > records ? ub_divide_up(total, ub_max(records, 1)) : 0);
     annotator->next_break = 0;
     annotator->paused = 0;
     return UNBRAID_OK;

@@ -68,10 +68,13 @@ static unbraid_status read_matrix(const ub_input *input, ub_mat_value *root) {
     entry *entries = NULL;
     const size_t listed = list_entries(input->arena, root, &entries);
     ub_variable *variables = UB_NEW(input->arena, listed, ub_variable);
+    if (variables == NULL) {
+        return UB_NO_MEMORY(input->error);
+    }
     size_t count = 0;
     double rate = 0;
     ub_mat_value *names = NULL;
-    for (size_t i = 0; i < listed && variables != NULL; i++) {
+    for (size_t i = 0; i < listed; i++) {
         const entry *next = &entries[i];
         if (ub_mat_size(next->value, UB_MAT_NUMBERS) > 1) {
             variables[count++] = (ub_variable){next->name, next->value->array, next->value};

@@ -208,11 +208,13 @@ unbraid_status ub_open_mat5(const ub_input *input, ub_mat_value **root) {
                      input->bytes.size - UB_MAT_HEADER_BYTES},
              data;
     while (rest.size >= 8 && word_at(mat, rest.start) != 0 && names.count < MAX_VARIABLES) {
+        const uint32_t size = word_at(mat, rest.start + 4);
+        const size_t present = rest.size - 8;
         const uint32_t type = take(mat, &rest, &data);
-        if (type == 0) {
+        if (type == 0 && size > present) {
             return UB_REFUSE(input,
                              "truncated: the size of variable %zu is %u bytes, but %zu are there",
-                             names.count + 1, word_at(mat, rest.start + 4), rest.size - 8);
+                             names.count + 1, size, present);
         }
         matrix *variable = describe(mat, type, data);
         mat->variables = ub_grow(input->arena, mat->variables, names.count, sizeof(ub_mat_value *));
