@@ -38,8 +38,8 @@ static size_t list_entries(ub_arena *arena, ub_mat_value *root, entry **entries)
 }
 
 static size_t text_count(const ub_mat_value *value) {
-    return ub_mat_size(value, UB_MAT_TEXT) > 0 ? value->array.shape[0]
-                                               : ub_mat_size(value, UB_MAT_CELLS);
+    return value != NULL && ub_mat_size(value, UB_MAT_TEXT) > 0 ? value->array.shape[0]
+                                                                : ub_mat_size(value, UB_MAT_CELLS);
 }
 
 /* The variables that ub_write_mat adds. */
