@@ -22,7 +22,10 @@ def cases():
     for kinds in (["laplace"], ["switching AR"], MIXED):
         name = kinds[0] if len(kinds) == 1 else "mixed"
         for count, samples in [(2, 500), (3, 1000), (8, 500), (16, 2000), (32, 30_000)]:
-            yield f"{name}, {count} x {samples}", {"kinds": kinds, "count": count, "samples": samples}
+            yield (
+                f"{name}, {count} x {samples}",
+                {"kinds": kinds, "count": count, "samples": samples},
+            )
         yield f"{name}, 4 x 1000000", {"kinds": kinds, "count": 4, "samples": 1_000_000}
         yield f"{name}, 64 x 50000", {"kinds": kinds, "count": 64, "samples": 50_000}
         yield f"{name}, condition 1000", {"kinds": kinds, "condition": 1000}
@@ -34,7 +37,10 @@ def cases():
     for noise in ("equal", "unequal", "coloured"):
         yield f"speech, {noise} noise", {"kinds": ["speech"], "snr": 20, "noise": noise}
     for count, samples in [(2, 4000), (2, 48_000), (10, 100_000)]:
-        yield f"speech, {count} x {samples}", {"kinds": ["speech"], "count": count, "samples": samples}
+        yield (
+            f"speech, {count} x {samples}",
+            {"kinds": ["speech"], "count": count, "samples": samples},
+        )
 
 
 def make(rng, data, kinds, count=6, samples=10_000, **mixing):
@@ -62,7 +68,9 @@ def main():
     options = command.parse_args()
     warnings.simplefilter("ignore")
     program = Program(options.program)
-    cache = json.loads(options.cache.read_text()) if options.cache and options.cache.exists() else {}
+    cache = (
+        json.loads(options.cache.read_text()) if options.cache and options.cache.exists() else {}
+    )
     margins, skipped = {}, 0
     print_header("Mixture", "unbraid, dB", "Best peer", "Its SIR", "Margin")
     for name, arguments in cases():
@@ -72,7 +80,10 @@ def main():
             skipped += 1
             continue
         ours, theirs = [], []
-        for draw in range(options.draws):
+        # Many sources average out by themselves, and take the peers minutes; few need more draws.
+        count = arguments.get("count", 6)
+        draws = 1 if count >= 32 else options.draws * (7 if count <= 3 else 1)
+        for draw in range(draws):
             rng = np.random.default_rng([options.seed, draw, zlib.crc32(name.encode())])
             mixture = make(rng, options.data, **arguments)
             key = f"{name} {options.seed} {draw}"
@@ -85,7 +96,9 @@ def main():
         medians = {peer: np.median([sirs[peer] for sirs in theirs]) for peer in peers.ALL}
         best = max(medians, key=medians.get)
         margins[name] = np.median(ours) - medians[best]
-        print_row(name, f"{np.median(ours):.1f}", best, f"{medians[best]:.1f}", f"{margins[name]:+.1f}")
+        print_row(
+            name, f"{np.median(ours):.1f}", best, f"{medians[best]:.1f}", f"{margins[name]:+.1f}"
+        )
     behind = [name for name, margin in margins.items() if margin < BEHIND]
     print(f"\nMean margin {np.mean(list(margins.values())):+.1f} dB over {len(margins)} mixtures.")
     print(f"More than {-BEHIND} dB behind: {'; '.join(behind) or 'none'}.")

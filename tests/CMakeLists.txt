@@ -21,6 +21,7 @@ endfunction()
 
 include_directories(.)
 add_c_tests(core)
+target_link_options(core_test_memory PRIVATE -Wl,--wrap=calloc)
 add_c_tests(model)
 target_link_options(model_test_failures PRIVATE -Wl,--wrap=calloc)
 add_c_tests(formats unbraid_formats)

@@ -55,12 +55,17 @@ unbraid_status ub_draft_ascend(ub_job *job, const ub_signal *signal, ub_loop loo
 
 unbraid_status ub_draft_choose(ub_job *job, const ub_signal *signal, ub_size_search search,
                                const bool *kept, ub_draft *draft, double *gains) {
-    ub_signal rows;
-    unbraid_status status = ub_signal_mix(job, signal, draft->unmixing, signal->rows, &rows);
+    ub_signal sample;
+    ub_signal rows = {0};
+    unbraid_status status = ub_signal_subset(signal, ub_start_samples(1), &sample, job->error);
+    if (status == UNBRAID_OK) {
+        status = ub_signal_mix(job, &sample, draft->unmixing, signal->rows, &rows);
+    }
     if (status == UNBRAID_OK) {
         status = ub_choose_sizes(job, &rows, search, kept, &draft->arena, draft->sources, gains);
     }
     ub_signal_free(&rows);
+    ub_signal_free(&sample);
     return status;
 }
 

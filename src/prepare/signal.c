@@ -132,12 +132,21 @@ unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const uint8
     return failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
 }
 
+/* Check the view's arena. */
+static ub_signal view_start(const ub_signal *signal, size_t samples) {
+    ub_signal view = ub_signal_view(signal, 0, signal->rows);
+    if (samples + samples / 4 < signal->timeline.samples) {
+        view.timeline = ub_timeline_of_runs(&view.arena, &signal->timeline, 1, ub_divide_up(samples, UB_LANES));
+    }
+    return view;
+}
+
 unbraid_status ub_signal_subset(const ub_signal *signal, size_t samples, ub_signal *subset,
                                 unbraid_error *error) {
     const ub_timeline *whole = &signal->timeline;
-    if (samples + samples / 4 >= whole->samples) {
-        *subset = ub_signal_view(signal, 0, signal->rows);
-        return UNBRAID_OK;
+    if (samples + samples / 4 >= whole->samples || samples * signal->rows > UB_SPARE_VALUES) {
+        *subset = view_start(signal, samples);
+        return subset->arena.failed ? UB_NO_MEMORY(error) : UNBRAID_OK;
     }
     /* Long runs lose little to warm-up; many runs see more of the recording. */
     const size_t runs = ub_max(4, samples / (2 * UB_BLOCK_STEPS * UB_LANES));
@@ -194,9 +203,11 @@ static unbraid_status mix_into(ub_job *job, const ub_signal *from, const double 
 
 unbraid_status ub_signal_mix(ub_job *job, const ub_signal *signal, const double *matrix,
                              size_t rows, ub_signal *mixed) {
-    *mixed = (ub_signal){.timeline = signal->timeline};
+    const size_t least = 16384; /* what a source's model needs, however many there are */
+    *mixed = view_start(signal, ub_max(UB_SPARE_VALUES / rows, least));
+    const ub_signal start = ub_signal_view(mixed, 0, signal->rows);
     allocate_rows(mixed, rows);
-    return mix_into(job, signal, matrix, mixed);
+    return mix_into(job, &start, matrix, mixed);
 }
 
 unbraid_status ub_signal_transform(ub_job *job, ub_signal *signal, const double *matrix,

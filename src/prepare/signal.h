@@ -7,7 +7,7 @@
 
 /* Each row is preceded by UNBRAID_MAX_ORDER steps of history, so any lag can be read in place. */
 typedef struct {
-    ub_arena arena; /* empty in a view of another signal */
+    ub_arena arena; /* holds only what is not borrowed from another signal */
     ub_timeline timeline;
     size_t rows;
     size_t stride; /* floats between rows */
@@ -32,15 +32,18 @@ unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const uint8
                               size_t rows, ub_signal *signal);
 
 /* About `samples` samples, in runs spread evenly over the signal; or a view of all of it, if it
- * is not much longer than that. A subset's timeline lists no segments. */
+ * is not much longer than that. A subset too large to copy is a view of the start of each lane. A subset's timeline lists no segments. */
 unbraid_status ub_signal_subset(const ub_signal *signal, size_t samples, ub_signal *subset,
                                 unbraid_error *error);
 
-/* A new signal on the same timeline, which it borrows: matrix (rows x signal->rows) times it. */
-unbraid_status ub_signal_mix(ub_job *job, const ub_signal *signal, const double *matrix,
-                             size_t rows, ub_signal *mixed);
+/* What is computed from a signal and kept beside it may take this many floats: 24 MB. */
+enum { UB_SPARE_VALUES = 6 << 20 };
 
-/* The same in place, for no more rows than the signal has. */
+/* A new signal, matrix (rows x signal->rows) times this one, over as much of the start of each lane as
+ * UB_SPARE_VALUES allows. It may borrow the timeline. */
+unbraid_status ub_signal_mix(ub_job *job, const ub_signal *signal, const double *matrix, size_t rows, ub_signal *mixed);
+
+/* The same in place and in full, for no more rows than the signal has. */
 unbraid_status ub_signal_transform(ub_job *job, ub_signal *signal, const double *matrix,
                                    size_t rows);
 
