@@ -40,6 +40,22 @@ TEST(heartbeats_with_varying_intervals_and_t_waves) {
     }
 }
 
+TEST(a_quickening_heart_amid_bursts_of_muscle_noise) {
+    for (uint64_t seed = 0; seed < 10; seed++) {
+        feed source = feed_create(30000, 0.06, seed);
+        double loudness = 1;
+        for (size_t t = 0; t < source.samples; t++) {
+            loudness = t % 400 == 0 ? 1 + 2 * ub_uniform(&source.random) : loudness;
+            source.values[t] *= loudness;
+        }
+        for (double time = 0.1; time < 60;) {
+            add_bump(&source, 500, time, 0.005, 1);
+            time += 60 / (130 + time / 2);
+        }
+        assert_close(rate_of(&source, 500), 145, 5);
+    }
+}
+
 static feed tone(double frequency, double hertz) {
     feed source = feed_create((size_t)(30 * hertz), 0.001, 0);
     for (size_t t = 0; t < source.samples; t++) {
@@ -77,7 +93,7 @@ TEST(noise_and_irregular_spikes_are_no_beat) {
         found[seed % 4 > 1] += !isnan(rate_of(&source, 250));
     }
     assert_int_equal(found[0], 0);
-    assert_at_most((double)found[1], 8); /* in one window, a few random spikes can fall evenly */
+    assert_at_most((double)found[1], 4); /* in one window, a few random spikes can fall evenly */
 }
 
 TEST(the_rate_of_epochs_is_no_beat) {
@@ -95,6 +111,7 @@ TEST(the_rate_of_epochs_is_no_beat) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(heartbeats_with_varying_intervals_and_t_waves),
+        cmocka_unit_test(a_quickening_heart_amid_bursts_of_muscle_noise),
         cmocka_unit_test(a_slow_wave_beats_once_a_cycle),
         cmocka_unit_test(rhythms_and_mains_hum_are_no_beat),
         cmocka_unit_test(noise_and_irregular_spikes_are_no_beat),

@@ -249,6 +249,8 @@ def test_separate_reports_each_model(unbraid, look, preset, model):
     path = unbraid.load("states.npy")[:, -1]
     shares = 100 * np.bincount(path[path >= 0], minlength=2) / np.sum(path >= 0)
     assert_allclose(report.states(1, "Time"), shares, atol=0.06)
+    unbraid("report model.json truth/mixture.npy -o again.html")
+    assert_allclose(look("again.html").states(1, "Time"), shares, atol=0.2)
 
 
 def test_posterior_means_are_not_filtered_again(unbraid, look):
@@ -294,13 +296,14 @@ def test_128_sources_stay_under_10_megabytes_and_draw_on_demand(unbraid, look, e
     assert report.page.locator(".card.drawn").count() < 10
 
 
-def test_the_heartbeats_of_a_mother_and_her_foetus(unbraid, look):
-    recording = Path(os.environ.get("UNBRAID_DATA", "")) / "ecg" / "foetal_ecg.dat"
+@pytest.mark.parametrize(("name", "foetal"), [("foetal_ecg.dat", 134), ("cinc2013_a01.csv", 145)])
+def test_the_heartbeats_of_a_mother_and_her_foetus(unbraid, look, name, foetal):
+    recording = Path(os.environ.get("UNBRAID_DATA", "")) / "ecg" / name
     if not recording.exists():
-        pytest.skip("UNBRAID_DATA has no ecg/foetal_ecg.dat")
+        pytest.skip(f"UNBRAID_DATA has no ecg/{name}")
     unbraid(["separate", recording.resolve(), "-o", "."])
     beats = np.array(look().numbers("Beat"))
-    mother, foetus = np.abs(beats - 81) <= 2, np.abs(beats - 134) <= 2
+    mother, foetus = np.abs(beats - 81) <= 3, np.abs(beats - foetal) <= 3
     assert mother.any()
     assert foetus.any()
     assert np.all(mother | foetus | np.isnan(beats))

@@ -15,6 +15,9 @@ static const double SMOOTHING = 0.06;
 /* The envelope's deviation over its mean. Noise and steady tones have less. */
 static const double LEAST_DEPTH = 0.2;
 
+/* The bounds that the envelope is held between. A heart's spikes take 3% to 20% of the time. */
+static const double BACKGROUND_QUANTILE = 0.85, CEILING_QUANTILE = 0.985;
+
 /* The autocorrelation at one period. That of noise has a deviation near 0.08. */
 static const double LEAST_STRENGTH = 0.35;
 
@@ -53,19 +56,34 @@ static double autocovariance(size_t count, const double *centred, size_t lag) {
     return ub_dot(count - lag, centred, centred + lag) / (double)(count - lag);
 }
 
-/* Each bin's mean, and its smoothed distance from the mean of the bin before. That distance ignores
+/* Each bin's mean, and its samples' distance from the mean of the bin before. That distance ignores
  * drift, and sees both a slow wave and a burst of sound. */
-static void find_envelope(const ub_beat_plan *plan, const ub_beat *beat, double *wave,
-                          double *envelope) {
-    const size_t bins = plan->bins;
-    double rough[UB_BEAT_BINS];
-    for (size_t i = 0; i < bins; i++) {
+static void read_bins(const ub_beat_plan *plan, const ub_beat *beat, double *wave, double *rough) {
+    for (size_t i = 0; i < plan->bins; i++) {
         wave[i] = beat->sums[i] / (double)plan->width;
         const double before = wave[i > 0 ? i - 1 : 0];
         const double square =
             beat->squares[i] / (double)plan->width + before * (before - 2 * wave[i]);
-        rough[i] = sqrt(fmax(square, 0));
+        rough[i] = sqrt(square > 0 ? square : 0);
     }
+}
+
+/* Raises the background to one level and cuts the tallest spikes, so that neither bursts of noise
+ * nor a few artefacts outweigh the beats. */
+static void keep_peaks(size_t bins, double *rough) {
+    double sorted[UB_BEAT_BINS];
+    memcpy(sorted, rough, bins * sizeof *rough);
+    ub_sort(bins, sorted);
+    const double background = sorted[(size_t)(BACKGROUND_QUANTILE * (double)bins)];
+    const double ceiling = sorted[(size_t)(CEILING_QUANTILE * (double)bins)];
+    for (size_t i = 0; i < bins; i++) {
+        rough[i] = fmin(fmax(rough[i], background), ceiling);
+    }
+}
+
+/* Fills `envelope`, less its mean, and returns that mean. */
+static double smooth(const ub_beat_plan *plan, const double *rough, double *envelope) {
+    const size_t bins = plan->bins;
     const size_t half = (size_t)ceil(SMOOTHING * plan->bin_rate);
     for (size_t i = 0; i < bins; i++) {
         double sum = 0;
@@ -77,6 +95,7 @@ static void find_envelope(const ub_beat_plan *plan, const ub_beat *beat, double 
         }
         envelope[i] = sum / weights;
     }
+    return centre(bins, envelope);
 }
 
 /* The lag of the first strong peak of r (lags + 2 values) after it has fallen to 0; or 0. */
@@ -124,16 +143,19 @@ static double window_period(const ub_beat_plan *plan, const ub_beat *beat) {
     const size_t bins = plan->bins;
     double wave[UB_BEAT_BINS] = {0};
     double envelope[UB_BEAT_BINS] = {0};
-    find_envelope(plan, beat, wave, envelope);
-    const double mean = centre(bins, envelope);
-    const double variance = autocovariance(bins, envelope, 0);
+    double rough[UB_BEAT_BINS] = {0};
+    read_bins(plan, beat, wave, rough);
     centre(bins, wave);
     const double wave_variance = autocovariance(bins, wave, 0);
+    const double mean = smooth(plan, rough, envelope);
     /* A tone near half the bins' rate, as mains hum can be, only seems to swell and fade. */
-    if (!(sqrt(variance) > LEAST_DEPTH * mean) ||
+    if (!(sqrt(autocovariance(bins, envelope, 0)) > LEAST_DEPTH * mean) ||
         autocovariance(bins, wave, 1) < -0.8 * wave_variance) {
         return NAN;
     }
+    keep_peaks(bins, rough);
+    smooth(plan, rough, envelope);
+    const double variance = autocovariance(bins, envelope, 0);
     double r[UB_BEAT_BINS] = {0};
     const size_t lags = ub_min((size_t)(LONGEST_PERIOD * plan->bin_rate), bins / 4);
     for (size_t lag = 0; lag <= lags + 1; lag++) {
