@@ -59,3 +59,11 @@ def pham_tf(channels, sources=None, window=128, bands=8, frames=8):
 
 
 ALL = {"FastICA": fastica, "Picard": picard, "SOBI": sobi, "Pham": pham, "Pham TF": pham_tf}
+
+
+def amica(channels, sources=None, iterations=2000):
+    """A Python port of AMICA. It is too slow for ALL."""
+    from jamica import amica as run
+
+    sphere, white = _whitened(channels, sources)
+    return run(white.T, random_state=0, max_iter=iterations)[1] @ sphere
