@@ -1,7 +1,7 @@
 """Times `unbraid report` as a whole process, beside MNE's report on an ICA of the same size.
 
-MNE draws only the scalp maps and the sources' overlay here, and is timed without its start-up or
-any reading. It takes minutes on the larger rows, so it is left out of those.
+MNE draws each component's map, spectrum and time course, and is timed without its start-up or any
+reading. It is too slow for the larger rows.
 """
 
 import json
@@ -61,7 +61,7 @@ def mne_seconds(program):
 
     def make():
         report = mne.Report()
-        report.add_ica(ica, "ICA", inst=raw, picks=[])
+        report.add_ica(ica, "ICA", inst=raw)
         report.save(program.folder / "mne.html", open_browser=False, overwrite=True)
 
     return timed(make)[1]
