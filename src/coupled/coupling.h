@@ -85,7 +85,7 @@ void ub_turn_covariances(const ub_coupling *coupling, const double *turn, double
  * 2 n x n. */
 void ub_coupling_normalise(const ub_coupling *coupling, double *scratch);
 
-/* What dither adds to the variance of source i's innovation. */
+/* What dither (see UB_DITHER) adds to the variance of source i's innovation. */
 double ub_dither_variance(const ub_coupling *coupling, size_t i);
 
 /* Fills `padded` with the states' sums of v v', after dither and prior have added theirs. */

@@ -30,7 +30,8 @@ static bool statistics_are_cheaper(const ub_coupling *coupling) {
         n * n + n * (8 + lags) + states * (60 + (double)ub_coupling_area(coupling));
     const double gradient =
         n * n + n * (16 + 3 * lags) + states * (coupling->full ? 1.5 * n * n : 8 * n);
-    const double statistics = states * n * lags * (n * lags / 2 + 4);
+    const double picks = fmin(states, 1 + 8 / n); /* the states that a sample counts in */
+    const double statistics = picks * n * lags * (n * lags / 2 + 16);
     return emissions + statistics < WORTH_OF_STATISTICS * (emissions + gradient);
 }
 
@@ -148,7 +149,7 @@ void ub_em_propose(ub_em *em, double length) {
 /* Takes the trial if it is no worse. */
 static bool advance(ub_em *em, bool renews, ub_step *step) {
     /* Parameters are rounded to single precision, and every sample shares that error. */
-    const double rounding = 2e-7 * em->pass.samples * (double)em->trial.n;
+    const double rounding = 0.01 + 2e-7 * em->pass.samples * (double)em->trial.n;
     double log_likelihood = 0;
     const double objective = try_trial(em, usual_wants(em, renews), &log_likelihood);
     const double gain = objective - em->objective;
@@ -193,6 +194,11 @@ unbraid_status ub_em_step(void *state, ub_step *step) {
     ub_em *em = state;
     step->stalled =
         !(em->sufficient && advance_by_statistics(em, step)) && !advance_by_gradient(em, step);
+    /* The objective may be from a pass whose messages between stretches were still settling. */
+    if (step->stalled) {
+        ub_coupling_assign(&em->trial, em->coupling);
+        step->stalled = !ub_em_jump(em, 0) || !advance_by_gradient(em, step);
+    }
     step->objective = em->objective / em->pass.samples;
     return UNBRAID_OK;
 }

@@ -21,6 +21,8 @@ ub_newton ub_newton_create(ub_arena *arena, const ub_coupling *coupling, size_t 
     newton.step = UB_NEW(arena, newton.size, double);
     newton.pairs = ub_unmixing_create(arena, n, samples, coupling->unmixing);
     newton.pairs.scales = !free.states;
+    /* The curvature is exact, so sources that are nearly alike can take their full, long steps. */
+    newton.pairs.least = free.states ? 1 + 10 / samples : newton.pairs.least;
     newton.factors = UB_NEW(arena, n * lags * lags, double);
     newton.noise_curvature = UB_NEW(arena, n * dense, double);
     newton.vectors = UB_NEW(arena, coupling->full ? 3 * newton.size : 0, double);
@@ -133,6 +135,11 @@ static void measure_row(const ub_newton *newton, size_t i) {
             ub_weigh_products(second, j, states, weights, size, gram);
             newton->noise_curvature[i * n + j] = quadratic_form(size, gram, taps);
         }
+    }
+    /* h_ii is 1 at the best variances. Its error, from old or few products, is that of its row. */
+    const double own = newton->pairs.curvature[i * n + i];
+    if (!coupling->full && newton->free.states && own > 0.5) {
+        ub_scale(n, 1 / own, newton->pairs.curvature + i * n);
     }
 }
 

@@ -28,7 +28,8 @@ static size_t score_rows(const ub_coupling *coupling) {
 
 static size_t tile_rows(const ub_coupling *coupling, size_t lags, ub_products kind) {
     const size_t weighted = coupling->full ? 1 + coupling->chain.states : 0;
-    return coupling->n * ub_max(weighted, kind == UB_ALL_PRODUCTS ? lags : 0);
+    const size_t side = kind == UB_ALL_PRODUCTS ? lags * coupling->n : 0;
+    return ub_max(coupling->n * weighted, side + ub_divide_up(side * side, UB_TILE_STRIDE));
 }
 
 ub_pass ub_pass_create(ub_arena *arena, ub_pool *pool, const ub_signal *signal,
@@ -158,26 +159,81 @@ static void gather_own_products(const stage *work) {
     }
 }
 
-/* The innovations stand in for lag 0: as a difference of large sums they would lose their digits.
- */
-static void gather_all_products(const stage *work) {
+/* Some samples of a block, each with the root of its posterior. */
+typedef struct {
+    size_t count;
+    uint32_t places[UB_TILE];
+    float roots[UB_TILE];
+} picks;
+
+/* Fills the tile with the picked samples' stacked lags. The innovations stand in for lag 0: as a
+ * difference of large sums they would lose their digits. */
+static void stack_lags(const stage *work, const picks *picked, size_t width) {
     const size_t n = work->sums.n;
-    const size_t side = work->sums.lags * n;
-    for (size_t first = 0; first < work->width; first += UB_TILE) {
-        const size_t run = ub_min(UB_TILE, work->width - first);
-        ub_shared_innovate(&work->pass->emitter, ub_rows_from(work->sources, first), run,
-                           work->tile);
-        for (size_t row = n; row < side; row++) {
-            memcpy(work->tile + row * UB_TILE_STRIDE,
-                   source_row(work, row % n) + first - row / n * UB_LANES, run * sizeof(float));
+    for (size_t row = 0; row < work->sums.lags * n; row++) {
+        const float *from = source_row(work, row % n) - row / n * UB_LANES;
+        float *restrict to = work->tile + row * UB_TILE_STRIDE;
+        for (size_t t = 0; t < width; t++) {
+            to[t] = from[picked->places[t]] * picked->roots[t];
         }
-        work->kernels->cross(
-            (ub_rows){work->posteriors + first, UB_BLOCK_STRIDE, work->sums.states},
-            (ub_rows){work->tile, UB_TILE_STRIDE, side}, run, work->sums.lag_sums, side);
-        for (size_t k = 0; k < work->sums.states; k++) {
-            work->kernels->weighted_gram((ub_rows){work->tile, UB_TILE_STRIDE, side},
-                                         work->posteriors + k * UB_BLOCK_STRIDE + first, run,
-                                         work->scratch, work->sums.products + k * side * side);
+    }
+    for (size_t i = 0; i < n; i++) {
+        float *row = work->tile + i * UB_TILE_STRIDE;
+        const ub_rows past = {row + n * UB_TILE_STRIDE, (ptrdiff_t)(n * UB_TILE_STRIDE),
+                              work->pass->coupling->orders[i]};
+        work->kernels->combine(past, work->pass->emitter.minus + i * UB_TAPS, row, width, row);
+    }
+}
+
+static void add_picks(const stage *work, size_t state, picks *picked) {
+    enum { STRIP = 6 };
+    const size_t side = work->sums.lags * work->sums.n;
+    const size_t width = ub_divide_up(picked->count, UB_LANES) * UB_LANES;
+    double *products = work->sums.products + state * side * side;
+    for (size_t t = 0; t < width; t++) {
+        picked->places[t] = t < picked->count ? picked->places[t] : 0;
+        picked->roots[t] = t < picked->count ? sqrtf(picked->roots[t]) : 0;
+    }
+    stack_lags(work, picked, width);
+    work->kernels->cross(ub_one_row(picked->roots), (ub_rows){work->tile, UB_TILE_STRIDE, side},
+                         width, work->sums.lag_sums + state * side, 0);
+    if (side <= 2 * UB_FEW_ROWS) {
+        for (size_t row = 0; row < side; row += STRIP) {
+            const size_t end = ub_min(row + STRIP, side);
+            work->kernels->cross(
+                (ub_rows){work->tile + row * UB_TILE_STRIDE, UB_TILE_STRIDE, end - row},
+                (ub_rows){work->tile, UB_TILE_STRIDE, end}, width, products + row * side, side);
+        }
+    } else {
+        float *single = work->tile + side * UB_TILE_STRIDE;
+        ub_ssyrk(side, width, work->tile, UB_TILE_STRIDE, 0, single);
+        for (size_t row = 0; row < side; row++) {
+            for (size_t i = row * side; i <= row * side + row; i++) {
+                products[i] += single[i];
+            }
+        }
+    }
+    picked->count = 0;
+}
+
+/* Many sources leave little doubt about the state, so each state takes only the samples that count
+ * in it, and all states together cost about as much as one. */
+static void gather_all_products(const stage *work) {
+    const float negligible = 1e-7F;
+    picks picked;
+    picked.count = 0;
+    for (size_t k = 0; k < work->sums.states; k++) {
+        const float *posterior = work->posteriors + k * UB_BLOCK_STRIDE;
+        for (size_t t = 0; t < work->width; t++) {
+            picked.places[picked.count] = (uint32_t)t;
+            picked.roots[picked.count] = posterior[t];
+            picked.count += posterior[t] > negligible;
+            if (picked.count == UB_TILE) {
+                add_picks(work, k, &picked);
+            }
+        }
+        if (picked.count > 0) {
+            add_picks(work, k, &picked);
         }
     }
 }

@@ -88,7 +88,9 @@ static unbraid_status correct(void *state, ub_step *step) {
 static unbraid_status conclude_diagonal(refining *work) {
     ub_job *job = work->job;
     ub_em *em = &work->em;
-    const ub_unmixing *unmixing = &em->maximiser.newton.pairs;
+    ub_unmixing *unmixing = &em->maximiser.newton.pairs;
+    /* Corrected steps have no likelihood to hold them back. */
+    unmixing->least = fmax(unmixing->least, 1.005 + 2 / sqrt(unmixing->samples));
     work->pairs = ub_pairs_create(&em->arena, unmixing->n, em->pass.lags - 1);
     work->noise = ub_noise_create(&em->arena, &work->pairs, &em->pass.sweep, unmixing,
                                   work->opening->sensors);

@@ -8,6 +8,7 @@
 ub_unmixing ub_unmixing_create(ub_arena *arena, size_t n, double samples, const double *matrix) {
     return (ub_unmixing){.n = n,
                          .samples = samples,
+                         .least = 1.005 + 2 / sqrt(samples),
                          .matrix = UB_COPY(arena, matrix, n * n, double),
                          .trial = UB_NEW(arena, n * n, double),
                          .curvature = UB_NEW(arena, n * n, double),
@@ -44,8 +45,7 @@ void ub_unmixing_gradient(const ub_unmixing *unmixing, const double *score_sourc
 }
 
 void ub_unmixing_pair(const ub_unmixing *unmixing, size_t i, size_t j, double *h_ij, double *h_ji) {
-    /* Two Gaussian sources of one spectrum have h_ij h_ji = 1, give or take sampling error. */
-    const double least = 1.005 + 2 / sqrt(unmixing->samples);
+    const double least = unmixing->least;
     *h_ij = fmax(unmixing->curvature[i * unmixing->n + j], 1e-6);
     *h_ji = fmax(unmixing->curvature[j * unmixing->n + i], 1e-6);
     if (*h_ij * *h_ji < least * least) {

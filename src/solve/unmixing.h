@@ -12,6 +12,9 @@ typedef struct {
     bool scales;            /* the diagonal of E moves too, because the sources' models are fixed */
     double *matrix, *trial; /* n x n */
     double *curvature;      /* n x n: h, per sample; the model fills it */
+    /* Two Gaussian sources of one spectrum have h_ij h_ji = 1, give or take the error of h. So the
+     * root of that product is raised to this. */
+    double least;
     double *scratch;
     int *pivots;
 } ub_unmixing;
