@@ -23,8 +23,9 @@ static size_t create_mode(ub_arena *arena, ub_lattice *lattice, ub_mode *mode) {
     const size_t floats = matrix_floats(lattice, mode);
     mode->forward = UB_NEW(arena, floats, float);
     mode->backward = UB_NEW(arena, floats, float);
-    mode->log_initial = UB_NEW(arena, states, float);
-    mode->log_transitions = UB_NEW(arena, states * states, float);
+    float *tables = UB_NEW(arena, 2 * (2 + states) * states, float);
+    mode->from = tables != NULL ? tables + 2 * states : NULL;
+    mode->to = tables != NULL ? mode->from + (2 + states) * states : NULL;
     mode->first_count = lattice->count_floats;
     lattice->count_floats += mode->period > 0 ? floats : floats * lattice->width;
     return mode->period > 0 ? (states - 1) * mode->stride : 0;
@@ -95,18 +96,17 @@ static void set_mode(const ub_lattice *lattice, const ub_mode *mode, const unbra
                      bool logarithms) {
     const size_t states = mode->states;
     for (size_t k = 0; k < states; k++) {
-        mode->log_initial[k] = bits_of(chain->initial[k]);
+        (mode->from + UB_SEGMENT_START * (ptrdiff_t)states)[k] = bits_of(chain->initial[k]);
     }
     for (size_t i = 0; i < states * states; i++) {
-        mode->log_transitions[i] = bits_of(chain->transitions[i]);
+        mode->from[i] = mode->to[i % states * states + i / states] = bits_of(chain->transitions[i]);
     }
     for (size_t entry = 0; entry < matrix_floats(lattice, mode); entry++) {
         size_t read = 0;
         size_t made = 0;
         const bool inside = states_of_entry(lattice, mode, entry, &read, &made);
         if (logarithms) {
-            mode->forward[entry] =
-                inside ? mode->log_transitions[read * states + made] : UB_NO_STATE;
+            mode->forward[entry] = inside ? mode->from[read * states + made] : UB_NO_STATE;
         } else {
             mode->forward[entry] = inside ? (float)chain->transitions[read * states + made] : 0;
             mode->backward[entry] = inside ? (float)chain->transitions[made * states + read] : 0;
@@ -152,25 +152,35 @@ void ub_lattice_pairs(const ub_lattice *lattice, const ub_estimate *estimate, co
     }
 }
 
-void ub_lattice_terms(const ub_lattice *lattice, int32_t before, int32_t after, size_t lane,
-                      float *terms) {
-    static const float nothing[UNBRAID_MAX_STATES] = {0};
-    const size_t chains = lattice->chains;
-    const size_t width = lattice->width;
-    float *term = terms + lane;
-    for (size_t j = 0; j < chains; j++) {
-        const ub_mode *mode = &lattice->mode[j];
-        const size_t states = mode->states;
-        const float *from = before == UB_SEGMENT_START ? mode->log_initial : nothing;
-        if (before >= 0) {
-            from = mode->log_transitions + lattice->digits[(size_t)before * chains + j] * states;
+static inline __attribute__((always_inline)) void
+set_terms(size_t states, const ub_lattice *lattice, size_t j, size_t lanes, const int32_t *before,
+          const int32_t *after, float *restrict terms) {
+    const ub_mode *mode = &lattice->mode[j];
+    const uint8_t *digits = lattice->digits + j;
+    const ptrdiff_t chains = (ptrdiff_t)lattice->chains;
+    for (size_t lane = 0; lane < lanes; lane++) {
+        const ptrdiff_t from = before[lane] >= 0 ? digits[before[lane] * chains] : before[lane];
+        const ptrdiff_t to = after[lane] >= 0 ? digits[after[lane] * chains] : after[lane];
+        for (size_t k = 0; k < states; k++) {
+            terms[(mode->first + k) * lattice->width + lane] =
+                (mode->from + from * (ptrdiff_t)states)[k] + (mode->to + to * (ptrdiff_t)states)[k];
         }
-        const float *to = after >= 0
-                              ? mode->log_transitions + lattice->digits[(size_t)after * chains + j]
-                              : nothing;
-        const size_t step = after >= 0 ? states : 0;
-        for (size_t k = 0; k < states; k++, term += width) {
-            *term = from[k] + to[k * step];
+    }
+}
+
+/* Constant sizes unroll the innermost loop. */
+void ub_lattice_terms(const ub_lattice *lattice, size_t lanes, const int32_t *before,
+                      const int32_t *after, float *terms) {
+    for (size_t j = 0; j < lattice->chains; j++) {
+        const size_t states = lattice->mode[j].states;
+        if (states == 2) {
+            set_terms(2, lattice, j, lanes, before, after, terms);
+        } else if (states == 3) {
+            set_terms(3, lattice, j, lanes, before, after, terms);
+        } else if (states == 4) {
+            set_terms(4, lattice, j, lanes, before, after, terms);
+        } else {
+            set_terms(states, lattice, j, lanes, before, after, terms);
         }
     }
 }

@@ -24,9 +24,11 @@ typedef struct {
     size_t stride; /* slots from one of its states to the next */
     size_t period; /* in vectors; 0 without bands */
     float *forward, *backward;
-    float *log_initial, *log_transitions; /* in bits, never banded */
-    size_t first;                         /* in arrays over the states of all chains */
-    size_t first_count;                   /* in floats */
+    /* In bits: rows of `states`, by the state before or after. Each table has two rows ahead of it,
+     * for UB_UNKNOWN_STATE and UB_SEGMENT_START. */
+    float *from, *to;
+    size_t first;       /* in arrays over the states of all chains */
+    size_t first_count; /* in floats */
 } ub_mode;
 
 typedef struct ub_lattice_kernels ub_lattice_kernels;
@@ -97,10 +99,10 @@ float *ub_lattice_rows(ub_arena *arena, const ub_lattice *lattice, size_t count)
 void ub_lattice_pairs(const ub_lattice *lattice, const ub_estimate *estimate, const double *counts,
                       double *pairs);
 
-/* Sets a lane of `terms` to the log2 probability of coming from the joint state `before` and going
- * to `after`. Either may be UB_UNKNOWN_STATE; `before` may be UB_SEGMENT_START. */
+/* Sets the first lanes of `terms` to the log2 probability of coming from the joint state `before`
+ * and going to `after`. Either may be UB_UNKNOWN_STATE; `before` may be UB_SEGMENT_START. */
 enum { UB_UNKNOWN_STATE = -1, UB_SEGMENT_START = -2 };
-void ub_lattice_terms(const ub_lattice *lattice, int32_t before, int32_t after, size_t lane,
-                      float *terms);
+void ub_lattice_terms(const ub_lattice *lattice, size_t lanes, const int32_t *before,
+                      const int32_t *after, float *terms);
 
 #endif

@@ -134,11 +134,12 @@ static void trace_back(ub_stretch *stretch, span at) {
     for (size_t index = at.steps; index-- > 0;) {
         const size_t step = (size_t)at.first + index;
         const ub_lanes lanes = lanes_at(stretch, index);
+        int32_t before[UB_LANES];
         for (size_t lane = 0; lane < lattice->lanes; lane++) {
-            ub_lattice_terms(lattice, UB_UNKNOWN_STATE,
-                             lanes.ends[lane] ? UB_UNKNOWN_STATE : stretch->path[lane], lane,
-                             stretch->terms);
+            before[lane] = UB_UNKNOWN_STATE;
+            stretch->path[lane] = lanes.ends[lane] ? UB_UNKNOWN_STATE : stretch->path[lane];
         }
+        ub_lattice_terms(lattice, lattice->lanes, before, stretch->path, stretch->terms);
         lattice->kernels->choose(lattice, stretch->rows + index * lattice->pitch, stretch->terms,
                                  NULL, stretch->scratch, stretch->path);
         if (step == 0 || step == stretch->cutting.length) {

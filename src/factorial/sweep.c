@@ -66,13 +66,15 @@ static void revise_step(const ub_sweeper *sweeper, const struct ub_sweep_worker 
                         ub_random *random) {
     const ub_lattice *lattice = &sweeper->joint->lattice;
     const int32_t *samples = own->samples + step * lattice->width;
+    int32_t before[UB_LANES];
+    int32_t after[UB_LANES];
     size_t live = 0;
     for (; live < lattice->lanes && (size_t)samples[live] < sweeper->joint->observed->samples;
          live++) {
-        const size_t t = (size_t)samples[live];
-        ub_lattice_terms(lattice, state_before(sweeper, t), state_after(sweeper, t), live,
-                         own->terms);
+        before[live] = state_before(sweeper, (size_t)samples[live]);
+        after[live] = state_after(sweeper, (size_t)samples[live]);
     }
+    ub_lattice_terms(lattice, live, before, after, own->terms);
     float uniform[2 * UB_LANES];
     const bool draws = sweeper->algorithm != UNBRAID_ALGORITHM_VITERBI;
     for (size_t i = 0; draws && i <= lattice->width; i++) {
@@ -105,20 +107,38 @@ static void revise_stretches(const ub_sweeper *sweeper, const struct ub_sweep_wo
     }
 }
 
-static double emission(const ub_joint *joint, size_t t, size_t state) {
-    if (ub_observed_complete(joint->observed, t)) {
-        return joint->view.kernels->visit(&joint->view, t, state, NULL, NULL);
+/* Projects consecutive samples, as many as there is room for. Returns how many. */
+static size_t project_run(const ub_joint *joint, const struct ub_sweep_worker *own, size_t first,
+                          size_t end) {
+    const size_t width = joint->lattice.width;
+    const size_t count = ub_min(end - first, UB_VIEW_STEPS * width);
+    const size_t steps = ub_divide_up(count, width);
+    for (size_t i = 0; i < steps * width; i++) {
+        own->samples[i] = (int32_t)ub_min(first + i, end);
     }
-    return joint->held_emissions[(size_t)joint->observed->place[t] * joint->lattice.states + state];
+    joint->view.kernels->project(&joint->view, own->samples, steps, own->points);
+    return count;
+}
+
+static size_t held_row(const ub_joint *joint, size_t t) {
+    return (size_t)joint->observed->place[t] * joint->lattice.states;
+}
+
+static double emission(const ub_joint *joint, size_t t, const float *point, size_t state) {
+    return ub_observed_complete(joint->observed, t)
+               ? joint->view.kernels->emit_one(&joint->view, point, state)
+               : joint->held_emissions[held_row(joint, t) + state];
 }
 
 /* For each chain in turn, proposes one of its other states, all equally often. */
-static void propose(const ub_sweeper *sweeper, float *terms, size_t t, ub_random *random) {
+static void propose(const ub_sweeper *sweeper, float *terms, size_t t, const float *point,
+                    ub_random *random) {
     const ub_lattice *lattice = &sweeper->joint->lattice;
     size_t state = (size_t)sweeper->path[t];
     size_t stride = 1;
-    double bits = emission(sweeper->joint, t, state);
-    ub_lattice_terms(lattice, state_before(sweeper, t), state_after(sweeper, t), 0, terms);
+    double bits = emission(sweeper->joint, t, point, state);
+    ub_lattice_terms(lattice, 1, &(int32_t){state_before(sweeper, t)},
+                     &(int32_t){state_after(sweeper, t)}, terms);
     for (size_t j = lattice->chains; j-- > 0; stride *= lattice->mode[j].states) {
         const ub_mode *mode = &lattice->mode[j];
         const size_t now = lattice->digits[state * lattice->chains + j];
@@ -126,7 +146,7 @@ static void propose(const ub_sweeper *sweeper, float *terms, size_t t, ub_random
         other += other >= now;
         if (other < mode->states) {
             const size_t proposal = state + other * stride - now * stride;
-            const double proposed = emission(sweeper->joint, t, proposal);
+            const double proposed = emission(sweeper->joint, t, point, proposal);
             const double gain = proposed - bits + terms[(mode->first + other) * lattice->width] -
                                 terms[(mode->first + now) * lattice->width];
             if (gain >= 0 || (gain > -30 && ub_uniform(random) < exp2f((float)gain))) {
@@ -153,8 +173,31 @@ static void revise_task(void *context, size_t index, size_t worker) {
         revise_stretches(sweeper, &sweeper->workers[worker], task_start(sweeper, task), &random);
         return;
     }
-    for (size_t t = task_start(sweeper, task); t < task_start(sweeper, task + 1); t++) {
-        propose(sweeper, sweeper->workers[worker].terms, t, &random);
+    const struct ub_sweep_worker *own = &sweeper->workers[worker];
+    const size_t width = sweeper->joint->lattice.width;
+    const size_t end = task_start(sweeper, task + 1);
+    for (size_t t = task_start(sweeper, task); t < end;) {
+        const size_t count = project_run(sweeper->joint, own, t, end);
+        for (size_t i = 0; i < count; i++, t++) {
+            const size_t element = i & (width - 1);
+            propose(sweeper, own->terms, t,
+                    own->points + (i - element) * sweeper->joint->view.rank + element, &random);
+        }
+    }
+}
+
+static void count_choices(const sweeping *work, size_t first, size_t end, double *counts) {
+    const ub_lattice *lattice = &work->sweeper->joint->lattice;
+    const size_t n = lattice->chains;
+    for (size_t j = 0; j < n; j++) {
+        const ub_layout at = work->estimate->source[j];
+        double *pairs = counts + lattice->chain_states + at.first_pair;
+        for (size_t t = first; t < end; t++) {
+            const int32_t before = state_before(work->sweeper, t);
+            double *row = before >= 0 ? pairs + lattice->digits[(size_t)before * n + j] * at.states
+                                      : counts + at.first;
+            row[lattice->digits[(size_t)work->sweeper->path[t] * n + j]]++;
+        }
     }
 }
 
@@ -162,36 +205,25 @@ static void tally_task(void *context, size_t task, size_t worker) {
     const sweeping *work = context;
     const ub_sweeper *sweeper = work->sweeper;
     const ub_joint *joint = sweeper->joint;
-    const ub_lattice *lattice = &joint->lattice;
-    const size_t n = lattice->chains;
     struct ub_sweep_worker *own = &sweeper->workers[worker];
-    double *pairs = own->counts + lattice->chain_states;
-    double bits = 0;
+    const size_t first = task_start(sweeper, task);
     const size_t end = task_start(sweeper, task + 1);
-    for (size_t t = task_start(sweeper, task); t < end; t++) {
-        const size_t state = (size_t)sweeper->path[t];
-        if (ub_observed_complete(joint->observed, t)) {
-            bits += joint->view.kernels->visit(&joint->view, t, state, own->tally, own->products);
-        } else {
-            float *held =
-                joint->held_posteriors + (size_t)joint->observed->place[t] * lattice->states;
-            memset(held, 0, lattice->states * sizeof *held);
-            held[state] = 1;
-            bits += emission(joint, t, state);
-        }
-        const int32_t before = state_before(sweeper, t);
-        for (size_t j = 0; j < n; j++) {
-            const ub_layout *at = &work->estimate->source[j];
-            const size_t now = lattice->digits[state * n + j];
-            if (before >= 0) {
-                pairs[at->first_pair + lattice->digits[(size_t)before * n + j] * at->states +
-                      now]++;
-            } else {
-                own->counts[at->first + now]++;
-            }
+    own->bits = 0;
+    for (size_t t = first, count = 0; t < end; t += count) {
+        count = project_run(joint, own, t, end);
+        own->bits += joint->view.kernels->tally_path(&joint->view, t, count, own->points,
+                                                     sweeper->path, own->tally, own->products);
+    }
+    for (size_t t = first; joint->observed->patterns > 0 && t < end; t++) {
+        if (!ub_observed_complete(joint->observed, t)) {
+            const size_t place = held_row(joint, t) + (size_t)sweeper->path[t];
+            memset(joint->held_posteriors + held_row(joint, t), 0,
+                   joint->lattice.states * sizeof(float));
+            joint->held_posteriors[place] = 1;
+            own->bits += joint->held_emissions[place];
         }
     }
-    own->bits = bits;
+    count_choices(work, first, end, own->counts);
 }
 
 static void commit_task(void *context, size_t task, size_t worker) {

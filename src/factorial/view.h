@@ -56,10 +56,14 @@ struct ub_view_kernels {
     void (*correlate)(const ub_view *view, const int32_t *samples, size_t steps,
                       const float *sources, double *products);
 
-    /* The same in double, for one sample in one joint state: returns its log2 emission. With a
-     * `tally` (states x fields) it adds to that, and with a remainder to `products` too. */
-    double (*visit)(const ub_view *view, size_t sample, size_t state, double *tally,
-                    double *products);
+    /* The log2 emission of one element of the points, in one joint state. */
+    double (*emit_one)(const ub_view *view, const float *point, size_t state);
+
+    /* For `count` samples from `first` on, which fill the points element by element: adds the
+     * complete ones, each in its state on the path, to `tally` (states x fields) and with a
+     * remainder to `products`. Returns the sum of their log2 emissions. */
+    double (*tally_path)(const ub_view *view, size_t first, size_t count, const float *points,
+                         const int32_t *path, double *tally, double *products);
 };
 
 UB_DECLARE_KERNELS(ub_view_kernels)

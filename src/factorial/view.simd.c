@@ -203,32 +203,46 @@ static void correlate_one(const ub_view *view, size_t sample, size_t state, cons
     }
 }
 
-UB_INLINE double visit_rank(size_t rank, const ub_view *view, size_t sample, size_t state,
-                            double *restrict sums, double *products) {
-    const size_t m = view->observed->channels;
-    const size_t n = view->lattice->chains;
-    const float *values = view->observed->values + sample * m;
-    const double *entry = view->table + state * ub_view_fields(rank);
-    double deviation[MAX_RANK];
-    double residual[MAX_RANK];
-    for (size_t a = 0; a < rank; a++) {
-        deviation[a] = -view->loadings[a * (n + 1) + n] - entry[1 + a];
-    }
-    for (size_t c = 0; c < m; c++) {
-        for (size_t a = 0; a < rank; a++) {
-            deviation[a] += view->projection[a * m + c] * values[c];
-        }
-    }
+/* Returns the log2 emission. */
+UB_INLINE double whiten_one(size_t rank, const double *entry, const float *point, double *deviation,
+                            double *residual) {
     double square = 0;
     for (size_t a = 0; a < rank; a++) {
-        residual[a] = 0;
-        for (size_t b = 0; b <= a; b++) {
-            residual[a] += entry[1 + rank + a * (a + 1) / 2 + b] * deviation[b];
+        const double *weights = entry + 1 + rank + a * (a + 1) / 2;
+        deviation[a] = point[a * UB_WIDTH] - entry[1 + a];
+        residual[a] = weights[0] * deviation[0];
+        for (size_t b = 1; b <= a; b++) {
+            residual[a] += weights[b] * deviation[b];
         }
         square += residual[a] * residual[a];
     }
-    if (sums != NULL) {
-        sums += state * ub_view_fields(rank);
+    return entry[0] - M_LOG2E / 2 * square;
+}
+
+static double emit_one(const ub_view *view, const float *point, size_t state) {
+    double deviation[MAX_RANK];
+    double residual[MAX_RANK];
+    UB_WITH_CONSTANT(view->rank, rank,
+                     return whiten_one(rank, view->table + state * ub_view_fields(rank), point,
+                                       deviation, residual));
+}
+
+UB_INLINE double tally_path_rank(size_t rank, bool remainder, const ub_view *view, size_t first,
+                                 size_t count, const float *points, const int32_t *path,
+                                 double *restrict tallies, double *products) {
+    const size_t fields = ub_view_fields(rank);
+    double bits = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!ub_observed_complete(view->observed, first + i)) {
+            continue;
+        }
+        const size_t state = (size_t)path[first + i];
+        double deviation[MAX_RANK];
+        double residual[MAX_RANK];
+        bits +=
+            whiten_one(rank, view->table + state * fields,
+                       points + i / UB_WIDTH * rank * UB_WIDTH + i % UB_WIDTH, deviation, residual);
+        double *sums = tallies + state * fields;
         sums[0]++;
         for (size_t a = 0; a < rank; a++) {
             sums[1 + a] += residual[a];
@@ -236,17 +250,22 @@ UB_INLINE double visit_rank(size_t rank, const ub_view *view, size_t sample, siz
                 sums[1 + rank + a * (a + 1) / 2 + b] += residual[a] * residual[b];
             }
         }
-        if (view->remainder) {
-            correlate_one(view, sample, state, deviation, products);
+        if (remainder) {
+            correlate_one(view, first + i, state, deviation, products);
         }
     }
-    return entry[0] - M_LOG2E / 2 * square;
+    return bits;
 }
 
-static double visit(const ub_view *view, size_t sample, size_t state, double *sums,
-                    double *products) {
-    UB_WITH_CONSTANT(view->rank, rank,
-                     return visit_rank(rank, view, sample, state, sums, products));
+static double tally_path(const ub_view *view, size_t first, size_t count, const float *points,
+                         const int32_t *path, double *tallies, double *products) {
+    if (view->remainder) {
+        return tally_path_rank(view->rank, true, view, first, count, points, path, tallies,
+                               products);
+    }
+    UB_WITH_CONSTANT(
+        view->rank, rank,
+        return tally_path_rank(rank, false, view, first, count, points, path, tallies, products));
 }
 
-UB_KERNELS(ub_view_kernels) = {project, emit, tally, estimate, correlate, visit};
+UB_KERNELS(ub_view_kernels) = {project, emit, tally, estimate, correlate, emit_one, tally_path};
