@@ -52,7 +52,7 @@ def sources_of(ica, raw):
 
 
 def test_removing_blinks(raw, sources, worst_match, tmp_path):
-    before = raw.get_data()
+    before = raw.get_data().copy()
     ica = fit_ica(raw)
     assert_array_equal(raw.get_data(), before)
     assert type(ica) is mne.preprocessing.ICA
@@ -121,7 +121,9 @@ def test_mixed_channel_types(sources, worst_match, count):
     mixing = np.random.default_rng(2).normal(size=(8, 8)) * [1, 1, 1, 1, 0.01, 0.01, 0.01, 0.01]
     info = mne.create_info(8, RATE, ["eeg"] * 3 + ["mag"] * 3 + ["grad"] * 2)
     raw = mne.io.RawArray(units * mixing @ (sources / sources.std(axis=0)).T, info)
+    before = raw.get_data().copy()
     ica = fit_ica(raw, count)
+    assert_array_equal(raw.get_data(), before)
     assert len(np.unique(ica.pre_whitener_)) == 3
     found = sources_of(ica, raw)
     assert worst_match(sources[:, :count], found) > 0.99
@@ -153,7 +155,7 @@ def test_rejection_by_amplitude_is_as_in_mne(raw, seen):
 
 def test_epochs_are_segments(raw, sources, seen, worst_match):
     epochs = mne.make_fixed_length_epochs(raw, 2, preload=True).drop([3])
-    before = epochs.get_data()
+    before = epochs.get_data(copy=True)
     ica = fit_ica(epochs)
     assert seen["lengths"] == [200] * 29
     assert_array_equal(seen["values"].T, np.hstack(before[:, :8]))
