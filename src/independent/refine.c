@@ -6,6 +6,7 @@
 #include "independent/stage.h"
 #include "model/finish.h"
 #include "solve/noise.h"
+#include "solve/sharpen.h"
 #include "solve/traits.h"
 
 enum { ITERATION_LIMIT = 2000, RIDGE_STEPS = 8 };
@@ -18,6 +19,9 @@ static const double RESTING_GAIN = 0.008;
 
 /* On a ridge, several more steps of the same length remain. */
 static const double RIDGE_SLACK = 6;
+
+/* Filters of this order hint at spectra that the model only approximates. */
+enum { RICH_ORDER = 8 };
 
 enum { EVERYTHING = UB_SWEEP_GRADIENT | UB_SWEEP_CURVATURE | UB_SWEEP_NOISE };
 
@@ -107,6 +111,31 @@ static unbraid_status decide_on_noise(refining *work) {
     return UNBRAID_OK;
 }
 
+/* Sizes that the user set, and fits that stopped early, give the model's own estimate. */
+static unbraid_status conclude(refining *work) {
+    const unbraid_settings *settings = &work->job->settings;
+    const ub_estimator *estimator = &work->estimator;
+    const ub_sharpening fit = {&work->prepared->signal,
+                               work->model->fit.noise_corrected ? &work->opening->sensors : NULL,
+                               work->draft->unmixing, estimator->unmixing.scratch};
+    ub_pairs_leakage(&estimator->pairs, &estimator->unmixing, fit.leakage);
+    size_t window = 0;
+    if (estimator->n > 1 && estimator->sweep.warmup >= RICH_ORDER &&
+        settings->order == UNBRAID_AUTO && !estimator->fixed_sources &&
+        work->trace.outcome == UNBRAID_CONVERGED) {
+        UB_TRY(ub_sharpen(work->job, &fit, &window));
+    }
+    if (window > 0) {
+        ub_note(&work->prepared->notes,
+                "Sharpened the unmixing on the sources' spectrograms, in frames of %zu samples: "
+                "they hold more detail than the states do.",
+                window);
+    }
+    ub_record_leakage(estimator->n, fit.leakage, UB_TOO_GAUSSIAN, work->model,
+                      &work->prepared->notes);
+    return UNBRAID_OK;
+}
+
 static unbraid_status iterate(refining *work) {
     ub_job *job = work->job;
     ub_estimator *estimator = &work->estimator;
@@ -124,11 +153,7 @@ static unbraid_status iterate(refining *work) {
         UB_TRY(ub_iterate(job, correction, correct, work, &work->trace));
     }
     ub_estimator_read(estimator, work->draft->sources, work->draft->unmixing);
-    if (estimator->unmixes) {
-        ub_pairs_predict(&estimator->pairs, &estimator->unmixing, work->model,
-                         &work->prepared->notes);
-    }
-    return UNBRAID_OK;
+    return estimator->unmixes ? conclude(work) : UNBRAID_OK;
 }
 
 static void note_sizes(const unbraid_model *model, ub_notes *notes) {

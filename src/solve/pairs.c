@@ -116,13 +116,15 @@ void ub_record_leakage(size_t n, const double *leakages, const char *cause, unbr
     }
 }
 
-void ub_pairs_predict(const ub_pairs *pairs, const ub_unmixing *unmixing, unbraid_model *model,
-                      ub_notes *notes) {
+void ub_pairs_leakage(const ub_pairs *pairs, const ub_unmixing *unmixing, double *leakages) {
     const size_t n = unmixing->n;
     for (size_t i = 0; i < n * n; i++) {
-        unmixing->scratch[i] = i % (n + 1) != 0 ? leakage(pairs, unmixing, i / n, i % n) : 0;
+        leakages[i] = i % (n + 1) != 0 ? leakage(pairs, unmixing, i / n, i % n) : 0;
     }
-    ub_record_leakage(n, unmixing->scratch,
-                      "they are too close to Gaussian, with one spectrum and one variance profile",
-                      model, notes);
+}
+
+void ub_pairs_predict(const ub_pairs *pairs, const ub_unmixing *unmixing, unbraid_model *model,
+                      ub_notes *notes) {
+    ub_pairs_leakage(pairs, unmixing, unmixing->scratch);
+    ub_record_leakage(unmixing->n, unmixing->scratch, UB_TOO_GAUSSIAN, model, notes);
 }

@@ -31,13 +31,18 @@ double ub_lag_product(size_t lags, const double *a, const double *b);
 /* Fills the unmixing's curvature. */
 void ub_pairs_measure(const ub_pairs *pairs, const ub_sweep *sweep, const ub_unmixing *unmixing);
 
+/* Fills `leakages` (n x n): the power that source j leaves in source i, over i's own. It is
+ * infinite where nothing tells them apart. */
+void ub_pairs_leakage(const ub_pairs *pairs, const ub_unmixing *unmixing, double *leakages);
+
+#define UB_TOO_GAUSSIAN "they are too close to Gaussian, with one spectrum and one variance profile"
+
 /* Fills the model's predicted SIR and groups, and notes any group of several sources. Check the
  * model's arena. */
 void ub_pairs_predict(const ub_pairs *pairs, const ub_unmixing *unmixing, unbraid_model *model,
                       ub_notes *notes);
 
-/* The same from `leakages` (n x n): the power that source j leaves in source i, over i's own.
- * `cause` says why sources of one group look alike. */
+/* The same from the leakages. `cause` says why sources of one group look alike. */
 void ub_record_leakage(size_t n, const double *leakages, const char *cause, unbraid_model *model,
                        ub_notes *notes);
 

@@ -98,7 +98,7 @@ static void check_exponentials(void) {
 }
 
 static void check_contrasts(void) {
-    enum { FREQUENCIES = 16, WIDTH = 2 * FREQUENCIES * UB_LANES };
+    enum { STEPS = 32, WIDTH = STEPS * UB_LANES };
     const ub_contrast_kernels *kernels = ub_contrast_kernels_for(ub_best_isa());
     ub_arena arena = {0};
     float *row = random_rows(&arena, 5);
@@ -111,17 +111,48 @@ static void check_contrasts(void) {
         slopes += pow(hypot(1, row[t]), -3);
     }
     assert_close(sum, slopes, 1e-3);
-    kernels->tiles(row, FREQUENCIES, 1e-3F, scores, NULL);
+    kernels->tiles(row, STEPS, 1e-3F, scores, ignored, &slopes);
     for (size_t t = 0; t < WIDTH; t += 37) {
         const float step = 0.02F;
         row[t] += step;
-        const double above = kernels->tiles(row, FREQUENCIES, 1e-3F, ignored, NULL);
+        const double above = kernels->tiles(row, STEPS, 1e-3F, ignored, ignored, &slopes);
         row[t] -= 2 * step;
-        const double below = kernels->tiles(row, FREQUENCIES, 1e-3F, ignored, NULL);
+        const double below = kernels->tiles(row, STEPS, 1e-3F, ignored, ignored, &slopes);
         row[t] += step;
         assert_close(scores[t], (below - above) / (2 * step), 2e-3);
     }
     ub_release(&arena);
+}
+
+static void check_spectra(void) {
+    for (size_t window = 16; window <= 128; window *= 2) {
+        ub_arena arena = {0};
+        const float *frame = random_rows(&arena, window);
+        float *coefficients = UB_NEW(&arena, window * UB_LANES, float);
+        const double angle = 2 * M_PI / (double)window;
+        float turns[128];
+        for (size_t k = 0; k < window / 2; k++) {
+            turns[2 * k] = (float)cos(angle * (double)k);
+            turns[2 * k + 1] = (float)-sin(angle * (double)k);
+        }
+        ub_contrast_kernels_for(ub_best_isa())
+            ->spectrum(window, turns, random_rows(&arena, window), coefficients);
+        for (size_t i = 0; i < window * UB_LANES; i++) {
+            const size_t frequency = i / UB_LANES / 2;
+            double sum = 0;
+            for (size_t t = 0; t < window; t++) {
+                const double phase = angle * (double)(frequency * t);
+                sum += frame[t * UB_LANES + i % UB_LANES] *
+                       (i / UB_LANES % 2 == 0 ? cos(phase) : -sin(phase));
+            }
+            assert_close(coefficients[i], sum, 1e-5);
+        }
+        ub_release(&arena);
+    }
+}
+
+TEST(spectra_agree_with_direct_sums) {
+    on_each_isa(check_spectra);
 }
 
 TEST(inner_products) {
@@ -143,6 +174,7 @@ TEST(the_starts_scores_are_derivatives) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(inner_products),
+        cmocka_unit_test(spectra_agree_with_direct_sums),
         cmocka_unit_test(linear_combinations),
         cmocka_unit_test(exponentials_are_exact_to_single_precision),
         cmocka_unit_test(the_starts_scores_are_derivatives),

@@ -54,6 +54,33 @@ TEST(the_correction_removes_the_bias_of_noise) {
     ub_release(&own.arena);
 }
 
+/* Each source plays notes of random pitch: far more spectra than it can have states. */
+TEST(melodies_are_sharpened_on_their_spectrograms) {
+    enum { SAMPLES = 32000, NOTE = 900 };
+    mixture own = make_mixture("GGG", 3, SAMPLES, 8);
+    double pitches[3][6] = {0};
+    for (size_t i = 0; i < SAMPLES * 3; i++) {
+        own.truth[i] *= 0.03;
+        for (size_t k = 0; k < 6; k++) {
+            const size_t t = i / 3;
+            pitches[i % 3][k] = t % NOTE == 0 ? 3 * ub_uniform(&own.random) : pitches[i % 3][k];
+            own.truth[i] +=
+                sin(M_PI * (double)(t % NOTE) / NOTE) * sin(pitches[i % 3][k] * (double)t);
+        }
+    }
+    remix(&own, 0);
+    unbraid_settings settings = unbraid_default_settings();
+    settings.model = UNBRAID_MODEL_INDEPENDENT;
+    unbraid_model *sharpened = fit(&own, &settings);
+    settings.order = 16;
+    unbraid_model *plain = fit(&own, &settings);
+    assert_true(has_note(sharpened, "Sharpened") && !has_note(plain, "Sharpened"));
+    assert_at_least(worst_sir(&own, sharpened) - worst_sir(&own, plain), 6);
+    unbraid_model_free(sharpened);
+    unbraid_model_free(plain);
+    ub_release(&own.arena);
+}
+
 static void check_prediction(const char *kinds, double noise) {
     enum { DRAWS = 24 };
     double seen[4] = {0};
@@ -156,6 +183,7 @@ int main(void) {
         cmocka_unit_test(more_sources_than_the_own_kernels_take_are_recovered),
         cmocka_unit_test(sizes_are_those_of_the_sources),
         cmocka_unit_test(the_correction_removes_the_bias_of_noise),
+        cmocka_unit_test(melodies_are_sharpened_on_their_spectrograms),
         cmocka_unit_test(predicted_sir_is_the_mean_over_draws),
         cmocka_unit_test(white_gaussian_sources_form_a_group),
         cmocka_unit_test(noise_directions_are_dropped_but_a_weak_source_stays),
