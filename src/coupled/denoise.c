@@ -237,7 +237,7 @@ static unbraid_status denoise(denoiser *self, const ub_signal *signal, ub_orders
         return UB_NO_MEMORY(self->job->error);
     }
     test_fitted(self, result);
-    if (isinf(most_misfit) || result->test > UB_SIGNIFICANT) {
+    if (isinf(most_misfit) || (most_misfit > 0 && result->test > UB_SIGNIFICANT)) {
         range.most = ub_min(order, ub_max(range.least, ub_affordable_order(n)));
         solve_orders(self, range, most_misfit, result);
     }

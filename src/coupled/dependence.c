@@ -151,6 +151,15 @@ static void test_correlations(const tester *self, ub_dependence *dependence) {
     const size_t n = self->n;
     const size_t pairs = n * (n - 1) / 2;
     ub_ssyrk(n, self->width, self->innovations, self->width, 0, self->gram);
+    /* Changes of loudness make chance correlations this many times stronger, at most. */
+    const double inflation = 8;
+    double sum = 0;
+    for (size_t i = 1; i < n; i++) {
+        for (size_t j = 0; j < i; j++) {
+            sum += squared_correlation(self, i, j) * (double)self->width;
+        }
+    }
+    dependence->plainly_correlated = sum > inflation * (double)(pairs + 3);
     double largest = 0;
     for (size_t round = 0; round < ub_min(pairs, MOST_PAIRS); round++) {
         size_t next = n;

@@ -14,6 +14,8 @@ typedef struct {
     /* Some pair's innovations correlate more than they would with the two filters swapped. Leakage
      * between sources and sensor noise cannot cause that. Allows for the number of pairs. */
     double correlation_test;
+    /* The innovations correlate, for whatever reason. */
+    bool plainly_correlated;
 } ub_dependence;
 
 /* A correlation_test that chance reaches about once in a thousand. BIC has the last word. */

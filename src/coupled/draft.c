@@ -147,12 +147,12 @@ static size_t states_asked(const unbraid_settings *settings) {
     if (settings->states != NULL) {
         return (size_t)settings->states[0];
     }
-    return settings->init != NULL ? settings->init->shared_chain.states : 0;
+    return ub_described(settings) != NULL ? settings->init->shared_chain.states : 0;
 }
 
 /* What the init leaves to be found. A size that the settings name overrules it. */
 static ub_freedom find_missing(const unbraid_settings *settings) {
-    const unbraid_model *init = settings->init;
+    const unbraid_model *init = ub_described(settings);
     ub_freedom missing = {.filters = !ub_gives_filters(init), .states = !ub_gives_states(init)};
     if (!(settings->fix & UNBRAID_FIX_SOURCES)) {
         missing.states = missing.states || states_asked(settings) != init->shared_chain.states;
@@ -208,6 +208,8 @@ unbraid_status ub_coupled_draft_form(ub_job *job, const ub_prepared *prepared,
     ub_identity(n, metric);
     if (prepared->given) {
         UB_TRY(ub_signal_covariance(job, &opening->subset, metric));
+    }
+    if (prepared->given && !(ub_init_is_provisional(settings) && draft->free.unmixing)) {
         return adopt(&self, false, missing);
     }
     UB_TRY(search(&self, start != NULL ? start : opening->unmixing, start != NULL));

@@ -3,10 +3,11 @@
 
 #include "coupled/dependence.h"
 #include "coupled/given.h"
+#include "coupled/suitability.h"
 
 /* Sensor noise also makes innovations correlate, and the likelihood then prefers the full form,
- * which gives up all that variance profiles say. So the full form must first show a kind of
- * correlation that noise cannot cause. */
+ * which gives up all that variance profiles say. So the full form must also show that its
+ * correlations are not those of noise. */
 static unbraid_status weigh_full_form(ub_job *job, ub_prepared *prepared, const ub_opening *opening,
                                       ub_coupled_draft *draft) {
     const ub_signal *subset = &opening->subset;
@@ -14,17 +15,19 @@ static unbraid_status weigh_full_form(ub_job *job, ub_prepared *prepared, const 
     if (!ub_is_asymmetric(opening)) {
         UB_TRY(ub_test_dependence(job, subset, &draft->coupling, &found));
     }
-    ub_coupled_draft full = {0};
+    ub_suitability test = {.suits = found.correlation_test > UB_CORRELATED};
+    ub_coupled_draft full = {.score = -INFINITY};
     unbraid_status status = UNBRAID_OK;
-    if (found.correlation_test > UB_CORRELATED || subset->rows <= UB_SOURCES_THAT_HIDE) {
+    if (test.suits || found.plainly_correlated || subset->rows <= UB_SOURCES_THAT_HIDE) {
         status = ub_coupled_draft_form(job, prepared, opening, true, NULL, &full);
-        if (status == UNBRAID_OK && found.correlation_test <= UB_CORRELATED) {
-            status = ub_test_dependence(job, subset, &full.coupling, &found);
-        }
     }
-    if (found.correlation_test > UB_CORRELATED) {
+    const double lead = full.score - draft->score;
+    if (status == UNBRAID_OK && lead > 0 && !test.suits) {
+        status = ub_confirm_full_form(job, subset, &full.coupling, full.orders, false, &test);
+    }
+    if (test.suits || (lead <= 0 && isfinite(lead))) {
         ub_note(&prepared->notes, "Chose %s covariances: by BIC they lead by %.3f nats a sample.",
-                full.score > draft->score ? "full" : "diagonal", fabs(full.score - draft->score));
+                lead > 0 ? "full" : "diagonal", fabs(lead));
     } else {
         ub_note(&prepared->notes, "Chose diagonal covariances: the innovations show no "
                                   "correlation that sensor noise would not explain.");
@@ -34,7 +37,7 @@ static unbraid_status weigh_full_form(ub_job *job, ub_prepared *prepared, const 
 }
 
 static unbraid_form form_asked(const unbraid_settings *settings) {
-    const unbraid_model *init = settings->init;
+    const unbraid_model *init = ub_described(settings);
     const bool fixed = (settings->fix & UNBRAID_FIX_SOURCES) && ub_gives_states(init);
     if (init == NULL || (settings->innovations != UNBRAID_FORM_AUTO && !fixed)) {
         return settings->innovations;

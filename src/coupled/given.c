@@ -5,7 +5,12 @@
 
 #include "base/linalg.h"
 #include "chain/chain.h"
+#include "independent/sizes.h"
 #include "model/assign.h"
+
+const unbraid_model *ub_described(const unbraid_settings *settings) {
+    return ub_init_is_provisional(settings) ? NULL : settings->init;
+}
 
 bool ub_gives_states(const unbraid_model *model) {
     return model != NULL && model->covariances != NULL && model->shared_chain.states > 0 &&

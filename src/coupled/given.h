@@ -4,6 +4,10 @@
 
 #include "coupled/coupled.h"
 
+/* The settings' init, or NULL. That of a fit which was interrupted before it had chosen its sizes
+ * gives only its matrices, and counts as none here. */
+const unbraid_model *ub_described(const unbraid_settings *settings);
+
 /* Whether a model, which may be NULL, has every source's filter; or its covariances and chain. */
 bool ub_gives_filters(const unbraid_model *model);
 bool ub_gives_states(const unbraid_model *model);

@@ -17,11 +17,12 @@ enum { WINDOW = 16, WIDTH = WINDOW * UB_LANES };
 /* Up to this many sources the whole test is cheap, and the first one only stops hopeless cases. */
 enum { FEW_SOURCES = 8, MOST_SOURCES = 128 };
 
-/* Two states take up most of the changes in loudness, and the rest adds this much to the misfit. */
-static const double USUAL_MISFIT = 1.25;
+/* Changes of loudness that the states do not take up raise the misfit of a true model this far. */
+static const double MISFIT_OF_TWO_STATES = 1.25;
+static const double MISFIT_OF_MORE = 1.12;
 static const double HOPELESS_MISFIT = 2.5;
 
-/* Where sources keep more interference than this on average (13 dB), their spectra are too alike.
+/* A source that keeps more interference than this (13 dB) has too common a spectrum.
  */
 static const double MOST_INTERFERENCE = 0.05;
 
@@ -103,9 +104,10 @@ static unbraid_status test_order(ub_job *job, const ub_signal *white, size_t ord
     return UNBRAID_OK;
 }
 
-/* A model can fit because the data say little, and then it separates nothing. */
+/* A model can fit because the data say little, and then it separates nothing. Finds the
+ * interference of the source of this rank, from the cleanest. */
 static unbraid_status find_interference(ub_job *job, const ub_signal *white, ub_coupling *coupling,
-                                        double *leakages, double *interference) {
+                                        size_t rank, double *leakages, double *interference) {
     const size_t n = coupling->n;
     const ub_em_plan plan = {job->pool, white, {true, true, true}, UB_BY_CHEAPEST};
     ub_em em;
@@ -121,20 +123,49 @@ static unbraid_status find_interference(ub_job *job, const ub_signal *white, ub_
             leakages[i] = sum;
         }
         ub_sort(n, leakages);
-        *interference = leakages[(n - 1) / 4];
+        *interference = leakages[rank];
     }
     ub_em_free(&em);
     return status;
 }
 
-/* Whether diagonal filters, with sensor noise if need be, explain all that the past does. */
+unbraid_status ub_confirm_full_form(ub_job *job, const ub_signal *signal, ub_coupling *coupling,
+                                    ub_orders range, bool evident, ub_suitability *result) {
+    ub_dependence found = {.correlation_test = INFINITY};
+    UB_TRY(evident ? UNBRAID_OK : ub_test_dependence(job, signal, coupling, &found));
+    evident = found.correlation_test > UB_CORRELATED;
+    *result = (ub_suitability){false, NAN, NAN};
+    if (!evident && !found.plainly_correlated) {
+        return UNBRAID_OK;
+    }
+    ub_arena arena = {0};
+    double *scratch = UB_NEW(&arena, coupling->n * coupling->n, double);
+    ub_denoised denoised = {.unmixing = scratch};
+    unbraid_status status = arena.failed ? UB_NO_MEMORY(job->error)
+                                         : ub_denoise(job, signal, coupling, range,
+                                                      evident ? HOPELESS_MISFIT : 0, &denoised);
+    double interference = INFINITY;
+    if (status == UNBRAID_OK) {
+        result->misfit = denoised.misfit;
+        result->limit = (coupling->chain.states <= 2 ? MISFIT_OF_TWO_STATES : MISFIT_OF_MORE) +
+                        4 * sqrt(2 / denoised.freedoms);
+    }
+    if (result->misfit < result->limit && (evident || denoised.test < UB_CORRELATED)) {
+        const size_t rank = (coupling->n - 1) / (evident ? 4 : 1);
+        status = find_interference(job, signal, coupling, rank, scratch, &interference);
+    }
+    result->suits = interference < MOST_INTERFERENCE;
+    ub_release(&arena);
+    return status;
+}
+
 static unbraid_status test_filters(ub_job *job, const ub_signal *white, ub_orders range,
                                    bool evident, ub_arena *arena, double *unmixing,
                                    ub_suitability *result) {
     const size_t n = white->rows;
     double *metric = UB_NEW(arena, n * n, double);
     double *scratch = UB_NEW(arena, 2 * n * n, double);
-    ub_coupling coupling = ub_coupling_create(arena, n, true, 2, metric);
+    ub_coupling coupling = ub_coupling_create(arena, n, true, 4, metric);
     if (arena->failed) {
         return UB_NO_MEMORY(job->error);
     }
@@ -144,21 +175,13 @@ static unbraid_status test_filters(ub_job *job, const ub_signal *white, ub_order
     ub_coupling_normalise(&coupling, scratch);
     bool changed = false;
     UB_TRY(ub_choose_orders(job, white, range, true, &coupling, &changed));
-    ub_dependence found = {.correlation_test = INFINITY};
-    UB_TRY(evident ? UNBRAID_OK : ub_test_dependence(job, white, &coupling, &found));
-    if (found.correlation_test <= UB_CORRELATED) {
-        return UNBRAID_OK;
-    }
-    UB_TRY(ub_double_states(job, white, (ub_state_search){.progress = 0.3}, 4, &coupling));
-    ub_denoised denoised = {.unmixing = scratch};
-    UB_TRY(ub_denoise(job, white, &coupling, range, HOPELESS_MISFIT, &denoised));
-    result->misfit = denoised.misfit;
-    double interference = INFINITY;
-    result->limit = USUAL_MISFIT + 4 * sqrt(2 / denoised.freedoms);
-    if (result->misfit < result->limit) {
-        UB_TRY(find_interference(job, white, &coupling, scratch, &interference));
-    }
-    result->suits = interference < MOST_INTERFERENCE;
+    /* Two states mostly settle it. A near miss may only lack more of them. */
+    do {
+        UB_TRY(ub_double_states(job, white, (ub_state_search){.progress = 0.3},
+                                4 * coupling.chain.states, &coupling));
+        UB_TRY(ub_confirm_full_form(job, white, &coupling, range, evident, result));
+    } while (coupling.chain.states < coupling.capacity && result->misfit > result->limit &&
+             result->misfit < 1.25 * result->limit);
     return UNBRAID_OK;
 }
 

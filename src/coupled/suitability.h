@@ -13,9 +13,14 @@ typedef struct {
     double limit; /* the misfit that would have passed */
 } ub_suitability;
 
-/* `white` has the identity as its covariance. If the full form suits it, the unmixing (n x n)
- * becomes a start for that. Unless correlation is `evident`, the sources of that start must show
- * it. */
+/* Whether a full coupling's diagonal filters, with sensor noise if need be, explain all that the
+ * past does, and tell its sources apart. Noise also makes innovations correlate. So unless true
+ * correlation is `evident`, the coupling's sources must show it, or show that there is no noise. */
+unbraid_status ub_confirm_full_form(ub_job *job, const ub_signal *signal, ub_coupling *coupling,
+                                    ub_orders range, bool evident, ub_suitability *result);
+
+/* The same from a quick fit, after a quicker test. `white` has the identity as its covariance. If
+ * the full form suits it, the unmixing (n x n) becomes a start for that. */
 unbraid_status ub_test_full_form(ub_job *job, const ub_signal *white, bool evident,
                                  double *unmixing, ub_suitability *result);
 

@@ -13,7 +13,7 @@
 
 /* One chain can beat one per source only if the sources' loudness has at least this much of its
  * variance in common. Independent voices share a few percent by chance. */
-static const double LEAST_ENVELOPE_SHARE = 0.15;
+static const double LEAST_ENVELOPE_SHARE = 0.08;
 
 typedef struct {
     ub_job *job;
@@ -106,7 +106,9 @@ static unbraid_status compare_drafts(chooser *self) {
     ub_suitability full = {0};
     UB_TRY(together ? try_form(self, false, self->independent.unmixing) : UNBRAID_OK);
     const bool evident = found.correlation_test > UB_CORRELATED;
-    if (evident || (self->opening.subset.rows <= UB_SOURCES_THAT_HIDE && is_filtered(self))) {
+    const bool possible =
+        self->opening.subset.rows <= UB_SOURCES_THAT_HIDE || (together && found.plainly_correlated);
+    if (evident || (possible && is_filtered(self))) {
         UB_TRY(try_full_form(self, evident, &full));
     }
     if (!together && !full.suits) {

@@ -273,14 +273,18 @@ static void search_row(void *context, size_t row, size_t worker) {
     self->arena = kept;
 }
 
+bool ub_init_is_provisional(const unbraid_settings *settings) {
+    const unbraid_model *init = settings->init;
+    const bool insisted = (settings->fix & UNBRAID_FIX_SOURCES) || settings->iterations == 0;
+    return init != NULL && init->fit.outcome == UNBRAID_INTERRUPTED && init->fit.iterations == 0 &&
+           !insisted;
+}
+
 const unbraid_source *ub_given_sources(const unbraid_settings *settings) {
     const unbraid_model *init = settings->init;
-    if (init == NULL || init->kind == UNBRAID_MODEL_COUPLED) {
-        return NULL;
-    }
-    const bool provisional = init->fit.outcome == UNBRAID_INTERRUPTED && init->fit.iterations == 0;
-    const bool insisted = (settings->fix & UNBRAID_FIX_SOURCES) || settings->iterations == 0;
-    return provisional && !insisted ? NULL : init->source;
+    return init == NULL || init->kind == UNBRAID_MODEL_COUPLED || ub_init_is_provisional(settings)
+               ? NULL
+               : init->source;
 }
 
 static size_t states_asked(const unbraid_settings *settings, size_t source) {

@@ -19,6 +19,9 @@ unbraid_status ub_choose_sizes(ub_job *job, const ub_signal *rows, ub_size_searc
                                const bool *kept, ub_arena *arena, ub_source *sources,
                                double *gains);
 
+/* Whether the init is from a fit that was interrupted before it had chosen its sizes. */
+bool ub_init_is_provisional(const unbraid_settings *settings);
+
 /* The init's sources, or NULL. A coupled model's lack their variances, and those of a fit that was
  * interrupted before it had chosen their sizes are chosen again. */
 const unbraid_source *ub_given_sources(const unbraid_settings *settings);
