@@ -93,7 +93,8 @@ static void test_envelopes(const tester *self, ub_dependence *dependence) {
     dependence->envelope_share = sum / pairs - 1 / windows;
 }
 
-/* Fills the first swapped row with the product of the innovations, less that with swapped filters.
+/* Fills the second swapped row with the product of the innovations, and the first with what
+ * swapping the filters changes in that.
  */
 static void swap_filters(const tester *self, size_t i, size_t j) {
     const float *own[2] = {self->innovations + i * self->width,
@@ -107,10 +108,11 @@ static void swap_filters(const tester *self, size_t i, size_t j) {
                            swapped[0]);
 }
 
-/* A standard score. Each window counts over its own size, so that loud moments do not decide alone,
- * and among those of like loudness, as correlations may differ by state. Variances are taken over
- * runs of windows, because a resonance rings on from one into the next. */
-static double test_pair(const tester *self, size_t i, size_t j) {
+/* The standard score of the mean of a row of a pair's products. Each window counts over its own
+ * size, so that loud moments do not decide alone, and among those of like loudness, as correlations
+ * may differ by state. Variances are taken over runs of windows, because a resonance rings on from
+ * one into the next. */
+static double test_pair(const tester *self, size_t i, size_t j, const float *row) {
     enum { RUN = 3, CLASSES = 3 };
     const float *sizes[2] = {self->sizes + i * self->windows, self->sizes + j * self->windows};
     double power = 0;
@@ -118,7 +120,6 @@ static double test_pair(const tester *self, size_t i, size_t j) {
         power += pow(sizes[0][w] + sizes[1][w], 2) / (double)self->windows;
     }
     const double border = 0.5 * sqrt(power);
-    swap_filters(self, i, j);
     double sums[CLASSES] = {0};
     double squares[CLASSES] = {0};
     for (size_t first = 0; first < self->windows; first += RUN * UB_LANES) {
@@ -126,8 +127,8 @@ static double test_pair(const tester *self, size_t i, size_t j) {
         for (size_t w = first; w < ub_min(first + RUN * UB_LANES, self->windows); w += UB_LANES) {
             float totals[UB_LANES];
             float norms[UB_LANES];
-            sum_window(self->swapped, self->live, w * WINDOW, totals);
-            sum_window(self->swapped, self->swapped, w * WINDOW, norms);
+            sum_window(row, self->live, w * WINDOW, totals);
+            sum_window(row, row, w * WINDOW, norms);
             for (size_t lane = 0; lane < UB_LANES; lane++) {
                 const double size = sizes[0][w + lane] + sizes[1][w + lane];
                 runs[lane][(size > -border) + (size > border)] +=
@@ -151,16 +152,8 @@ static void test_correlations(const tester *self, ub_dependence *dependence) {
     const size_t n = self->n;
     const size_t pairs = n * (n - 1) / 2;
     ub_ssyrk(n, self->width, self->innovations, self->width, 0, self->gram);
-    /* Changes of loudness make chance correlations this many times stronger, at most. */
-    const double inflation = 8;
-    double sum = 0;
-    for (size_t i = 1; i < n; i++) {
-        for (size_t j = 0; j < i; j++) {
-            sum += squared_correlation(self, i, j) * (double)self->width;
-        }
-    }
-    dependence->plainly_correlated = sum > inflation * (double)(pairs + 3);
     double largest = 0;
+    double plainest = 0;
     for (size_t round = 0; round < ub_min(pairs, MOST_PAIRS); round++) {
         size_t next = n;
         for (size_t i = 1; i < n; i++) {
@@ -171,9 +164,13 @@ static void test_correlations(const tester *self, ub_dependence *dependence) {
             }
         }
         self->gram[next] = 0;
-        largest = fmax(largest, test_pair(self, next / n, next % n));
+        swap_filters(self, next / n, next % n);
+        largest = fmax(largest, test_pair(self, next / n, next % n, self->swapped));
+        plainest = fmax(plainest, test_pair(self, next / n, next % n, self->swapped + self->width));
     }
-    dependence->correlation_test = sqrt(fmax(largest * largest - 2 * log((double)pairs), 0));
+    const double allowance = 2 * log((double)pairs);
+    dependence->plainly_correlated = plainest * plainest - allowance > pow(UB_CORRELATED, 2);
+    dependence->correlation_test = sqrt(fmax(largest * largest - allowance, 0));
 }
 
 static unbraid_status test(ub_job *job, tester *self, ub_arena *arena, ub_dependence *dependence) {

@@ -14,7 +14,7 @@ enum { ITERATION_LIMIT = 2000, CORRECTION_LIMIT = 60 };
 enum { EVERYTHING = UB_SWEEP_GRADIENT | UB_SWEEP_CURVATURE | UB_SWEEP_NOISE };
 
 /* Past this misfit, white noise is not what is wrong with the full form. */
-static const double MOST_MISFIT = 4;
+static const double MOST_MISFIT = 1.8;
 
 typedef struct {
     ub_job *job;
@@ -101,7 +101,9 @@ static unbraid_status conclude_diagonal(refining *work) {
     if (!measure_pairs(work)) {
         return UNBRAID_OK;
     }
-    const double test = may_correct(work) ? ub_noise_test(&work->noise) : 0;
+    /* Sources that are correlated in truth would pass for noisy ones. */
+    const bool testable = may_correct(work) && !ub_is_asymmetric(work->opening);
+    const double test = testable ? ub_noise_test(&work->noise) : 0;
     if (may_correct(work) && (job->settings.noise_correction == 1 || test > UB_SIGNIFICANT)) {
         const ub_loop loop = {
             "correcting for noise", work->trace.iterations + CORRECTION_LIMIT, 0.25, 0, 0.85, 0.95};
