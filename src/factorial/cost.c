@@ -7,13 +7,9 @@
 static const double MOST_WORK = 1e8;
 static const double MOST_BYTES = 4e9;
 
-/* Exact inference is affordable up to so much work a sample, or a pass. Mean field is a poor
- * substitute where sources outnumber channels, and there a fit may cost more. */
-static const double FITTING_WORK = 5e4;
-static const double FITTING_PASS = 1e9;
-static const double OVERCOMPLETE_FACTOR = 5;
-static const double DECODING_WORK = 1e6;
-static const double DECODING_PASS = 3e11;
+/* Exact inference is affordable up to so much work a sample, or else a pass. It moves up a budget
+ * for a single pass, and another where sources outnumber channels: mean field is poor there. */
+static const struct { double sample, pass; } BUDGETS[] = {{5e4, 1e9}, {1e6, 3e10}, {1e6, 3e11}};
 
 ub_cost ub_cost_of(const ub_observed *observed, const ub_estimate *estimate) {
     const double m = (double)estimate->channels;
@@ -42,12 +38,13 @@ ub_cost ub_cost_of(const ub_observed *observed, const ub_estimate *estimate) {
 bool ub_joint_is_affordable(const ub_observed *observed, const ub_estimate *estimate,
                             bool fitting) {
     const ub_cost cost = ub_cost_of(observed, estimate);
-    const double factor = estimate->sources > estimate->channels ? OVERCOMPLETE_FACTOR : 1;
     const double samples = (double)observed->samples;
-    const double limit = fitting ? factor * fmax(FITTING_WORK, FITTING_PASS / samples)
-                                 : fmax(DECODING_WORK, DECODING_PASS / samples);
+    const bool overcomplete = estimate->sources > estimate->channels;
+    const size_t budget = (size_t)!fitting + overcomplete;
+    const double limit = fmax(BUDGETS[budget].sample, BUDGETS[budget].pass / samples);
     /* A short recording does not pay for the tables of many states. */
-    const bool tables_pay = !fitting || cost.joint_states <= 4 * fmax(samples, 1000);
+    const bool tables_pay =
+        !fitting || cost.joint_states <= (overcomplete ? 16 : 4) * fmax(samples, 1000);
     return cost.possible && tables_pay && cost.joint_work <= fmax(limit, cost.field_work);
 }
 

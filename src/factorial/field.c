@@ -16,10 +16,8 @@ typedef struct {
 } turn;
 
 static ub_hearing hearing_of_block(const turn *work, size_t index, size_t *first) {
-    const ub_block block = ub_timeline_block(&work->field->timeline, index, 0);
     ub_hearing hearing = work->hearing;
-    *first = block.first * UB_LANES;
-    hearing.width = block.steps * UB_LANES;
+    hearing.width = ub_field_block(work->field, index, first);
     hearing.heard += *first;
     hearing.rows += *first;
     hearing.precisions = hearing.precisions != NULL ? hearing.precisions + *first : NULL;

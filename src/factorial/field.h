@@ -75,6 +75,13 @@ typedef struct {
 ub_field ub_field_create(ub_arena *arena, ub_pool *pool, const ub_observed *observed,
                          const ub_estimate *estimate, uint64_t seed, unbraid_error *error);
 
+/* The number of floats of a row that a block covers, and the first of them. */
+static inline size_t ub_field_block(const ub_field *field, size_t index, size_t *first) {
+    const ub_block block = ub_timeline_block(&field->timeline, index, 0);
+    *first = block.first * UB_LANES;
+    return block.steps * UB_LANES;
+}
+
 /* Sets the sources to their best linear estimate. */
 unbraid_status ub_field_start(const ub_field *field, const ub_estimate *estimate);
 

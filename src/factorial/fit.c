@@ -247,6 +247,11 @@ static unbraid_status choose_method(fitting *work, ub_method *method) {
                 affordable ? "Used exact EM: the %.7g joint states are affordable."
                            : "Used mean field: %.7g joint states are too many for exact EM.",
                 states);
+        if (!affordable && estimate->sources > estimate->channels) {
+            ub_note(&work->notes,
+                    "Mean field is unreliable with more sources than channels: prefer the "
+                    "algorithm em, if it is within its limits, or fewer states.");
+        }
     } else if (asked == UNBRAID_ALGORITHM_EM || asked == UNBRAID_ALGORITHM_MEAN_FIELD) {
         method->joint = asked == UNBRAID_ALGORITHM_EM;
         return method->joint ? ub_check_exact(&work->observed, estimate, job->error) : UNBRAID_OK;

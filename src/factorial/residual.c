@@ -98,20 +98,13 @@ typedef struct {
     float precision;
 } block_work;
 
-/* The floats of a row that a block covers. */
-static size_t block_range(const ub_field *field, size_t index, size_t *first) {
-    const ub_block block = ub_timeline_block(&field->timeline, index, 0);
-    *first = block.first * UB_LANES;
-    return block.steps * UB_LANES;
-}
-
 static void subtract_block(void *context, size_t index, size_t worker) {
     (void)worker;
     const block_work *work = context;
     const ub_field *field = work->field;
     const size_t columns = work->estimate->sources + 1;
     size_t first = 0;
-    const size_t count = block_range(field, index, &first);
+    const size_t count = ub_field_block(field, index, &first);
     for (size_t c = 0; c < work->estimate->channels; c++) {
         memcpy(field->residual + c * field->width + first, field->values + c * field->width + first,
                count * sizeof(float));
@@ -156,7 +149,7 @@ static void hear_block(void *context, size_t index, size_t worker) {
     const block_work *work = context;
     const ub_field *field = work->field;
     size_t first = 0;
-    const size_t count = block_range(field, index, &first);
+    const size_t count = ub_field_block(field, index, &first);
     const ub_rows residual = {field->residual + first, (ptrdiff_t)field->width,
                               work->estimate->channels};
     ub_row_kernels_for(ub_best_isa())
@@ -202,7 +195,7 @@ static void replace_block(void *context, size_t index, size_t worker) {
     const ub_field *field = work->field;
     const ub_row_kernels *kernels = ub_row_kernels_for(ub_best_isa());
     size_t first = 0;
-    const size_t count = block_range(field, index, &first);
+    const size_t count = ub_field_block(field, index, &first);
     float *source = field->sources + work->source * field->width + first;
     const float minus = -1;
     kernels->combine(ub_one_row(field->means + first), &minus, source, count, source);
@@ -243,7 +236,7 @@ static float *worker_products(const block_work *work, size_t worker) {
 static void multiply_block(void *context, size_t index, size_t worker) {
     const block_work *work = context;
     size_t first = 0;
-    const size_t count = block_range(work->field, index, &first);
+    const size_t count = ub_field_block(work->field, index, &first);
     ub_ssyrk(stacked_rows(work->estimate), count, work->field->residual + first, work->field->width,
              0, worker_products(work, worker));
 }

@@ -15,6 +15,10 @@ enum { FRESH_STARTS = 2 * BATCH };
 /* The operations that the brief runs may take together, unless the number of starts is given. */
 static const double BRIEF_WORK = 1e10;
 
+/* Those that one run may take, though it always gets a few iterations. */
+static const double RUN_WORK = 4e10;
+enum { FEWEST_ITERATIONS = 8 };
+
 size_t ub_states_asked(const unbraid_settings *settings, size_t source) {
     const unbraid_model *init = settings->init;
     if (init != NULL && init->source != NULL && init->source[source].chain.states > 0) {
@@ -26,6 +30,12 @@ size_t ub_states_asked(const unbraid_settings *settings, size_t source) {
 bool ub_search_continues(ub_search *search, const char *stage) {
     search->next_fraction += 0.05 * (0.6 - search->next_fraction);
     return ub_job_continues(search->job, stage, 0, search->next_fraction, NAN);
+}
+
+double ub_candidate_pass(const ub_search *search, const ub_candidate *candidate) {
+    const ub_cost cost = ub_cost_of(search->ground.observed, &candidate->estimate);
+    return (candidate->joint ? cost.joint_work : cost.field_work) *
+           (double)search->ground.observed->samples;
 }
 
 unbraid_status ub_candidate_run(const ub_search *search, ub_pool *pool, size_t iterations,
@@ -42,6 +52,9 @@ unbraid_status ub_candidate_run(const ub_search *search, ub_pool *pool, size_t i
                               .error = pool != NULL ? search->job->error : NULL};
     ub_loop loop = {"trying starts",       iterations,           0.05, 1,
                     search->next_fraction, search->next_fraction};
+    const double affordable =
+        candidate->joint ? RUN_WORK / ub_candidate_pass(search, candidate) : INFINITY;
+    loop.limit = (size_t)fmin(fmax(affordable, FEWEST_ITERATIONS), (double)iterations);
     if (settings->iterations != UNBRAID_AUTO) {
         loop.limit = ub_min(loop.limit, (size_t)settings->iterations);
     }
@@ -72,10 +85,10 @@ static size_t count_starts(const ub_search *search, const ub_candidate *sample) 
     }
     /* A linear separation is seldom bettered, but there is none for more sources than channels. */
     const bool overcomplete = estimate->sources > estimate->channels;
-    const ub_cost cost = ub_cost_of(search->ground.observed, estimate);
-    const double work = (sample->joint ? cost.joint_work : 4 * cost.field_work) *
-                        (double)search->ground.observed->samples * BRIEF_ITERATIONS;
-    return (size_t)fmin(fmax(BRIEF_WORK / work, overcomplete ? 6 : 1), overcomplete ? 40 : 10);
+    const double work =
+        ub_candidate_pass(search, sample) * BRIEF_ITERATIONS * (sample->joint ? 1 : 4);
+    const double fewest = !overcomplete ? 1 : work > 2 * BRIEF_WORK ? 2 : 6;
+    return (size_t)fmin(fmax(BRIEF_WORK / work, fewest), overcomplete ? 40 : 10);
 }
 
 typedef struct {

@@ -30,7 +30,11 @@ bool ub_is_whole(const unbraid_model *given);
 /* The states that a source was given or asked to have, or 0 if they are free. */
 size_t ub_states_asked(const unbraid_settings *settings, size_t source);
 
-/* Runs a candidate for so many iterations, or as few as the settings allow. `pool` may be NULL. */
+/* The operations of one of its iterations. */
+double ub_candidate_pass(const ub_search *search, const ub_candidate *candidate);
+
+/* Runs a candidate for so many iterations, or as few as its cost and the settings allow. `pool` may
+ * be NULL. */
 unbraid_status ub_candidate_run(const ub_search *search, ub_pool *pool, size_t iterations,
                                 ub_candidate *candidate);
 

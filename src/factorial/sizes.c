@@ -5,6 +5,7 @@
 #include "base/linalg.h"
 #include "factorial/cost.h"
 #include "factorial/field.h"
+#include "factorial/form.h"
 #include "factorial/search.h"
 
 enum { FIRST_STATES = 3, WARM_ITERATIONS = 40, MOST_EXTRA_SOURCES = 32 };
@@ -123,10 +124,7 @@ static unbraid_status climb_own_states(const climb *work, size_t source) {
 }
 
 static unbraid_status climb_all_own_states(const climb *work) {
-    const ub_observed *observed = work->search->ground.observed;
-    const ub_cost cost = ub_cost_of(observed, &work->best->estimate);
-    const double pass =
-        (work->best->joint ? cost.joint_work : cost.field_work) * (double)observed->samples;
+    const double pass = ub_candidate_pass(work->search, work->best);
     const bool affordable =
         2 * (double)work->sizes[SOURCES] * WARM_ITERATIONS * pass < OWN_STATES_WORK;
     for (size_t j = 0; j < work->sizes[SOURCES] && affordable; j++) {
@@ -141,13 +139,13 @@ static unbraid_status climb_all_own_states(const climb *work) {
     return UNBRAID_OK;
 }
 
-static unbraid_status choose_form(const climb *work) {
-    for (unbraid_form form = UNBRAID_FORM_DIAGONAL;
-         form <= UNBRAID_FORM_ISOTROPIC && ub_search_continues(work->search, "choosing the noise");
-         form++) {
-        ub_rules rules = *work->search->ground.rules;
-        rules.form = form;
-        ub_candidate challenger = {.form = form};
+static unbraid_status challenge_forms(const climb *work) {
+    ub_rules rules = *work->search->ground.rules;
+    for (rules.form = UNBRAID_FORM_DIAGONAL;
+         rules.form <= UNBRAID_FORM_ISOTROPIC &&
+         ub_search_continues(work->search, "choosing the noise");
+         rules.form++) {
+        ub_candidate challenger = {.form = rules.form};
         challenger.estimate = ub_estimate_clone(&challenger.arena, &work->best->estimate);
         if (!challenger.arena.failed) {
             ub_constrain_noise(&rules, challenger.estimate.channels, challenger.estimate.noise);
@@ -155,6 +153,48 @@ static unbraid_status choose_form(const climb *work) {
         bool won = false;
         UB_TRY(challenge_warm(work, &challenger, &won));
     }
+    return UNBRAID_OK;
+}
+
+/* The mean-field bound is tightest when full noise takes all the variance that states share, so
+ * bounds cannot compare forms. They are judged by that fit's covariance, and the winner starts
+ * afresh. */
+static unbraid_status judge_forms(const climb *work) {
+    const ub_estimate *full = &work->best->estimate;
+    const double samples = (double)work->search->ground.observed->samples;
+    ub_rules rules = *work->search->ground.rules;
+    unbraid_form chosen = UNBRAID_FORM_FULL;
+    double least = INFINITY;
+    for (rules.form = UNBRAID_FORM_FULL; rules.form <= UNBRAID_FORM_ISOTROPIC; rules.form++) {
+        const double loss = rules.form == UNBRAID_FORM_FULL ? 0 : ub_form_loss(&rules, full);
+        const double cost = samples * loss + ub_free_parameters(&rules, full) / 2 * log(samples);
+        UB_TRY(isnan(loss) ? UB_NO_MEMORY(work->search->job->error) : UNBRAID_OK);
+        chosen = cost < least ? rules.form : chosen;
+        least = fmin(cost, least);
+    }
+    if (chosen == UNBRAID_FORM_FULL || !ub_search_continues(work->search, "choosing the noise")) {
+        return UNBRAID_OK;
+    }
+    size_t states[UNBRAID_MAX_SOURCES];
+    const size_t sources = full->sources;
+    for (size_t j = 0; j < sources; j++) {
+        states[j] = full->source[j].states;
+    }
+    rules.form = chosen;
+    ub_search search = *work->search;
+    search.ground.rules = &rules;
+    ub_candidate simpler;
+    const unbraid_status status = ub_search_starts(&search, sources, states, &simpler);
+    const bool finished = status == UNBRAID_OK && !search.job->interrupted;
+    ub_release(finished ? &work->best->arena : &simpler.arena);
+    if (finished) {
+        *work->best = simpler;
+    }
+    return status;
+}
+
+static unbraid_status choose_form(const climb *work) {
+    UB_TRY(work->best->joint ? challenge_forms(work) : judge_forms(work));
     ub_note(work->search->notes, "Chose %s noise by BIC.", unbraid_form_name(work->best->form));
     return UNBRAID_OK;
 }

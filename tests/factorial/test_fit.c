@@ -236,6 +236,27 @@ TEST(bic_finds_the_sizes_and_the_form_of_the_noise) {
     }
 }
 
+/* Mean field's bound is tightest where all variance is called noise, which must not decide. */
+TEST(broad_states_survive_mean_field) {
+    const recipe plan = {
+        14, {2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2}, 1500, 0.9, 0.1, .seed = 17, .white = true};
+    scene made = random_scene(plan);
+    int states[MOST_SOURCES];
+    unbraid_settings settings = sized_for(&made, states);
+    settings.restarts = 1;
+    settings.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD;
+    settings.iterations = 30;
+    unbraid_model *model = fit_scene(&made, &settings);
+    assert_true(has_note(model, "lower bound"));
+    assert_false(has_note(model, "full noise"));
+    settings.noise = UNBRAID_FORM_FULL;
+    unbraid_model *full = fit_scene(&made, &settings);
+    assert_at_least(score_model(&made, model).mean.sdr, score_model(&made, full).mean.sdr + 0.3);
+    unbraid_model_free(full);
+    unbraid_model_free(model);
+    scene_free(&made);
+}
+
 TEST(more_sources_than_channels_are_separated) {
     scene made = random_scene((recipe){2, {2, 2, 2}, 2000, 0.95, 0.1, .seed = 15});
     int states[MOST_SOURCES];
@@ -279,6 +300,7 @@ int main(void) {
         cmocka_unit_test(fixed_parts_stay_and_the_others_move),
         cmocka_unit_test(a_partial_start_is_completed),
         cmocka_unit_test(bic_finds_the_sizes_and_the_form_of_the_noise),
+        cmocka_unit_test(broad_states_survive_mean_field),
         cmocka_unit_test(more_sources_than_channels_are_separated),
         cmocka_unit_test(threads_change_no_fit),
     };
