@@ -2,11 +2,12 @@
 
 import json
 import resource
+import time
 import warnings
 
 import numpy as np
 import peers
-from program import Program, parser, print_header, print_row, timed
+from program import Program, parser, print_header, print_row
 from scenarios import Mixture
 from threadpoolctl import threadpool_limits
 
@@ -31,7 +32,9 @@ def optimism(mixtures, models):
     pairs = zip(mixtures, models, strict=True)
     found = [mixture.source_sirs(np.array(model["unmixing"])) for mixture, model in pairs]
     predicted = [model["fit"]["predicted_sir"] for model in models]
-    found, predicted = (np.mean(10 ** (-np.array(sirs) / 10), axis=1) for sirs in (found, predicted))
+    found, predicted = (
+        np.mean(10 ** (-np.array(sirs) / 10), axis=1) for sirs in (found, predicted)
+    )
     return 10 * np.log10(np.mean(found / predicted))
 
 
@@ -68,8 +71,10 @@ def product_seconds(sources, samples, block=4096):
     matrix, rows = np.ones((sources, sources), "f4"), np.ones((sources, block), "f4")
     result = np.empty_like(rows)
     with threadpool_limits(1):
-        _, seconds = timed(lambda: [np.matmul(matrix, rows, out=result) for _ in range(50)])
-    return seconds / 50 * samples / block
+        start = time.process_time()
+        for _ in range(samples // block):
+            np.matmul(matrix, rows, out=result)
+        return time.process_time() - start
 
 
 def cost(program, seed, sources=64, samples=1_000_000, extra=8):

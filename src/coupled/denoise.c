@@ -9,6 +9,9 @@
 
 enum { MOST_STEPS = 24 };
 
+/* Memory grows with the square of sources x lags. Past this many, it must be asked for. */
+enum { MOST_ROWS = 640 };
+
 /* Statistics are gathered from about this many samples times their rows squared, at most. */
 static const double BUDGET = 2e10;
 
@@ -216,6 +219,9 @@ static unbraid_status denoise(denoiser *self, const ub_signal *signal, ub_orders
     const size_t order = ub_coupling_order(self->fitted);
     const size_t lags = ub_max(order, ub_min(order + 2, ub_affordable_order(n))) + 1;
     const size_t side = lags * n;
+    if (side > MOST_ROWS && isfinite(most_misfit)) {
+        return UNBRAID_OK;
+    }
     ub_arena *arena = &self->arena;
     UB_TRY(ub_gather(self->job, signal, self->fitted,
                      (ub_evidence){.lags = lags, .kind = UB_ALL_PRODUCTS},

@@ -155,18 +155,20 @@ static void test_correlations(const tester *self, ub_dependence *dependence) {
     double largest = 0;
     double plainest = 0;
     for (size_t round = 0; round < ub_min(pairs, MOST_PAIRS); round++) {
-        size_t next = n;
+        size_t a = 1;
+        size_t b = 0;
         for (size_t i = 1; i < n; i++) {
             for (size_t j = 0; j < i; j++) {
-                const bool more =
-                    squared_correlation(self, i, j) > squared_correlation(self, next / n, next % n);
-                next = more ? i * n + j : next;
+                if (squared_correlation(self, i, j) > squared_correlation(self, a, b)) {
+                    a = i;
+                    b = j;
+                }
             }
         }
-        self->gram[next] = 0;
-        swap_filters(self, next / n, next % n);
-        largest = fmax(largest, test_pair(self, next / n, next % n, self->swapped));
-        plainest = fmax(plainest, test_pair(self, next / n, next % n, self->swapped + self->width));
+        self->gram[a * n + b] = 0;
+        swap_filters(self, a, b);
+        largest = fmax(largest, test_pair(self, a, b, self->swapped));
+        plainest = fmax(plainest, test_pair(self, a, b, self->swapped + self->width));
     }
     const double allowance = 2 * log((double)pairs);
     dependence->plainly_correlated = plainest * plainest - allowance > pow(UB_CORRELATED, 2);

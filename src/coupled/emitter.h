@@ -19,8 +19,7 @@ typedef struct {
     double log_dets[UNBRAID_MAX_STATES];
     double *precisions; /* shaped as the covariances */
     float *minus;       /* n x UB_TAPS: the taps from lag 1 on */
-    /* Shaped as the covariances. Full: the inverse Cholesky factor, which loses half as many digits
-     * as the precision would. Diagonal: unused. */
+    /* Full form: a root of each precision, which loses half as many digits as that would. */
     float *whiteners;
     float *falls; /* states x n: the weight of each squared (and whitened) innovation */
     double *factor;

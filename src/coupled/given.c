@@ -155,12 +155,16 @@ static unbraid_status match(matching *self, double *gains, unbraid_error *error)
     const size_t n = self->blind->n;
     const size_t states = self->states;
     for (size_t round = 0; round < 3; round++) {
-        for (size_t i = 0; i < states * states; i++) {
-            gains[i] = -state_distance(self, i / states, i % states, round > 0);
+        for (size_t k = 0; k < states; k++) {
+            for (size_t m = 0; m < states; m++) {
+                gains[k * states + m] = -state_distance(self, k, m, round > 0);
+            }
         }
         UB_TRY(states > 0 ? ub_assign(states, states, gains, self->state_of, error) : UNBRAID_OK);
-        for (size_t i = 0; i < n * n; i++) {
-            gains[i] = -source_distance(self, i / n, i % n);
+        for (size_t i = 0; i < n; i++) {
+            for (size_t j = 0; j < n; j++) {
+                gains[i * n + j] = -source_distance(self, i, j);
+            }
         }
         UB_TRY(ub_assign(n, n, gains, self->row_of, error));
     }

@@ -48,7 +48,7 @@ void ub_newton_gradient(const ub_newton *newton, const ub_coupling *coupling,
                         const ub_evidence *evidence, const double *precisions, const double *padded,
                         const double *score_source);
 
-/* Subtracts the gradient of the prior against correlated sources. */
+/* Adds the gradient of the prior against correlated sources. */
 void ub_newton_add_unmixing_prior(const ub_newton *newton, const ub_coupling *coupling);
 
 /* Sets the curvature, which borrows all that `quadratic` points to. */

@@ -22,10 +22,6 @@ typedef struct {
     float *tile;
 } stage;
 
-static size_t score_rows(const ub_coupling *coupling) {
-    return ub_coupling_block(coupling);
-}
-
 static size_t tile_rows(const ub_coupling *coupling, size_t lags, ub_products kind) {
     const size_t weighted = coupling->full ? 1 + coupling->chain.states : 0;
     const size_t side = kind == UB_ALL_PRODUCTS ? lags * coupling->n : 0;
@@ -45,7 +41,7 @@ ub_pass ub_pass_create(ub_arena *arena, ub_pool *pool, const ub_signal *signal,
     pass.links = ub_links_create(arena, &signal->timeline, &pass.emitter.markov);
     pass.precisions = UB_NEW(arena, states * ub_coupling_area(coupling), float);
     pass.worker_floats = (3 * states + 1) * UB_BLOCK_STRIDE +
-                         score_rows(coupling) * UB_PADDED_STRIDE +
+                         ub_coupling_block(coupling) * UB_PADDED_STRIDE +
                          tile_rows(coupling, lags, kind) * UB_TILE_STRIDE;
     pass.rows = UB_NEW(arena, ub_pool_size(pool) * pass.worker_floats, float);
     pass.volume = UB_NEW(arena, n * n, double);
@@ -220,8 +216,7 @@ static void add_picks(const stage *work, size_t state, picks *picked) {
  * in it, and all states together cost about as much as one. */
 static void gather_all_products(const stage *work) {
     const float negligible = 1e-7F;
-    picks picked;
-    picked.count = 0;
+    picks picked = {0};
     for (size_t k = 0; k < work->sums.states; k++) {
         const float *posterior = work->posteriors + k * UB_BLOCK_STRIDE;
         for (size_t t = 0; t < work->width; t++) {
@@ -256,7 +251,7 @@ static void score_block(void *context, const ub_swept_block *swept) {
                   .posteriors = pass->rows + swept->worker * pass->worker_floats};
     work.scratch = work.posteriors + states * UB_BLOCK_STRIDE;
     work.scores = work.scratch + (2 * states + 1) * UB_BLOCK_STRIDE + UB_PADDING;
-    work.tile = work.scores - UB_PADDING + score_rows(coupling) * UB_PADDED_STRIDE;
+    work.tile = work.scores - UB_PADDING + ub_coupling_block(coupling) * UB_PADDED_STRIDE;
     find_posteriors(&work);
     if (!suffices(pass)) {
         (coupling->full ? score_full : score_diagonal)(&work);

@@ -132,9 +132,11 @@ static void merge(const searcher *self, ub_coupling *coupling) {
         place[k] = k == pair[1] ? pair[0] : k == states ? pair[1] : k;
     }
     double counts[MAX_STATES * MAX_STATES] = {0};
-    for (size_t i = 0; i < old * old; i++) {
-        counts[place[i / old] * states + place[i % old]] +=
-            weight_of(coupling, i / old) * coupling->chain.transitions[i];
+    for (size_t i = 0; i < old; i++) {
+        for (size_t j = 0; j < old; j++) {
+            counts[place[i] * states + place[j]] +=
+                weight_of(coupling, i) * coupling->chain.transitions[i * old + j];
+        }
     }
     pool(coupling, pair[0], pair[1], covariance_of(coupling, pair[0]));
     memmove(covariance_of(coupling, pair[1]), covariance_of(coupling, states),

@@ -58,8 +58,10 @@ double plain_likelihood(const unbraid_model *model, const double *values, size_t
             total += joint[k];
             predicted[k] = 0;
         }
-        for (size_t i = 0; i < states * states; i++) {
-            predicted[i % states] += joint[i / states] / total * chain->transitions[i];
+        for (size_t i = 0; i < states; i++) {
+            for (size_t j = 0; j < states; j++) {
+                predicted[j] += joint[i] / total * chain->transitions[i * states + j];
+            }
         }
         sum += log(total);
     }
