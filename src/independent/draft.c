@@ -2,16 +2,13 @@
 #include <string.h>
 
 #include "independent/stage.h"
+#include "independent/trust.h"
 #include "model/finish.h"
 #include "solve/decode.h"
 #include "solve/start.h"
 
 /* A new model that gains less than this, in nats per sample, would hardly move the unmixing. */
 static const double NOTABLE_GAIN = 0.002;
-
-/* Sensor noise makes the true sources correlated. This much, in nats per sample and source, is
- * about a ratio of signal to noise of 5 dB. */
-static const double NOISE_ALLOWANCE = 0.03;
 
 unbraid_status ub_draft_begin(ub_job *job, const ub_signal *signal, const ub_draft *draft,
                               ub_estimator *estimator) {
@@ -173,37 +170,6 @@ static unbraid_status try_starts(ub_job *job, const ub_prepared *prepared,
     return UNBRAID_OK;
 }
 
-/* How independent an unmixing's outputs are, sample by sample: their score as mixtures. */
-static unbraid_status score_densities(ub_job *job, const ub_signal *subset, double *unmixing,
-                                      double *score) {
-    ub_draft draft = {.timeless = true};
-    draft.unmixing = unmixing;
-    draft.sources = UB_NEW(&draft.arena, subset->rows, ub_source);
-    unbraid_status status =
-        draft.arena.failed ? UB_NO_MEMORY(job->error)
-                           : ub_draft_choose(job, subset, UB_SIZES_TIMELESS, NULL, &draft, NULL);
-    if (status == UNBRAID_OK) {
-        status = ub_draft_ascend(job, subset, (ub_loop){0}, &draft);
-    }
-    *score = draft.score;
-    ub_release(&draft.arena);
-    return status;
-}
-
-/* If time structure is right, its outputs are the true sources, and at least as independent as
- * those that the densities found, less what those gain by fitting chance. */
-static unbraid_status time_misleads(ub_job *job, const ub_opening *opening, const ub_draft *draft,
-                                    bool *misleads) {
-    const ub_signal *subset = &opening->subset;
-    double scores[2];
-    UB_TRY(score_densities(job, subset, draft->unmixing, &scores[0]));
-    UB_TRY(score_densities(job, subset, opening->unmixing, &scores[1]));
-    const double chance =
-        2 * (double)(subset->rows * subset->rows) / (double)subset->timeline.samples;
-    *misleads = scores[1] - scores[0] > chance + NOISE_ALLOWANCE * (double)subset->rows;
-    return UNBRAID_OK;
-}
-
 /* A given model that has filters trusted time, and goes on doing so. */
 static bool was_timeless(const unbraid_model *init) {
     return init->source == NULL || ub_model_warmup(init) == 0;
@@ -219,7 +185,7 @@ unbraid_status ub_independent_draft(ub_job *job, ub_prepared *prepared, const ub
     *draft = (ub_draft){.timeless = timeless};
     UB_TRY(try_starts(job, prepared, opening, draft));
     if (doubted && !timeless && !prepared->given && !job->interrupted) {
-        UB_TRY(time_misleads(job, opening, draft, &timeless));
+        UB_TRY(ub_time_misleads(job, opening, draft, &timeless));
     }
     if (timeless && !draft->timeless) {
         ub_release(&draft->arena);

@@ -1,5 +1,6 @@
 #include "independent/estimator.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -63,9 +64,39 @@ static void clear_sources(const ub_estimator *estimator, double *vector) {
     memset(vector + first, 0, (estimator->lbfgs.size - first) * sizeof *vector);
 }
 
+/* The dither is noise in the white signal, so it follows the unmixing as real noise would. If it
+ * did not, a source that it dominates could gain just by growing. */
+static void move_dither(ub_estimator *estimator) {
+    const size_t n = estimator->n;
+    double *overlap = estimator->pairs.dither;
+    ub_multiply(UB_NT, n, n, n, estimator->unmixing.trial, estimator->unmixing.trial, overlap);
+    for (size_t i = 0; i < n; i++) {
+        ub_scale(n, estimator->strands[i].dither_per_power, overlap + i * n);
+        estimator->strands[i].trial.dither = overlap[i * n + i];
+    }
+}
+
+/* Adds what the dither would have added to the products of a source's score. */
+static void add_dither(const ub_estimator *estimator, size_t index) {
+    const unbraid_source *source = &estimator->strands[index].trial.parameters;
+    const ub_source_sums sums = ub_estimator_sums(estimator, index);
+    double slope = 0;
+    for (size_t k = 0; k < source->chain.states; k++) {
+        const double *filter = source->filters + k * source->order;
+        slope +=
+            sums.occupancy[k] * (1 + ub_dot(source->order, filter, filter)) / source->variances[k];
+    }
+    const size_t n = estimator->n;
+    ub_add_scaled(n, slope, estimator->pairs.dither + index * n,
+                  estimator->sweep.score_source + index * n);
+}
+
 static double try_step(void *context, const double *step, double *gradient) {
     ub_estimator *estimator = context;
     double objective = estimator->unmixes ? ub_unmixing_try(&estimator->unmixing, step) : 0;
+    if (estimator->unmixes) {
+        move_dither(estimator);
+    }
     for (ub_strand *strand = estimator->strands; strand < estimator->strands + estimator->n;
          strand++) {
         const bool moves = step != NULL && !estimator->resting;
@@ -82,6 +113,9 @@ static double try_step(void *context, const double *step, double *gradient) {
         const ub_strand *strand = &estimator->strands[i];
         const ub_source_sums sums = ub_estimator_sums(estimator, i);
         objective += *sums.log_likelihood;
+        if (estimator->unmixes) {
+            add_dither(estimator, i);
+        }
         if (!estimator->fixed_sources) {
             objective +=
                 ub_source_gradient(&strand->trial, sums, gradient + strand->first_coordinate);
@@ -120,6 +154,9 @@ static void describe_source(const ub_estimator *estimator, size_t index) {
             certainty * sums.occupancy[k] / source->variances[k] / estimator->samples, lags);
     }
     memcpy(pairs->source_lags + index * pairs->lags, sums.source_lags, pairs->lags * sizeof *lags);
+    pairs->source_lags[index * pairs->lags] *= 1 + estimator->strands[index].current.dither *
+                                                       estimator->samples /
+                                                       fmax(estimator->sweep.power[index], DBL_MIN);
     pairs->mean_slope[index] = *sums.slope / estimator->samples;
     pairs->gaussian[index] = source->chain.states == 1;
 }
@@ -135,6 +172,7 @@ static void accept(void *context) {
     for (size_t i = 0; i < estimator->n; i++) {
         const ub_strand *strand = &estimator->strands[i];
         ub_source_move(&strand->trial, NULL, &strand->current);
+        estimator->strands[i].current.dither = strand->trial.dither;
         if (!estimator->resting) {
             ub_source_measure(&strand->current, ub_estimator_sums(estimator, i),
                               estimator->filter_curvature, &strand->curvature);
@@ -237,6 +275,10 @@ unbraid_status ub_estimator_begin(ub_estimator *estimator, const ub_estimation *
         add_strand(estimator, &estimator->strands[i], source, timeline);
         estimator->strands[i].first_coordinate = coordinates;
         estimator->strands[i].first_sum = sums;
+        if (estimator->unmixes) {
+            const double *row = estimation->unmixing + i * n;
+            estimator->strands[i].dither_per_power = source->dither / ub_dot(n, row, row);
+        }
         coordinates += estimator->fixed_sources ? 0 : ub_source_coordinates(source);
         sums += ub_source_sum_count(&source->parameters, estimation->warmup);
         states = ub_max(states, source->parameters.chain.states);
@@ -318,10 +360,11 @@ void ub_estimator_em_step(const ub_estimator *estimator, double *step) {
     restrain_sources(estimator, step);
 }
 
-void ub_estimator_read(const ub_estimator *estimator, const ub_source *sources, double *unmixing) {
+void ub_estimator_read(const ub_estimator *estimator, ub_source *sources, double *unmixing) {
     for (size_t i = 0; !estimator->fixed_sources && i < estimator->n; i++) {
         const unbraid_chain *chain = &sources[i].parameters.chain;
         ub_source_move(&estimator->strands[i].current, NULL, &sources[i]);
+        sources[i].dither = estimator->strands[i].current.dither;
         if (!sources[i].memoryless && estimator->passes > 1) {
             ub_chain_stationary(chain, chain->initial);
         }

@@ -23,6 +23,7 @@ typedef struct {
     ub_emitter emitter;
     ub_links links;
     ub_source_curvature curvature;
+    double dither_per_power; /* over the squared length of its row of the unmixing */
     size_t first_coordinate, first_sum;
 } ub_strand;
 
@@ -68,6 +69,6 @@ ub_source_sums ub_estimator_sums(const ub_estimator *estimator, size_t source);
 
 /* Copies the estimate back to sources of the same sizes, with `initial` set to each chain's
  * long-run shares. `unmixing` may be NULL. */
-void ub_estimator_read(const ub_estimator *estimator, const ub_source *sources, double *unmixing);
+void ub_estimator_read(const ub_estimator *estimator, ub_source *sources, double *unmixing);
 
 #endif

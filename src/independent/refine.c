@@ -4,6 +4,7 @@
 
 #include "base/linalg.h"
 #include "independent/stage.h"
+#include "independent/trust.h"
 #include "model/finish.h"
 #include "solve/noise.h"
 #include "solve/sharpen.h"
@@ -111,18 +112,22 @@ static unbraid_status decide_on_noise(refining *work) {
     return UNBRAID_OK;
 }
 
-/* Sizes that the user set, and fits that stopped early, give the model's own estimate. */
+/* Sizes that the user set give the model's own estimate, whatever it is. */
+static bool has_rich_filters(const refining *work) {
+    const ub_estimator *estimator = &work->estimator;
+    return estimator->n > 1 && estimator->unmixes && !estimator->fixed_sources &&
+           estimator->sweep.warmup >= RICH_ORDER && work->job->settings.order == UNBRAID_AUTO;
+}
+
 static unbraid_status conclude(refining *work) {
     const unbraid_settings *settings = &work->job->settings;
     const ub_estimator *estimator = &work->estimator;
-    const ub_sharpening fit = {&work->prepared->signal,
-                               work->model->fit.noise_corrected ? &work->opening->sensors : NULL,
+    const ub_sharpening fit = {&work->prepared->signal, work->opening->sensors,
+                               work->model->fit.noise_corrected ? 1 : settings->noise_correction,
                                work->draft->unmixing, estimator->unmixing.scratch};
     ub_pairs_leakage(&estimator->pairs, &estimator->unmixing, fit.leakage);
     size_t window = 0;
-    if (estimator->n > 1 && estimator->sweep.warmup >= RICH_ORDER &&
-        settings->order == UNBRAID_AUTO && !estimator->fixed_sources &&
-        work->trace.outcome == UNBRAID_CONVERGED) {
+    if (has_rich_filters(work) && work->trace.outcome == UNBRAID_CONVERGED) {
         UB_TRY(ub_sharpen(work->job, &fit, &window));
     }
     if (window > 0) {
@@ -153,7 +158,31 @@ static unbraid_status iterate(refining *work) {
         UB_TRY(ub_iterate(job, correction, correct, work, &work->trace));
     }
     ub_estimator_read(estimator, work->draft->sources, work->draft->unmixing);
-    return estimator->unmixes ? conclude(work) : UNBRAID_OK;
+    return UNBRAID_OK;
+}
+
+static unbraid_status estimate(refining *work) {
+    ub_job *job = work->job;
+    ub_notes *notes = &work->prepared->notes;
+    const size_t noted = notes->count;
+    UB_TRY(iterate(work));
+    bool mislead = false;
+    if (has_rich_filters(work) && !job->interrupted && !work->prepared->given &&
+        job->settings.iterations != 0) {
+        UB_TRY(ub_filters_mislead(job, work->opening, &work->estimator, &mislead));
+    }
+    if (mislead) {
+        notes->count = noted;
+        ub_note(notes, "Used no filters: the sources share an empty band, in which filters "
+                       "followed the noise.");
+        job->settings.order = 0;
+        work->trace.iterations = 0;
+        ub_estimator_free(&work->estimator);
+        ub_release(&work->draft->arena);
+        UB_TRY(ub_independent_draft(job, work->prepared, work->opening, work->draft));
+        UB_TRY(iterate(work));
+    }
+    return work->estimator.unmixes ? conclude(work) : UNBRAID_OK;
 }
 
 static void note_sizes(const unbraid_model *model, ub_notes *notes) {
@@ -182,7 +211,7 @@ static unbraid_status refine(refining *work) {
     ub_job *job = work->job;
     ub_draft *draft = work->draft;
     unbraid_model *model = work->model;
-    const unbraid_status status = iterate(work);
+    const unbraid_status status = estimate(work);
     ub_estimator_free(&work->estimator);
     UB_TRY(status);
     if (draft->timeless && !(job->settings.fix & UNBRAID_FIX_SOURCES) && !job->interrupted &&

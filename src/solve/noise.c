@@ -76,8 +76,9 @@ static void eliminate(const ub_noise *noise, size_t i, size_t j, pair_system *pa
     pair->sensitivity[1] = (h_ij * c_j - c_i) / determinant;
     pair->scale = sqrt(noise->ceilings[i] * noise->ceilings[j]);
     pair->guess = noise->guess[i * n + j];
-    pair->score = noise->sweep->score_score[i * n + j] -
-                  samples * (c_i * pair->step[0] + c_j * pair->step[1]);
+    const double imagined = q * (pairs->dither[i * n + j] + pairs->dither[j * n + i]) / 2;
+    pair->score = noise->sweep->score_score[i * n + j] +
+                  samples * (imagined - c_i * pair->step[0] - c_j * pair->step[1]);
     /* Beside a white Gaussian source nothing tells noise from leakage, and this falls to rounding.
      */
     pair->information =

@@ -3,17 +3,21 @@
 #include <math.h>
 
 #include "base/linalg.h"
+#include "solve/traits.h"
 
 /* An entry of E that is less certain than this (13 dB) was not really estimated. */
 static const double HOPELESS_VARIANCE = 0.05;
 
 ub_pairs ub_pairs_create(ub_arena *arena, size_t n, size_t warmup) {
     return (ub_pairs){.lags = warmup + 1,
+                      .least_overlap = 0.01,
+                      .excess = UB_NEW(arena, n, double),
                       .score_lags = UB_NEW(arena, n * (warmup + 1), double),
                       .source_lags = UB_NEW(arena, n * (warmup + 1), double),
                       .mean_slope = UB_NEW(arena, n, double),
                       .gaussian = UB_NEW(arena, n, bool),
                       .variance = UB_NEW(arena, n, double),
+                      .dither = UB_NEW(arena, n * n, double),
                       .doubt = UB_NEW(arena, n * n, double)};
 }
 
@@ -23,6 +27,22 @@ double ub_lag_product(size_t lags, const double *a, const double *b) {
         sum += 2 * a[lag] * b[lag];
     }
     return sum;
+}
+
+/* Under the model, a gradient's variance is its curvature. Where the model misses structure,
+ * the blocks' gradients scatter more. */
+static double measure_excess(const ub_sweep *sweep, const ub_unmixing *unmixing, size_t i) {
+    const size_t n = unmixing->n;
+    const double blocks = (double)sweep->signal->timeline.blocks;
+    const double degrees = (blocks - 1) * (double)(n - 1);
+    double ratio = 0;
+    for (size_t entry = i * n; degrees > 0 && entry < (i + 1) * n; entry++) {
+        const double variance = sweep->scatter[entry] - pow(sweep->score_source[entry], 2) / blocks;
+        ratio += entry != i * n + i ? variance * blocks /
+                                          (unmixing->curvature[entry] * unmixing->samples * degrees)
+                                    : 0;
+    }
+    return degrees > 0 && ub_chi_squared_score(ratio * degrees, degrees) > 2.5 ? ratio - 1 : 0;
 }
 
 /* h_ij is the power of source j after source i's filters, weighted by source i's precision: the
@@ -46,8 +66,10 @@ void ub_pairs_measure(const ub_pairs *pairs, const ub_sweep *sweep, const ub_unm
                 pairs->mean_slope[i] > 0
                     ? sweep->slope_power[i * n + j] / unmixing->samples / pairs->mean_slope[i]
                     : pairs->variance[j];
-            unmixing->curvature[i * n + j] = spectral * fmax(power, 0.01 * pairs->variance[j]);
+            unmixing->curvature[i * n + j] =
+                spectral * fmax(power, pairs->least_overlap * pairs->variance[j]);
         }
+        pairs->excess[i] = measure_excess(sweep, unmixing, i);
     }
 }
 
@@ -68,7 +90,8 @@ static double leakage(const ub_pairs *pairs, const ub_unmixing *unmixing, size_t
         return INFINITY;
     }
     const double variance = contrast / (contrast - 1) / h[i * n + j] / unmixing->samples;
-    return (variance + pairs->doubt[i * n + j]) * pairs->variance[j] / pairs->variance[i];
+    return (1 + pairs->excess[i]) * (variance + pairs->doubt[i * n + j]) * pairs->variance[j] /
+           pairs->variance[i];
 }
 
 static void join(size_t n, size_t *groups, size_t a, size_t b) {

@@ -10,6 +10,10 @@
 typedef struct {
     size_t lags; /* the warm-up + 1 */
 
+    /* How far a source's power may avoid another's precise moments. A chain's slopes can be
+     * negative, and their sums too noisy to trust below the default. */
+    double least_overlap;
+
     /* The model fills these after a sweep for the curvature. */
     /* n x lags: the mean derivative of a source's score by the source that many steps away. That
      * is its filter's autocorrelation over its variance, less what uncertain states take away. */
@@ -18,6 +22,8 @@ typedef struct {
     double *mean_slope;  /* n: the mean of the slopes that the sweep was given */
     bool *gaussian;      /* n: it is Gaussian, given a state that all such sources share */
 
+    double *dither;   /* n x n: the covariance of noise that the model only imagines; starts as 0 */
+    double *excess;   /* n: by what share a source's gradients vary more than the model says */
     double *variance; /* n: of the sources */
     double *doubt;    /* n x n: what else adds to the variance of each entry of E; starts as 0 */
 } ub_pairs;

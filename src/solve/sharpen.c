@@ -6,6 +6,7 @@
 #include "base/linalg.h"
 #include "solve/loop.h"
 #include "solve/tiles.h"
+#include "solve/traits.h"
 
 /* From 16 ms at 16 kHz to 85 ms at 48 kHz. */
 enum { SHORTEST_WINDOW = 256, LONGEST_WINDOW = 4096 };
@@ -19,22 +20,26 @@ static const float LEAST_POWER = 1e-8F;
  * a source's quietest level is added to them. */
 static const double NOISE_FLOOR = 0.15;
 
-/* Below this, tiles of two sources differ mostly by chance. */
-static const double LEAST_DIVERSITY = 2;
+/* Overlapping frames count each sample twice, so the usual bound on chance is too low. */
+static const double CLEAR_NOISE = M_SQRT2 * UB_SIGNIFICANT;
+
+/* Below this, chance and noise make much of the difference between two sources' tiles. */
+static const double LEAST_DIVERSITY = 6;
 
 /* The mean gain, in dB, that makes it worth the passes. */
-static const double LEAST_GAIN = 0.5;
+static const double LEAST_GAIN = 0.8;
 
 typedef struct {
     const ub_sharpening *fit;
     ub_tiles tiles;
     ub_noise noise;
+    bool noisy;
     double *leakage;      /* n x n: of the spectrogram's estimate */
     double *step, *moved; /* n x n: the latter is the sum of the steps so far */
 } sharpener;
 
 static unsigned extra_sums(const sharpener *self) {
-    return self->fit->noisy != NULL ? UB_SWEEP_NOISE : 0;
+    return self->noisy ? UB_SWEEP_NOISE : 0;
 }
 
 /* Sweeps, and fills the step to the spectrogram's estimate. */
@@ -42,7 +47,7 @@ static void measure(sharpener *self, const double *step) {
     ub_tiles *tiles = &self->tiles;
     ub_tiles_try(tiles, step, extra_sums(self));
     ub_tiles_accept(tiles);
-    if (self->fit->noisy != NULL) {
+    if (self->noisy) {
         ub_noise_step(&self->noise, self->step);
     } else {
         ub_unmixing_gradient(&tiles->unmixing, tiles->sweep.score_source, self->step);
@@ -90,19 +95,19 @@ static unbraid_status begin(ub_job *job, sharpener *self, ub_arena *arena, size_
     ub_tiles *tiles = &self->tiles;
     const ub_tiling tiling = {window, count_frames(signal, window, most), LEAST_POWER};
     UB_TRY(ub_tiles_begin(job, arena, signal, tiling, self->fit->unmixing, tiles));
-    if (self->fit->noisy != NULL) {
-        self->noise = ub_noise_create(arena, &tiles->pairs, &tiles->sweep, &tiles->unmixing,
-                                      *self->fit->noisy);
-    }
+    self->noise =
+        ub_noise_create(arena, &tiles->pairs, &tiles->sweep, &tiles->unmixing, self->fit->sensors);
     if (arena->failed) {
         return UB_NO_MEMORY(job->error);
     }
-    if (self->fit->noisy != NULL) {
-        ub_tiles_try(tiles, NULL, 0);
+    /* Tiles reach further down than the chains, and may meet noise that those did not. */
+    if (self->fit->noise_correction != 0) {
+        ub_tiles_try(tiles, NULL, UB_SWEEP_NOISE);
         ub_tiles_accept(tiles);
-        for (size_t i = 0; i < signal->rows; i++) {
-            tiles->least[i] = (float)(NOISE_FLOOR / tiles->pairs.mean_slope[i]);
-        }
+        self->noisy = self->fit->noise_correction == 1 || ub_noise_test(&self->noise) > CLEAR_NOISE;
+    }
+    for (size_t i = 0; self->noisy && i < signal->rows; i++) {
+        tiles->least[i] += (float)(NOISE_FLOOR / tiles->pairs.mean_slope[i]);
     }
     measure(self, NULL);
     return UNBRAID_OK;

@@ -7,9 +7,10 @@
 
 typedef struct {
     const ub_signal *signal;
-    const ub_sensors *noisy; /* NULL unless the fit was corrected for noise */
-    double *unmixing;        /* n x n, fitted */
-    double *leakage;         /* n x n: see ub_pairs_leakage */
+    ub_sensors sensors;
+    int noise_correction; /* 0, 1, or UNBRAID_AUTO to test for noise */
+    double *unmixing;     /* n x n, fitted */
+    double *leakage;      /* n x n: see ub_pairs_leakage */
 } ub_sharpening;
 
 /* Moves each entry of the unmixing towards the spectrogram's estimate, as far as that is the more

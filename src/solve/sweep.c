@@ -28,6 +28,7 @@ ub_sweep ub_sweep_create(ub_arena *arena, ub_pool *pool, const ub_signal *signal
     if (unmixes) {
         sweep.stride = ((warmup + longest) | 1U) * UB_LANES;
         sweep.score_source = UB_NEW(arena, n * n, double);
+        sweep.scatter = UB_NEW(arena, n * n, double);
         sweep.slope_power = UB_NEW(arena, n * n, double);
         sweep.power = UB_NEW(arena, n, double);
         sweep.score_score = UB_NEW(arena, n * n, double);
@@ -147,6 +148,10 @@ static void commit_block(void *context, size_t index, size_t worker) {
     if (work->wanted & UB_SWEEP_CURVATURE) {
         add(n * n, 1, products + SLOPE_POWER * n * n, index == 0, sweep->slope_power);
         add(n, 1, sums, index == 0, sweep->power);
+        for (size_t i = 0; i < n * n; i++) {
+            const double own = products[SCORE_SOURCE * n * n + i];
+            sweep->scatter[i] = (index > 0 ? sweep->scatter[i] : 0) + own * own;
+        }
     }
 }
 

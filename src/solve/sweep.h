@@ -34,6 +34,7 @@ typedef struct {
     size_t sum_count; /* the model's statistics; may be lowered for a pass */
     double *sums;
     double *score_source; /* psi_i y_j */
+    double *scatter;      /* with the curvature: the squares of the blocks' own score_source */
     double *slope_power;  /* psi_i' y_j^2 */
     double *power;        /* n: y_i^2 */
     double *score_score;  /* psi_i psi_j, scaled up from the samples whose scores are complete */

@@ -55,6 +55,7 @@ unbraid_status ub_tiles_begin(ub_job *job, ub_arena *arena, const ub_signal *sig
     tiles->sweep = ub_sweep_create(arena, job->pool, &tiles->coefficients, 0, 1 + n, true);
     tiles->unmixing = ub_unmixing_create(arena, n, (double)(steps * UB_LANES), unmixing);
     tiles->pairs = ub_pairs_create(arena, n, 0);
+    tiles->pairs.least_overlap = 0;
     transforming work = {signal,
                          &tiles->coefficients,
                          tiling,
@@ -103,6 +104,12 @@ void ub_tiles_accept(const ub_tiles *tiles) {
             tiles->sweep.sums[1 + i] / tiles->unmixing.samples;
     }
     ub_pairs_measure(&tiles->pairs, &tiles->sweep, &tiles->unmixing);
+    /* The window makes neighbouring frequencies share this much, which is part of the frames'
+     * overlap. */
+    const double shared = 1.5;
+    for (size_t i = 0; i < tiles->unmixing.n; i++) {
+        tiles->pairs.excess[i] = fmax((1 + tiles->pairs.excess[i]) / shared - 1, 0);
+    }
 }
 
 double ub_tiles_diversity(const ub_tiles *tiles, size_t i, size_t j) {

@@ -125,6 +125,27 @@ TEST(clipped_samples_are_left_out) {
     assert_at_least(separate_and_free(&own, NULL), 33);
 }
 
+/* The stop band holds only rounding, and that is correlated between the sources. */
+TEST(low_passed_sources_survive_any_quantisation) {
+    enum { LONG = 24000 };
+    for (int bits = 5; bits <= 14; bits += 3) {
+        mixture own = make_mixture("OOOO", 4, LONG, (uint64_t)bits);
+        for (size_t round = 0; round < 8; round++) {
+            for (size_t i = 0; i < (LONG - 5) * 4; i++) {
+                const double *next = own.truth + i;
+                own.truth[i] =
+                    (next[0] + next[4] + next[8] + next[12] + (round % 2 ? next[16] : 0)) / 3;
+            }
+        }
+        own.data.samples = LONG - 40;
+        remix(&own, 0);
+        for (size_t i = 0; i < LONG * 4; i++) {
+            own.values[i] = round(ldexp(own.values[i], bits));
+        }
+        assert_at_least(separate_and_free(&own, NULL), 25);
+    }
+}
+
 TEST(short_epochs_limit_the_order) {
     mixture own = make_mixture("SSS", 3, SAMPLES, 9);
     size_t *lengths = UB_NEW(&own.arena, SAMPLES / 20, size_t);
@@ -194,6 +215,7 @@ int main(void) {
         cmocka_unit_test(padding_dropouts_and_missing_values_are_gaps),
         cmocka_unit_test(a_source_may_fall_silent),
         cmocka_unit_test(clipped_samples_are_left_out),
+        cmocka_unit_test(low_passed_sources_survive_any_quantisation),
         cmocka_unit_test(short_epochs_limit_the_order),
         cmocka_unit_test(any_short_recording_gives_finite_numbers_or_a_refusal),
         cmocka_unit_test(the_high_pass_has_the_butterworth_gain_and_no_delay),

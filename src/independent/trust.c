@@ -1,0 +1,89 @@
+#include "independent/trust.h"
+
+#include <math.h>
+
+#include "base/linalg.h"
+
+/* Noise biases a pair by at most about 1 / sqrt(h_ij h_ji). Past this product that is harmless. */
+static const double SAFE_CONTRAST = 1000;
+
+/* A filter passes less than this share of a source that leaves its band empty. */
+static const double EMPTY_BAND = 0.05;
+
+/* Sensor noise makes the true sources correlated. This much, in nats per sample and source, is
+ * about a ratio of signal to noise of 5 dB. */
+static const double NOISE_ALLOWANCE = 0.03;
+
+/* How independent an unmixing's outputs are, sample by sample: their score as mixtures. */
+static unbraid_status score_densities(ub_job *job, const ub_signal *subset, double *unmixing,
+                                      double *score) {
+    ub_draft draft = {.timeless = true};
+    draft.unmixing = unmixing;
+    draft.sources = UB_NEW(&draft.arena, subset->rows, ub_source);
+    unbraid_status status =
+        draft.arena.failed ? UB_NO_MEMORY(job->error)
+                           : ub_draft_choose(job, subset, UB_SIZES_TIMELESS, NULL, &draft, NULL);
+    if (status == UNBRAID_OK) {
+        status = ub_draft_ascend(job, subset, (ub_loop){0}, &draft);
+    }
+    *score = draft.score;
+    ub_release(&draft.arena);
+    return status;
+}
+
+unbraid_status ub_time_misleads(ub_job *job, const ub_opening *opening, const ub_draft *draft,
+                                bool *misleads) {
+    const ub_signal *subset = &opening->subset;
+    double scores[2];
+    UB_TRY(score_densities(job, subset, draft->unmixing, &scores[0]));
+    UB_TRY(score_densities(job, subset, opening->unmixing, &scores[1]));
+    const double chance =
+        2 * (double)(subset->rows * subset->rows) / (double)subset->timeline.samples;
+    *misleads = scores[1] - scores[0] > chance + NOISE_ALLOWANCE * (double)subset->rows;
+    return UNBRAID_OK;
+}
+
+/* Whether source i's filter leans on a band that j leaves empty, with little else to tell them
+ * apart. */
+static bool is_exposed(const ub_estimator *estimator, size_t i, size_t j) {
+    const ub_pairs *pairs = &estimator->pairs;
+    const size_t n = estimator->n;
+    const double *curvature = estimator->unmixing.curvature;
+    const double *score = pairs->score_lags + i * pairs->lags;
+    const double *source = pairs->source_lags + j * pairs->lags;
+    return curvature[i * n + j] * curvature[j * n + i] < SAFE_CONTRAST &&
+           ub_lag_product(pairs->lags, score, source) < EMPTY_BAND * score[0] * source[0];
+}
+
+unbraid_status ub_filters_mislead(ub_job *job, const ub_opening *opening,
+                                  const ub_estimator *estimator, bool *mislead) {
+    const ub_pairs *pairs = &estimator->pairs;
+    const ub_signal *subset = &opening->subset;
+    const size_t n = estimator->n;
+    size_t exposed = 0;
+    double allowance = 0;
+    double correlation = 0; /* nats per sample, like the allowance */
+    for (size_t i = 0; i < n; i++) {
+        const double *own = pairs->source_lags + i * pairs->lags;
+        for (size_t j = 0; j < i; j++) {
+            const double *other = pairs->source_lags + j * pairs->lags;
+            const double memory =
+                fabs(ub_lag_product(pairs->lags, own, other) / (own[0] * other[0]));
+            const double noise =
+                pairs->score_lags[i * pairs->lags] * pairs->score_lags[j * pairs->lags];
+            allowance += (2 + 3 * memory) / (double)subset->timeline.samples + 0.5 / noise;
+            const double *rows[2] = {estimator->unmixing.matrix + i * n,
+                                     estimator->unmixing.matrix + j * n};
+            correlation += 0.5 * pow(ub_dot(n, rows[0], rows[1]), 2) /
+                           (ub_dot(n, rows[0], rows[0]) * ub_dot(n, rows[1], rows[1]));
+            exposed += is_exposed(estimator, i, j) && is_exposed(estimator, j, i);
+        }
+    }
+    double scores[2] = {0};
+    if (exposed > 0 && correlation > allowance) {
+        UB_TRY(score_densities(job, subset, estimator->unmixing.matrix, &scores[0]));
+        UB_TRY(score_densities(job, subset, opening->unmixing, &scores[1]));
+    }
+    *mislead = scores[1] - scores[0] > allowance;
+    return UNBRAID_OK;
+}
