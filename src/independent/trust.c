@@ -61,8 +61,8 @@ unbraid_status ub_filters_mislead(ub_job *job, const ub_opening *opening,
     const ub_signal *subset = &opening->subset;
     const size_t n = estimator->n;
     size_t exposed = 0;
-    double allowance = 0;
-    double correlation = 0; /* nats per sample, like the allowance */
+    double allowance = 0; /* nats per sample */
+
     for (size_t i = 0; i < n; i++) {
         const double *own = pairs->source_lags + i * pairs->lags;
         for (size_t j = 0; j < i; j++) {
@@ -72,15 +72,11 @@ unbraid_status ub_filters_mislead(ub_job *job, const ub_opening *opening,
             const double noise =
                 pairs->score_lags[i * pairs->lags] * pairs->score_lags[j * pairs->lags];
             allowance += (2 + 3 * memory) / (double)subset->timeline.samples + 0.5 / noise;
-            const double *rows[2] = {estimator->unmixing.matrix + i * n,
-                                     estimator->unmixing.matrix + j * n};
-            correlation += 0.5 * pow(ub_dot(n, rows[0], rows[1]), 2) /
-                           (ub_dot(n, rows[0], rows[0]) * ub_dot(n, rows[1], rows[1]));
             exposed += is_exposed(estimator, i, j) && is_exposed(estimator, j, i);
         }
     }
     double scores[2] = {0};
-    if (exposed > 0 && correlation > allowance) {
+    if (8 * exposed >= n * (n - 1)) {
         UB_TRY(score_densities(job, subset, estimator->unmixing.matrix, &scores[0]));
         UB_TRY(score_densities(job, subset, opening->unmixing, &scores[1]));
     }

@@ -26,7 +26,8 @@ static unbraid_status check_segments(const unbraid_data *data, unbraid_error *er
 }
 
 unbraid_status ub_data_check(const unbraid_data *data, unbraid_error *error) {
-    if (data == NULL || (data->values == NULL && data->read == NULL) || data->samples == 0 || data->channels == 0) {
+    if (data == NULL || (data->values == NULL && data->read == NULL) || data->samples == 0 ||
+        data->channels == 0) {
         return UB_FAIL(error, UNBRAID_BAD_DATA, "the recording is empty");
     }
     if ((unsigned)data->type > UNBRAID_INT32) {

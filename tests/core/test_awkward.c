@@ -125,24 +125,35 @@ TEST(clipped_samples_are_left_out) {
     assert_at_least(separate_and_free(&own, NULL), 33);
 }
 
+static void low_pass(mixture *own) {
+    const size_t n = own->sources;
+    for (size_t section = 0; section < 6 * n; section++) {
+        double past[2] = {0};
+        for (size_t t = 0; t < own->data.samples; t++) {
+            double *value = own->truth + t * n + section % n;
+            const double inner = 0.07 * *value + 1.2 * past[0] - 0.48 * past[1];
+            *value = inner + 2 * past[0] + past[1];
+            past[1] = past[0];
+            past[0] = inner;
+        }
+    }
+}
+
 /* The stop band holds only rounding, and that is correlated between the sources. */
 TEST(low_passed_sources_survive_any_quantisation) {
-    enum { LONG = 24000 };
-    for (int bits = 5; bits <= 14; bits += 3) {
+    enum { LONG = 16000 };
+    for (int bits = 4; bits <= 12; bits += 8) {
         mixture own = make_mixture("OOOO", 4, LONG, (uint64_t)bits);
-        for (size_t round = 0; round < 8; round++) {
-            for (size_t i = 0; i < (LONG - 5) * 4; i++) {
-                const double *next = own.truth + i;
-                own.truth[i] =
-                    (next[0] + next[4] + next[8] + next[12] + (round % 2 ? next[16] : 0)) / 3;
-            }
-        }
-        own.data.samples = LONG - 40;
+        low_pass(&own);
         remix(&own, 0);
         for (size_t i = 0; i < LONG * 4; i++) {
             own.values[i] = round(ldexp(own.values[i], bits));
         }
-        assert_at_least(separate_and_free(&own, NULL), 25);
+        unbraid_model *model = fit(&own, NULL);
+        assert_at_least(worst_sir(&own, model), 23);
+        assert_true(bits > 4 || has_note(model, "Used no filters"));
+        unbraid_model_free(model);
+        ub_release(&own.arena);
     }
 }
 

@@ -21,7 +21,8 @@ static unbraid_status fit_and_use(const mixture *own, const unbraid_settings *se
     const bool remove[3] = {true};
     const unbraid_buffer buffer = {values, UNBRAID_FLOAT64};
     double log_likelihood = 0;
-    const unbraid_outputs outputs[] = {{buffer, states, buffer, NULL}, {.log_likelihood = &log_likelihood}};
+    const unbraid_outputs outputs[] = {{buffer, states, buffer, NULL},
+                                       {.log_likelihood = &log_likelihood}};
     unbraid_model *model = NULL;
     unbraid_status status = unbraid_fit(&own->data, settings, &model, NULL);
     for (size_t i = 0; i < 2 && status == UNBRAID_OK; i++) {
@@ -72,13 +73,13 @@ TEST(so_does_a_fit_with_options) {
     known->mixing = known->unmixing = NULL;
     settings.init = known;
     settings.fix = UNBRAID_FIX_SOURCES;
-    fail_in_turn(&own, settings, 1);
+    fail_in_turn(&own, settings, 3);
     settings.init = NULL;
     settings.fix = 0;
     settings.states = (const int[]){2, 3};
     settings.state_counts = 2;
     settings.restarts = 2;
-    fail_in_turn(&own, settings, 7);
+    fail_in_turn(&own, settings, 23);
     unbraid_model_free(known);
     ub_release(&own.arena);
 }
