@@ -66,7 +66,7 @@ def processor_seconds(program, *options):
     return used() - before
 
 
-def product_seconds(sources, samples, block=4096):
+def product_seconds(sources, samples, block=1008):
     """One sources x sources product with all samples, in single precision and in cache."""
     matrix, rows = np.ones((sources, sources), "f4"), np.ones((sources, block), "f4")
     result = np.empty_like(rows)

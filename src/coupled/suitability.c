@@ -195,7 +195,7 @@ unbraid_status ub_test_full_form(ub_job *job, const ub_signal *white, bool evide
     }
     ub_arena arena = {0};
     unbraid_status status = test_order(job, white, range.most, &arena, &result->misfit);
-    result->limit = n <= FEW_SOURCES ? 3 + 16 / (double)n : 1.15 + 8 / (double)n;
+    result->limit = n <= FEW_SOURCES ? 2.5 + 8 / (double)n : 1.15 + 8 / (double)n;
     if (status == UNBRAID_OK && result->misfit < result->limit) {
         status = test_filters(job, white, range, evident, &arena, unmixing, result);
     }
