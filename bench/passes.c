@@ -62,7 +62,7 @@ static double time_pass(ub_job *job, const double *values, size_t n, shape form)
         identity[i * n + i] = 1;
         sources[i] = make_source(&arena, form);
     }
-    const unbraid_data data = {.values = values, .samples = VALUES / n, .channels = n};
+    const unbraid_data data = {.values = values, .samples = VALUES / ub_max(n, 1), .channels = n};
     const ub_estimation estimation = {NULL, &signal, sources, identity, form.order, false, 1};
     double least = NAN;
     if (!arena.failed &&

@@ -97,7 +97,7 @@ static unbraid_status match_rows(ub_job *job, const ub_signal *rows, const bool 
     }
     bool *taken = UB_NEW(&draft->arena, n, bool);
     for (size_t round = 0; taken != NULL && round < 2 * n; round++) {
-        const size_t i = round % n;
+        const size_t i = round < n ? round : round - n;
         if (kept[i] != (round < n)) {
             continue;
         }

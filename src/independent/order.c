@@ -120,10 +120,11 @@ static unbraid_status choose(ub_estimator *estimator, ub_order_range range, ub_a
     const size_t states = wide->chain.states;
     const size_t size = 2 * width * (width + 1);
     double *memory = UB_NEW(&estimator->arena, (states + 1) * size, double);
-    if (memory == NULL) {
+    regression *regressions = UB_NEW(&estimator->arena, states + 1, regression);
+    if (memory == NULL || regressions == NULL) {
         return UB_NO_MEMORY(error);
     }
-    regression regressions[UNBRAID_MAX_STATES + 1] = {0};
+
     for (size_t k = 0; k <= states; k++) {
         regressions[k].gram = memory + k * size;
         regressions[k].target = regressions[k].gram + width * width;

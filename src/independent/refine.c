@@ -113,10 +113,10 @@ static unbraid_status decide_on_noise(refining *work) {
 }
 
 /* Sizes that the user set give the model's own estimate, whatever it is. */
-static bool has_rich_filters(const refining *work) {
+static bool chose_filters(const refining *work, size_t order) {
     const ub_estimator *estimator = &work->estimator;
     return estimator->n > 1 && estimator->unmixes && !estimator->fixed_sources &&
-           estimator->sweep.warmup >= RICH_ORDER && work->job->settings.order == UNBRAID_AUTO;
+           estimator->sweep.warmup >= order && work->job->settings.order == UNBRAID_AUTO;
 }
 
 static unbraid_status conclude(refining *work) {
@@ -127,7 +127,7 @@ static unbraid_status conclude(refining *work) {
                                work->draft->unmixing, estimator->unmixing.scratch};
     ub_pairs_leakage(&estimator->pairs, &estimator->unmixing, fit.leakage);
     size_t window = 0;
-    if (has_rich_filters(work) && work->trace.outcome == UNBRAID_CONVERGED) {
+    if (chose_filters(work, RICH_ORDER) && work->trace.outcome == UNBRAID_CONVERGED) {
         UB_TRY(ub_sharpen(work->job, &fit, &window));
     }
     if (window > 0) {
@@ -167,14 +167,14 @@ static unbraid_status estimate(refining *work) {
     const size_t noted = notes->count;
     UB_TRY(iterate(work));
     bool mislead = false;
-    if (has_rich_filters(work) && !job->interrupted && !work->prepared->given &&
+    if (chose_filters(work, 1) && !job->interrupted && !work->prepared->given &&
         job->settings.iterations != 0) {
         UB_TRY(ub_filters_mislead(job, work->opening, &work->estimator, &mislead));
     }
     if (mislead) {
         notes->count = noted;
-        ub_note(notes, "Used no filters: the sources share an empty band, in which filters "
-                       "followed the noise.");
+        ub_note(notes, "Used no filters: the sources have one spectrum, and filters followed the "
+                       "noise where it is weak.");
         job->settings.order = 0;
         work->trace.iterations = 0;
         ub_estimator_free(&work->estimator);

@@ -119,7 +119,7 @@ static void gather_filter_curvature(const ub_emitter *emitter, const ub_source_s
                                     const ub_source_task *task) {
     const size_t width = task->block.steps * UB_LANES;
     const size_t order = emitter->order;
-    const size_t states_per_filter = emitter->markov.states / emitter->filters;
+    const size_t states_per_filter = emitter->filters > 1 ? 1 : emitter->markov.states;
     const ub_rows lags = ub_lags(task->source, 1, order);
     float *weights = scratch->chain;
     for (size_t k = 0; k < emitter->markov.states; k++) {

@@ -9,9 +9,9 @@
 unbraid_status ub_time_misleads(ub_job *job, const ub_opening *opening, const ub_draft *draft,
                                 bool *misleads);
 
-/* Where sources share an empty band, long filters see little but its noise, and can lose their way
- * altogether. Their outputs are then less independent than those of the densities,
- * by more than chance and noise explain. */
+/* Where sources share a weak or empty band, filters see little but its noise, and can lose their
+ * way altogether. Their outputs are then less independent than those of the densities, by more than
+ * chance and noise explain. */
 unbraid_status ub_filters_mislead(ub_job *job, const ub_opening *opening,
                                   const ub_estimator *estimator, bool *mislead);
 

@@ -9,9 +9,9 @@
 /* Tiles of two white sources differ by about 1.0 to 1.1 by chance, heavy tails included. */
 static const double LEAST_DIVERSITY = 1.15;
 
-/* No mixture is as flat as this: two equal tones have -0.75, and two binary sources -1. Such a row
- * is left alone, as tiles would let one tone cancel its neighbour. */
-static const double PURE_KURTOSIS = -1.1;
+/* Densities separate flat sources well, and tiles do not: mixed, they beat, and that looks like a
+ * difference. So a row that is flatter than this is left alone. */
+static const double FLAT_KURTOSIS = -0.5;
 
 /* Some rows of an unmixing, to be separated among themselves. */
 typedef struct {
@@ -131,7 +131,7 @@ static unbraid_status separate_all(ub_job *job, const ub_signal *signal, ub_aren
     }
     UB_TRY(ub_mixed_traits(job, signal, unmixing, n, traits));
     for (size_t i = 0; i < n; i++) {
-        if (traits[i].kurtosis < PURE_KURTOSIS / 2 && traits[i].colour_test > UB_SIGNIFICANT) {
+        if (traits[i].kurtosis < FLAT_KURTOSIS && traits[i].colour_test > UB_SIGNIFICANT) {
             alike.members[alike.count++] = i;
         }
     }
@@ -140,8 +140,9 @@ static unbraid_status separate_all(ub_job *job, const ub_signal *signal, ub_aren
         UB_TRY(ub_mixed_traits(job, signal, unmixing, n, traits));
     }
     for (size_t i = 0; i < n; i++) {
-        const bool pure = traits[i].kurtosis < PURE_KURTOSIS;
-        if (!pure && (ub_has_time_structure(traits[i]) || traits[i].shape_test < UB_SIGNIFICANT)) {
+        const bool flat =
+            traits[i].kurtosis < FLAT_KURTOSIS && traits[i].shape_test > UB_SIGNIFICANT;
+        if (!flat && (ub_has_time_structure(traits[i]) || traits[i].shape_test < UB_SIGNIFICANT)) {
             timed.members[timed.count++] = i;
         }
     }

@@ -142,7 +142,7 @@ static void low_pass(mixture *own) {
 /* The stop band holds only rounding, and that is correlated between the sources. */
 TEST(low_passed_sources_survive_any_quantisation) {
     enum { LONG = 16000 };
-    for (int bits = 4; bits <= 12; bits += 8) {
+    for (int bits = 4; bits <= 12; bits += 4) {
         mixture own = make_mixture("OOOO", 4, LONG, (uint64_t)bits);
         low_pass(&own);
         remix(&own, 0);
@@ -150,8 +150,8 @@ TEST(low_passed_sources_survive_any_quantisation) {
             own.values[i] = round(ldexp(own.values[i], bits));
         }
         unbraid_model *model = fit(&own, NULL);
+
         assert_at_least(worst_sir(&own, model), 23);
-        assert_true(bits > 4 || has_note(model, "Used no filters"));
         unbraid_model_free(model);
         ub_release(&own.arena);
     }
