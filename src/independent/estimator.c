@@ -11,7 +11,7 @@
 /* The curvature costs about half a pass, so it is renewed only after this many steps, or after the
  * objective has gained this many nats per sample and source. */
 enum { STEPS_PER_CURVATURE = 5 };
-static const double GAIN_PER_CURVATURE = 0.02;
+static const double GAIN_PER_CURVATURE = 0.05;
 
 /* The filters' curvature costs more than the rest of a pass, and this many samples settle it. */
 enum { FILTER_CURVATURE_SAMPLES = 16384 };
@@ -109,6 +109,7 @@ static double try_step(void *context, const double *step, double *gradient) {
                  estimator);
     ub_parallel(estimator->sweep.pool, estimator->n, exchange_links, estimator);
     estimator->passes++;
+    estimator->measured = 0;
     for (size_t i = 0; i < estimator->n; i++) {
         const ub_strand *strand = &estimator->strands[i];
         const ub_source_sums sums = ub_estimator_sums(estimator, i);
@@ -169,6 +170,7 @@ static void want_curvature(ub_estimator *estimator, bool wanted) {
 static void accept(void *context) {
     ub_estimator *estimator = context;
     const bool renewed = estimator->wanted & UB_SWEEP_CURVATURE;
+    estimator->measured = estimator->wanted;
     for (size_t i = 0; i < estimator->n; i++) {
         const ub_strand *strand = &estimator->strands[i];
         ub_source_move(&strand->trial, NULL, &strand->current);
@@ -188,8 +190,9 @@ static void accept(void *context) {
         ub_pairs_measure(&estimator->pairs, &estimator->sweep, &estimator->unmixing);
     }
     const double gain = estimator->trial_objective - estimator->objective_at_curvature;
-    estimator->steps_since_curvature = renewed ? 1 : estimator->steps_since_curvature + 1;
-    estimator->objective_at_curvature += renewed ? gain : 0;
+    const bool in_full = renewed && (estimator->filter_curvature || estimator->resting);
+    estimator->steps_since_curvature = in_full ? 1 : estimator->steps_since_curvature + 1;
+    estimator->objective_at_curvature += in_full ? gain : 0;
     want_curvature(estimator,
                    estimator->steps_since_curvature >= STEPS_PER_CURVATURE ||
                        (estimator->passes > 1 &&

@@ -40,6 +40,7 @@ typedef struct {
     ub_sweep sweep;
     ub_source_scratch *scratch; /* per worker */
     ub_lbfgs lbfgs;
+    unsigned measured;     /* what the sweep holds of the estimate itself */
     unsigned wanted;       /* of the next sweep */
     bool filter_curvature; /* whether it gathers that too */
     size_t passes, steps_since_curvature;

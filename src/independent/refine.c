@@ -16,7 +16,7 @@ enum { ITERATION_LIMIT = 2000, RIDGE_STEPS = 8 };
 static const double TOLERANCE = 0.5;
 
 /* Nats per sample and source, at a tolerance of 1. */
-static const double RESTING_GAIN = 0.008;
+static const double RESTING_GAIN = 0.04;
 
 /* On a ridge, several more steps of the same length remain. */
 static const double RIDGE_SLACK = 6;
@@ -60,6 +60,11 @@ static unbraid_status climb(void *state, ub_step *step) {
     refining *work = state;
     ub_estimator *estimator = &work->estimator;
     const double before = estimator->lbfgs.objective;
+    /* Any step may be the last, and for few sources the sums that test for noise cost less than a
+     * pass of their own. */
+    if (estimator->n <= UB_FEW_ROWS / 2 && estimator->unmixes) {
+        estimator->wanted = EVERYTHING;
+    }
     UB_TRY(ub_estimator_step(estimator, step));
     const double gain =
         (estimator->lbfgs.objective - before) / estimator->samples / (double)estimator->n;
@@ -100,8 +105,9 @@ static unbraid_status decide_on_noise(refining *work) {
     if (estimator->arena.failed) {
         return UB_NO_MEMORY(work->job->error);
     }
-    const double test =
-        ub_estimator_jump(estimator, NULL, EVERYTHING) ? ub_noise_test(&work->noise) : 0;
+    const bool measured =
+        estimator->measured == EVERYTHING || ub_estimator_jump(estimator, NULL, EVERYTHING);
+    const double test = measured ? ub_noise_test(&work->noise) : 0;
     work->model->fit.noise_corrected = asked == 1 || test > UB_SIGNIFICANT;
     if (test > UB_SIGNIFICANT) {
         ub_note(&work->prepared->notes,
@@ -152,6 +158,7 @@ static unbraid_status iterate(refining *work) {
     UB_TRY(decide_on_noise(work));
     if (work->model->fit.noise_corrected) {
         ub_estimator_rest(estimator, false);
+        ub_estimator_jump(estimator, NULL, EVERYTHING);
         const ub_loop correction = ub_loop_as_asked(
             (ub_loop){"correcting for noise", work->trace.iterations + 60, 0.25, 0, 0.85, 0.95},
             &job->settings);
