@@ -3,11 +3,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <time.h>
-
-#include "base/memory.h"
 
 /* As it loads, OpenBLAS starts a spinning thread for each core that the process may use. The
  * library never uses them, so the process keeps to one core until main begins. Setting
@@ -33,46 +29,6 @@ void process_begin(void) {
     }
     /* A write past `ulimit -f` then fails as on a full disk, with a message. */
     signal(SIGXFSZ, SIG_IGN);
-}
-
-/* OpenBLAS maps a buffer for each thread that is inside it at once, keeps them for later calls, and
- * retries forever when a mapping is refused. So they are mapped here, while failure can be told. */
-void *blas_memory_alloc(int position);
-void blas_memory_free(void *buffer);
-
-enum { BLAS_BUFFER_MB = 129, MOST_RESERVED = 32 };
-
-static size_t memory_limit(int resource) {
-    struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
-}
-
-static bool can_map(size_t bytes) {
-    void *probe = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return probe != MAP_FAILED && munmap(probe, bytes) == 0;
-}
-
-unbraid_status reserve_blas_memory(size_t *threads, unbraid_error *error) {
-    const size_t limit = ub_min(memory_limit(RLIMIT_AS), memory_limit(RLIMIT_DATA));
-    if (limit == RLIM_INFINITY) {
-        return UNBRAID_OK;
-    }
-    const size_t bytes = (size_t)BLAS_BUFFER_MB << 20U;
-    const size_t wanted = ub_min(ub_min(*threads, MOST_RESERVED), ub_max(limit / 4 / bytes, 1));
-    void *buffers[MOST_RESERVED];
-    for (*threads = 0; *threads < wanted && can_map(bytes); ++*threads) {
-        buffers[*threads] = blas_memory_alloc(0);
-    }
-    for (size_t i = 0; i < *threads; i++) {
-        blas_memory_free(buffers[i]);
-    }
-    if (*threads == 0) {
-        return UB_FAIL(error, UNBRAID_NO_MEMORY,
-                       "out of memory: the limit of %zu MB (see ulimit) does not leave the %d MB "
-                       "that matrix products need",
-                       limit >> 20U, BLAS_BUFFER_MB);
-    }
-    return UNBRAID_OK;
 }
 
 double seconds_now(void) {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/linalg.h"
 #include "process.h"
 
 struct holding {
@@ -31,7 +32,7 @@ unbraid_status session_begin(session *self) {
     size_t threads = asked->settings.threads == UNBRAID_AUTO ? ub_default_threads()
                                                              : (size_t)asked->settings.threads;
     if (!(asked->command->flag & (CONVERT | GENERATE))) {
-        UB_TRY(reserve_blas_memory(&threads, self->error));
+        UB_TRY(ub_blas_reserve(&threads, self->error));
     }
     self->bar = progress_begin(!asked->quiet);
     self->settings = asked->settings;

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
-#include "prepare/data.h"
 
 /* Channels are gathered into rows a tile at a time, which stays in the first-level cache. */
 enum { TILE_VALUES = 2048, MIN_TILE = 32 };

@@ -28,7 +28,8 @@ unbraid_status ub_job_begin(ub_job *job, const unbraid_settings *settings, unbra
         return UB_FAIL(error, UNBRAID_BAD_SETTING, "threads must be from 1 to %d, not %d",
                        UNBRAID_MAX_THREADS, asked);
     }
-    const size_t threads = asked == UNBRAID_AUTO ? ub_default_threads() : (size_t)asked;
+    size_t threads = asked == UNBRAID_AUTO ? ub_default_threads() : (size_t)asked;
+    UB_TRY(ub_blas_reserve(&threads, error));
     job->pool = ub_pool_create(ub_blas_enter() ? threads : 1);
     if (job->pool == NULL) {
         ub_blas_leave();

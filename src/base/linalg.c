@@ -3,7 +3,6 @@
 
 #include <cblas.h>
 #include <math.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -27,40 +26,6 @@ void dgeev_(const char *left_job, const char *right_job, const int *n, double *a
 void dgelss_(const int *rows, const int *columns, const int *count, double *a, const int *a_stride,
              double *b, const int *b_stride, double *singular, const double *cutoff, int *rank,
              double *work, const int *work_size, int *info);
-
-/* OpenBLAS keeps one thread count for the process, so concurrent calls must agree on who restores
- * it. This guard is the library's only static variable. */
-static struct {
-    pthread_mutex_t mutex;
-    size_t calls;
-    int threads_before;
-} guard = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-
-bool ub_blas_enter(void) {
-    pthread_mutex_lock(&guard.mutex);
-    if (guard.calls++ == 0) {
-        guard.threads_before = openblas_get_num_threads();
-        if (guard.threads_before != 1) {
-            openblas_set_num_threads(1);
-        }
-    }
-    /* The serial flavour has no locks of its own, so callers take turns. */
-    const bool thread_safe = openblas_get_parallel() != 0;
-    if (thread_safe) {
-        pthread_mutex_unlock(&guard.mutex);
-    }
-    return thread_safe;
-}
-
-void ub_blas_leave(void) {
-    if (openblas_get_parallel() != 0) {
-        pthread_mutex_lock(&guard.mutex);
-    }
-    if (--guard.calls == 0 && guard.threads_before != 1) {
-        openblas_set_num_threads(guard.threads_before);
-    }
-    pthread_mutex_unlock(&guard.mutex);
-}
 
 static CBLAS_TRANSPOSE first(ub_transposes transposes) {
     return transposes == UB_TN || transposes == UB_TT ? CblasTrans : CblasNoTrans;

@@ -10,6 +10,10 @@
 bool ub_blas_enter(void);
 void ub_blas_leave(void);
 
+/* Under a limit on memory, sets aside what OpenBLAS will need, and lowers `threads` to as many as
+ * leave room for the data. Call it before ub_blas_enter. */
+unbraid_status ub_blas_reserve(size_t *threads, unbraid_error *error);
+
 /* Which of a product's two factors are transposed. */
 typedef enum { UB_NN, UB_NT, UB_TN, UB_TT } ub_transposes;
 

@@ -1,10 +1,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "factorial/cost.h"
 #include "factorial/factorial.h"
 #include "factorial/run.h"
-#include "prepare/data.h"
 
 typedef struct {
     ub_arena arena;

@@ -1,12 +1,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
 #include "factorial/cost.h"
 #include "factorial/factorial.h"
 #include "factorial/search.h"
 #include "model/finish.h"
-#include "prepare/data.h"
 #include "prepare/screen.h"
 
 enum { ITERATIONS = 500, PATIENCE = 1 };

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
-#include "prepare/data.h"
 #include "prepare/highpass.h"
 
 /* In standard deviations. Squares of whitened values must stay within single precision. */

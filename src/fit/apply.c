@@ -1,11 +1,11 @@
 #include <string.h>
 
+#include "base/data.h"
 #include "coupled/coupled.h"
 #include "factorial/factorial.h"
 #include "fit/linear.h"
 #include "independent/independent.h"
 #include "model/check.h"
-#include "prepare/data.h"
 
 static unbraid_status check_match(const unbraid_model *model, const unbraid_data *data,
                                   unbraid_error *error) {

@@ -1,9 +1,9 @@
+#include "base/data.h"
 #include "coupled/coupled.h"
 #include "factorial/factorial.h"
 #include "fit/choose.h"
 #include "fit/settings.h"
 #include "independent/independent.h"
-#include "prepare/data.h"
 
 static unbraid_status fit_model(ub_job *job, const unbraid_data *data, unbraid_model **model) {
     UB_TRY(ub_settle_settings(&job->settings, data, job->error));

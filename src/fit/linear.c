@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
 #include "base/memory.h"
-#include "prepare/data.h"
 
 /* A round is the work between two looks at the progress callback. */
 enum { CHUNK_VALUES = 1 << 14, LEAST_CHUNK = 128, CHUNKS_PER_ROUND = 1024 };

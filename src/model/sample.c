@@ -3,12 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "base/job.h"
 #include "base/linalg.h"
 #include "base/random.h"
 #include "model/check.h"
 #include "model/model.h"
-#include "prepare/data.h"
 
 enum { BLOCK = 256, CHUNK_VALUES = 1 << 18, HISTORY = UNBRAID_MAX_ORDER };
 

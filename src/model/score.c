@@ -2,10 +2,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
 #include "base/memory.h"
 #include "model/assign.h"
-#include "prepare/data.h"
 
 enum { BLOCK = 512, LABELS = UNBRAID_MAX_STATES, TABLE = LABELS * LABELS };
 

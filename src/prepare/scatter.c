@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
-#include "prepare/data.h"
 
 enum { CHUNK_VALUES = 1 << 15, TILE_STEPS = 64 };
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
-#include "prepare/data.h"
 
 /* A glitch leaves its neighbours by this many standard deviations, and is back within this many
  * samples. Heartbeats and blinks are too frequent for that: they widen the deviation itself. */

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
 #include "chain/rows.h"
-#include "prepare/data.h"
 
 enum { HISTORY = UNBRAID_MAX_ORDER * UB_LANES };
 
@@ -136,7 +136,8 @@ unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const uint8
 static ub_signal view_start(const ub_signal *signal, size_t samples) {
     ub_signal view = ub_signal_view(signal, 0, signal->rows);
     if (samples + samples / 4 < signal->timeline.samples) {
-        view.timeline = ub_timeline_of_runs(&view.arena, &signal->timeline, 1, ub_divide_up(samples, UB_LANES));
+        view.timeline =
+            ub_timeline_of_runs(&view.arena, &signal->timeline, 1, ub_divide_up(samples, UB_LANES));
     }
     return view;
 }

@@ -32,16 +32,18 @@ unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const uint8
                               size_t rows, ub_signal *signal);
 
 /* About `samples` samples, in runs spread evenly over the signal; or a view of all of it, if it
- * is not much longer than that. A subset too large to copy is a view of the start of each lane. A subset's timeline lists no segments. */
+ * is not much longer than that. A subset too large to copy is a view of the start of each lane. A
+ * subset's timeline lists no segments. */
 unbraid_status ub_signal_subset(const ub_signal *signal, size_t samples, ub_signal *subset,
                                 unbraid_error *error);
 
 /* What is computed from a signal and kept beside it may take this many floats: 24 MB. */
 enum { UB_SPARE_VALUES = 6 << 20 };
 
-/* A new signal, matrix (rows x signal->rows) times this one, over as much of the start of each lane as
- * UB_SPARE_VALUES allows. It may borrow the timeline. */
-unbraid_status ub_signal_mix(ub_job *job, const ub_signal *signal, const double *matrix, size_t rows, ub_signal *mixed);
+/* A new signal, matrix (rows x signal->rows) times this one, over as much of the start of each lane
+ * as UB_SPARE_VALUES allows. It may borrow the timeline. */
+unbraid_status ub_signal_mix(ub_job *job, const ub_signal *signal, const double *matrix,
+                             size_t rows, ub_signal *mixed);
 
 /* The same in place and in full, for no more rows than the signal has. */
 unbraid_status ub_signal_transform(ub_job *job, ub_signal *signal, const double *matrix,

@@ -3,10 +3,10 @@
 #include <float.h>
 #include <math.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "prepare/data.h"
 
 enum { PILOT_SAMPLES = 1024 };
 

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
 #include "base/memory.h"
-#include "prepare/data.h"
 
 /* A direction counts as signal if its variance is this many times what rounding explains. */
 static const double ROUNDING_MARGIN = 3;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "prepare/data.h"
+#include "base/data.h"
 
 enum { CHUNK_VALUES = 1 << 22, LONGEST_CHUNK = 1 << 18 };
 

@@ -1,5 +1,5 @@
+#include "base/data.h"
 #include "model/check.h"
-#include "prepare/data.h"
 #include "report/page/page.h"
 
 static unbraid_status check_request(const ub_study *study, unbraid_error *error) {

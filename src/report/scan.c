@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
-#include "prepare/data.h"
 #include "prepare/highpass.h"
 #include "report/chunk.h"
 

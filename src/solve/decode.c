@@ -7,7 +7,7 @@
 #include "chain/chain.h"
 #include "chain/links.h"
 
-#include "prepare/data.h"
+#include "base/data.h"
 #include "prepare/highpass.h"
 #include "prepare/scatter.h"
 

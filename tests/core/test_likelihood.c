@@ -2,11 +2,11 @@
  * finite differences. */
 #include <string.h>
 
+#include "base/data.h"
 #include "base/linalg.h"
 #include "check.h"
 #include "independent/estimator.h"
 #include "mixtures.h"
-#include "prepare/data.h"
 #include "reference.h"
 
 enum { SOURCES = 5, WARMUP = 5, SAMPLES = 2300 };

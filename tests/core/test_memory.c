@@ -1,5 +1,7 @@
 /* Every allocation fails in turn. The sanitizers check that nothing leaks. */
 #include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
 
 #include "check.h"
 #include "mixtures.h"
@@ -84,10 +86,31 @@ TEST(so_does_a_fit_with_options) {
     ub_release(&own.arena);
 }
 
+/* OpenBLAS would retry its mapping forever. The sanitizers need their address space unlimited. */
+TEST(a_limit_on_address_space_is_a_refusal) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip();
+#else
+    mixture own = make_mixture("LL", 2, SAMPLES, 3);
+    struct rlimit before;
+    assert_int_equal(getrlimit(RLIMIT_AS, &before), 0);
+    const struct rlimit tight = {64 << 20, before.rlim_max};
+    assert_int_equal(setrlimit(RLIMIT_AS, &tight), 0);
+    unbraid_model *model = NULL;
+    unbraid_error error;
+    const unbraid_status status = unbraid_fit(&own.data, NULL, &model, &error);
+    assert_int_equal(setrlimit(RLIMIT_AS, &before), 0);
+    assert_int_equal(status, UNBRAID_NO_MEMORY);
+    assert_non_null(strstr(error.message, "ulimit"));
+    ub_release(&own.arena);
+#endif
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_default_fit_reports_every_failure),
         cmocka_unit_test(so_does_a_fit_with_options),
+        cmocka_unit_test(a_limit_on_address_space_is_a_refusal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "prepare/data.h"
+#include "base/data.h"
 
 static size_t joint_states(const unbraid_model *model) {
     size_t count = 1;

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "base/memory.h"
 #include "check.h"
-#include "prepare/data.h"
 
 /* The allocations that are left before one fails; all succeed once it is negative. */
 static _Atomic long allowance = -1;

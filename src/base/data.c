@@ -1,4 +1,4 @@
-#include "prepare/data.h"
+#include "base/data.h"
 
 #include <math.h>
 #include <string.h>
