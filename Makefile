@@ -68,11 +68,11 @@ lint: test-build
 	$(VENV)/bin/mypy
 	@$(VENV)/bin/python scripts/tidy.py --build $(BUILD) --jobs $(JOBS) $(filter %.c,$(C_FILES))
 
-# Builds in the folder $(1) with the sanitizers $(2), and runs the C tests.
+# Builds in the folder $(1) with the sanitizers $(2), and runs the C tests with the options $(3).
 define sanitized
 	@$(CONFIGURE) -B $(1) -DUNBRAID_SANITIZE=$(2) -DCMAKE_C_FLAGS_RELEASE="-O2 -g1" >/dev/null
 	@cmake --build $(1)
-	$(CTEST) $(1)
+	$(CTEST) $(1) $(3)
 endef
 comma := ,
 
@@ -82,8 +82,9 @@ sanitize-address: test-tools
 	$(call sanitized,$(BUILD)-address,address$(comma)undefined)
 	UNBRAID_PROGRAM=$(BUILD)-address/unbraid $(PYTEST) tests --ignore tests/python --ignore tests/install
 
+# The tests left out use one thread, or repeat the others' threaded paths on more data.
 sanitize-thread: test-tools
-	$(call sanitized,$(BUILD)-thread,thread)
+	$(call sanitized,$(BUILD)-thread,thread,-E '_(memory|awkward|separation)')
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread build-wheel dist wheelhouse
