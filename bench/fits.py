@@ -14,7 +14,7 @@ from scipy.signal import butter, sosfiltfilt
 RIVALS = {"FastICA": peers.fastica, "Picard": peers.picard, "Pham TF": peers.pham_tf}
 
 # Channels x samples past which a peer takes many minutes or more memory than there is.
-REACH = {"FastICA": 3e8, "Picard": 4e7, "Pham TF": 2e6, "AMICA": 1.3e6}
+REACH = {"FastICA": 1e8, "Picard": 4e7, "Pham TF": 2e6, "AMICA": 1.3e6}
 
 SYNTHETIC = [
     ("laplace", 2, 1000),
@@ -81,11 +81,14 @@ def extra_memory(program):
 
 def main():
     command = parser(__doc__)
-    command.add_argument("--amica", action="store_true", help="run AMICA on the EEG: many minutes")
+    command.add_argument("--amica", type=int, default=0, help="iterations of AMICA on the EEG")
     options = command.parse_args()
     warnings.simplefilter("ignore")
     program = Program(options.program)
-    print_header("Mixture", "unbraid", "1 thread", "MB", *RIVALS, *["AMICA"] * options.amica)
+    rivals = dict(RIVALS)
+    if options.amica:
+        rivals["AMICA"] = lambda channels: peers.amica(channels, iterations=options.amica)
+    print_header("Mixture", "unbraid", "1 thread", "MB", *rivals)
     for name, load in jobs(np.random.default_rng(options.seed), options.data):
         if options.only not in name:
             continue
@@ -97,7 +100,7 @@ def main():
         unmixing = np.array(json.loads(program.model.read_text())["unmixing"])
         cells = [f"{seconds:.3g} s, {quality(unmixing)}", f"{alone:.3g} s"]
         cells.append(f"{extra_memory(program):.0f}")
-        for peer, unmix in (RIVALS | {"AMICA": peers.amica} if options.amica else RIVALS).items():
+        for peer, unmix in rivals.items():
             if channels.size > REACH[peer] or (peer == "AMICA" and "EEG" not in name):
                 cells.append("")
                 continue

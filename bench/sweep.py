@@ -65,6 +65,9 @@ def main():
     command = parser(__doc__)
     command.add_argument("--draws", type=int, default=3)
     command.add_argument("--cache", type=Path, help="a file that keeps the peers' results")
+    command.add_argument(
+        "--large", action="store_true", help="add 64 sources and 1,000,000 samples"
+    )
     options = command.parse_args()
     warnings.simplefilter("ignore")
     program = Program(options.program)
@@ -74,7 +77,8 @@ def main():
     margins, skipped = {}, 0
     print_header("Mixture", "unbraid, dB", "Best peer", "Its SIR", "Margin")
     for name, arguments in cases():
-        if options.only not in name:
+        large = arguments.get("count", 6) * arguments.get("samples", 10_000) > 2e6
+        if options.only not in name or (large and not options.large):
             continue
         if arguments["kinds"] == ["speech"] and options.data is None:
             skipped += 1

@@ -275,5 +275,9 @@ int main(void) {
         cmocka_unit_test(no_iterations_only_evaluate),
         cmocka_unit_test(an_interrupted_fit_can_be_resumed),
         cmocka_unit_test(tiny_and_degenerate_recordings_give_finite_models)};
+#ifdef __SANITIZE_THREAD__
+    /* The others take minutes there, on the same threaded paths. */
+    cmocka_set_test_filter("threads_*");
+#endif
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -305,5 +305,9 @@ int main(void) {
         cmocka_unit_test(more_sources_than_channels_are_separated),
         cmocka_unit_test(threads_change_no_fit),
     };
+#ifdef __SANITIZE_THREAD__
+    /* The others take minutes there, on the same threaded paths. */
+    cmocka_set_test_filter("threads_*");
+#endif
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
