@@ -65,6 +65,12 @@ unbraid_status read_whole_model(session *self, const char *path, unbraid_model *
     return ub_batch_spare(&self->batch, path, self->error);
 }
 
+static void add_remarks(session *self, const char *list, const ub_notes *notes) {
+    for (size_t i = 0; i < notes->count; i++) {
+        remark(self, list, notes->lines[i]);
+    }
+}
+
 static void release_recording(void *recording) {
     ub_recording_free(recording);
 }
@@ -73,13 +79,8 @@ unbraid_status read_recording(session *self, const char *const *paths, size_t co
                               const ub_read_options *options, ub_recording **recording) {
     UB_TRY(ub_read_recording(paths, count, options, self->pool, recording, self->error));
     UB_TRY(hold(self, *recording, release_recording));
+    add_remarks(self, "warnings", &(*recording)->warnings);
     return ub_batch_spare_recording(&self->batch, *recording, self->error);
-}
-
-static void add_notes(session *self, const ub_notes *notes) {
-    for (size_t i = 0; i < notes->count; i++) {
-        remark(self, "notes", notes->lines[i]);
-    }
 }
 
 unbraid_status read_input(session *self, size_t first, const unbraid_model *model,
@@ -90,7 +91,7 @@ unbraid_status read_input(session *self, size_t first, const unbraid_model *mode
     options.model = model;
     UB_TRY(read_recording(self, paths, count, &options, recording));
     describe_input(self, paths, count, *recording);
-    add_notes(self, &(*recording)->notes);
+    add_remarks(self, "notes", &(*recording)->notes);
     return UNBRAID_OK;
 }
 
@@ -194,7 +195,7 @@ unbraid_status write_output(session *self, const char *path, const ub_output *ou
 }
 
 unbraid_status commit_outputs(session *self) {
-    add_notes(self, &self->batch.notes);
+    add_remarks(self, "notes", &self->batch.notes);
     UB_TRY(check_memory(self));
     return ub_batch_commit(&self->batch, self->error);
 }

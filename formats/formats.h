@@ -21,10 +21,15 @@ typedef struct {
 typedef enum {
     UB_SIGNAL, /* of no known kind */
     UB_EEG,
+    UB_MEG,
     UB_EOG,
     UB_ECG,
     UB_EMG,
-    UB_TRIGGER, /* this and the following are no signals */
+    UB_MOTION, /* accelerometers and gyroscopes; this and the next three are left out beside EEG */
+    UB_AUXILIARY, /* a board's spare inputs */
+    UB_DERIVED,   /* band powers and scores that the device computed */
+    UB_DEVICE,    /* its own state: battery, contact quality */
+    UB_TRIGGER,   /* this and the following are no signals */
     UB_CLOCK,
     UB_COUNTER,
     UB_LABEL,
@@ -89,7 +94,7 @@ typedef struct {
     bool named; /* the names are the file's own */
 
     const char *format; /* such as "EDF+" or "table" */
-    bool biosignal;     /* EDF, BDF, BrainVision or EEGLAB */
+    bool biosignal;     /* EDF, BDF, BrainVision or EEGLAB, or any file with EEG or MEG */
     bool audio;
     ub_start start;
     ub_annotation *annotations; /* by onset */
@@ -97,6 +102,7 @@ typedef struct {
     ub_break *breaks; /* by onset */
     size_t break_count;
     ub_notes notes;
+    ub_notes warnings;  /* what is missing from the files, and was read past */
     const char **files; /* every file that was read, companions too */
     size_t file_count;
 

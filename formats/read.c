@@ -10,6 +10,7 @@
 #include "biosignals/edf.h"
 #include "files/map.h"
 #include "mat/mat.h"
+#include "recording/context.h"
 #include "recording/join.h"
 #include "recording/names.h"
 #include "recording/select.h"
@@ -127,6 +128,7 @@ static unbraid_status read_part(ub_input *input, const char *path, ub_holdings *
         return UB_REFUSE(input, "the file is empty");
     }
     UB_TRY(choose_reader(input)(input));
+    ub_read_in_context(input->recording);
     ub_make_names_unique(input->recording);
     if (input->options->rate > 0 && input->options->rate != input->recording->data.rate) {
         set_rate(input, input->options->rate);

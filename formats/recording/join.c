@@ -13,7 +13,8 @@ static bool same_rate(double a, double b) {
 static size_t signal_count(const ub_recording *recording) {
     size_t count = 0;
     for (size_t c = 0; c < recording->channel_count; c++) {
-        count += recording->channels[c].type < UB_TRIGGER;
+        const ub_channel *channel = &recording->channels[c];
+        count += channel->type < UB_TRIGGER && channel->left_out == NULL;
     }
     return count;
 }
@@ -32,6 +33,9 @@ static void absorb(const ub_input *whole, const ub_input *input, double delay) {
     }
     for (size_t i = 0; i < part->notes.count; i++) {
         UB_NOTE(whole, "%s: %s", input->path, part->notes.lines[i]);
+    }
+    for (size_t i = 0; i < part->warnings.count; i++) {
+        ub_add_line(whole->arena, &recording->warnings, part->warnings.lines[i]);
     }
     ub_notes files = {recording->files, recording->file_count};
     for (size_t i = 0; i < part->file_count; i++) {
@@ -148,7 +152,7 @@ static unbraid_status join_channels(const ub_input *parts, size_t count) {
             cut |= next->samples > samples;
             next->samples = samples;
             if (!part->named) {
-                next->name = mono && next->type < UB_TRIGGER
+                next->name = mono && next->type < UB_TRIGGER && next->left_out == NULL
                                  ? stem_of(&parts[i])
                                  : ub_print(parts->arena, "%s %zu", stem_of(&parts[i]), c);
                 next->given_name = NULL;

@@ -6,41 +6,55 @@
 #include <strings.h>
 
 const char *ub_channel_type_name(ub_channel_type type) {
-    static const char *const NAMES[] = {"signal",  "EEG",   "EOG",     "ECG",   "EMG",
-                                        "trigger", "clock", "counter", "label", "empty"};
+    static const char *const NAMES[] = {"signal",  "EEG",    "MEG",       "EOG",     "ECG",
+                                        "EMG",     "motion", "auxiliary", "derived", "device",
+                                        "trigger", "clock",  "counter",   "label",   "empty"};
     return NAMES[type];
 }
 
-/* A name has the type of the first row that holds one of its words. Short or common words tell
- * something only as the whole name: "t" is a clock, "T7" an electrode, "Sample A" anything. */
+/* A name has the type of the first row that holds one of its words, so "EEG.Battery" is no EEG.
+ * Short or common words tell something only as the whole name: "t" is a clock, "T7" an electrode,
+ * "Sample A" anything. */
 static const struct {
     ub_channel_type type;
     const char *words;
     const char *whole_names;
 } VOCABULARY[] = {
+    {UB_COUNTER, " counter ", ""},
+    {UB_TRIGGER, " trigger triggers marker markers ", ""},
+    {UB_DEVICE,
+     " battery batt cq eq hsi quality impedance impedances rssi validation interpolated headband ",
+     " vbat poorsignal signalstrength "},
     {UB_EOG, " eog heog veog leog reog eogl eogr eogh eogv ", " loc roc "},
     {UB_ECG, " ecg ekg ", ""},
     {UB_EMG, " emg ", ""},
-    {UB_EEG, " eeg ", ""},
-    {UB_TRIGGER,
-     " trigger triggers trig trg sti stim marker markers mrk event events annotation annotations"
-     " ttl ",
+    {UB_DERIVED, " delta theta alpha beta gamma pow attention meditation mellow concentration ",
+     ""},
+    {UB_MOTION,
+     " acc accel accelerometer acceleration gyr gyro gyroscope magnetometer magx magy magz mot imu"
+     " quat quaternion ",
+     " ax ay az gx gy gz magx magy magz xdir ydir zdir "},
+    {UB_MEG, " meg megmag meggrad megplanar ", ""},
+    {UB_EEG, " eeg exg ", ""},
+    {UB_TRIGGER, " trig trg sti stim mrk event events annotation annotations ttl ",
      " status stimulus stimuluscode sync mark digitalchannel digitalinput "},
-    {UB_CLOCK, " timestamp timestamps datetime ",
-     " t ts time times date elapsed elapsedtime seconds secs sec millis milliseconds ms micros"
-     " clock zeit datum temps tiempo tempo tijd unixtime utc timesec timems timeus timeseconds "},
-    {UB_COUNTER, " counter ",
+    {UB_CLOCK, " timestamp timestamps stamp datetime ",
+     " t ts time times date elapsed elapsedtime seconds secs sec millis millisec milliseconds ms"
+     " micros clock zeit datum temps tiempo tempo tijd unixtime utc timesec timems timeus"
+     " timeseconds xvalue xaxis "},
+    {UB_COUNTER, "",
      " index idx sample samples sampleindex samplenumber sampleno samplenum sampleid samplecount"
-     " packet packetnumber packetindex packetid frame framenumber row seq sequence unnamed epoch"
-     " trial id "},
+     " packet packetnumber packetindex packetid frame framenumber subframe row record seq nseq"
+     " sequence unnamed epoch trial id "},
     {UB_LABEL, " label labels ",
      " class condition category subject subjectid participant session comment comments note notes"
      " eyedetection notused "},
+    {UB_AUXILIARY, "", " other analogchannel "},
 };
 
 enum { MAX_WORD = 24 };
 
-static bool listed(const char *list, const char *word, size_t length) {
+bool ub_is_listed(const char *list, const char *word, size_t length) {
     char padded[MAX_WORD + 3] = " ";
     if (length == 0 || length > MAX_WORD) {
         return false;
@@ -56,16 +70,28 @@ static bool is_letter(char c) {
     return isalpha((unsigned char)c) || (unsigned char)c >= 0x80;
 }
 
-static bool has_word(const char *name, const char *list) {
-    while (*name != '\0') {
-        size_t length = 0;
-        while (is_letter(name[length])) {
-            length++;
+/* A capital after a small letter begins a word too, where `by_case`. */
+static size_t word_length(const char *text, bool by_case) {
+    size_t length = 0;
+    while (is_letter(text[length]) &&
+           !(by_case && length > 0 && isupper((unsigned char)text[length]) &&
+             islower((unsigned char)text[length - 1]))) {
+        length++;
+    }
+    return length;
+}
+
+bool ub_has_word(const char *name, const char *list) {
+    for (int by_case = 0; by_case < 2; by_case++) {
+        for (const char *next = name; *next != '\0';) {
+            const size_t length = word_length(next, by_case);
+            const bool axis = length > 3 && strchr("xyzXYZ", next[length - 1]) != NULL;
+            if (ub_is_listed(list, next, length) ||
+                (axis && ub_is_listed(list, next, length - 1))) {
+                return true;
+            }
+            next += ub_max(length, 1);
         }
-        if (listed(list, name, length)) {
-            return true;
-        }
-        name += ub_max(length, 1);
     }
     return false;
 }
@@ -86,8 +112,8 @@ ub_channel_type ub_type_from_name(const char *name) {
     char letters[MAX_WORD + 1];
     const size_t length = squeeze(name, letters);
     for (size_t i = 0; i < sizeof VOCABULARY / sizeof *VOCABULARY; i++) {
-        if (has_word(name, VOCABULARY[i].words) ||
-            listed(VOCABULARY[i].whole_names, letters, length)) {
+        if (ub_has_word(name, VOCABULARY[i].words) ||
+            ub_is_listed(VOCABULARY[i].whole_names, letters, length)) {
             return VOCABULARY[i].type;
         }
     }

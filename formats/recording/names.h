@@ -4,6 +4,12 @@
 
 #include "recording/recording.h"
 
+/* Whether a list of small words, each between spaces, holds this one in any letter case. */
+bool ub_is_listed(const char *list, const char *word, size_t length);
+
+/* The same for any word of a name: "EEG.RawCq" has eeg, rawcq, raw and cq; "GYROX" has gyro. */
+bool ub_has_word(const char *name, const char *list);
+
 /* The type that a name or a file's own type field ("EOG", "STIM") tells; UB_SIGNAL if none. */
 ub_channel_type ub_type_from_name(const char *name);
 

@@ -66,6 +66,10 @@ void ub_add_line(ub_arena *arena, ub_notes *notes, const char *line);
 #define UB_NOTE(input, ...)                                                                        \
     ub_add_line((input)->arena, &(input)->recording->notes, ub_print((input)->arena, __VA_ARGS__))
 
+#define UB_WARN(input, format, ...)                                                                \
+    ub_add_line((input)->arena, &(input)->recording->warnings,                                     \
+                ub_print((input)->arena, "%s: " format, (input)->path, ##__VA_ARGS__))
+
 /* Gives the recording its channels: unnamed signals, each with one piece of `samples` values for
  * the reader to describe. */
 unbraid_status ub_add_channels(const ub_input *input, size_t count, size_t samples, double rate);

@@ -206,6 +206,7 @@ unbraid_status ub_read_table(const ub_input *input) {
     recording->origin->table = table;
     describe_flaws(input, table, job.census);
     ub_assign_roles(input, table, job.census);
+    ub_apply_layout(ub_find_layout(input->arena, table), recording);
     ub_read_clock(input, table);
     return UNBRAID_OK;
 }

@@ -68,6 +68,18 @@ unbraid_status ub_find_body(const ub_input *input, ub_table *table, const ub_sam
 /* The unit without its brackets, if the text looks like one; else NULL. */
 const char *ub_as_unit(ub_arena *arena, const char *text);
 
+/* A maker's export, known by a word of its first line. The other fields may be 0. */
+typedef struct {
+    const char *word;           /* between spaces */
+    const char *eeg_unit;       /* unnamed signals are EEG, and EEG is in this unit */
+    size_t last_accelerometers; /* but for so many at the end */
+    const char *rate_key;       /* a word before the rate that elsewhere means no such thing */
+} ub_layout;
+
+/* Never NULL. */
+const ub_layout *ub_find_layout(ub_arena *arena, const ub_table *table);
+void ub_apply_layout(const ub_layout *layout, ub_recording *recording);
+
 /* ---- Roles ---- */
 
 /* What a column's cells are. */
