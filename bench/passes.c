@@ -45,7 +45,7 @@ static ub_source make_source(ub_arena *arena, shape form) {
         source.parameters.chain.initial[k] = 1 / (double)form.states;
     }
     if (!arena->failed) {
-        ub_make_sticky(&source.parameters.chain, form.memoryless ? 0 : 0.9);
+        ub_make_sticky(&source.parameters.chain, NULL, form.memoryless ? 0 : 0.9);
     }
     return source;
 }

@@ -1,7 +1,11 @@
 /* unbraid: blind source separation with hidden Markov, autoregressive sources.
  *
- * The library keeps no global state, never prints and never exits. Calls may run concurrently,
- * also on one model, as long as none of them changes or frees it. Matrices are row-major. */
+ * The library never prints and never exits. Calls may run concurrently, also on one model, as long
+ * as none of them changes or frees it. All that they share is OpenBLAS, which is held at one thread
+ * while any of them runs. Matrices are row-major.
+ *
+ * Structs end in `reserved` words, from which later releases take their new fields. Leave them
+ * zero: start from {0}, from named fields, or from unbraid_default_settings(). */
 #ifndef UNBRAID_H
 #define UNBRAID_H
 
@@ -36,7 +40,8 @@ typedef enum {
     UNBRAID_TOO_LARGE, /* past a stated limit */
     UNBRAID_NO_MEMORY,
     UNBRAID_NUMERICAL,
-    UNBRAID_CANCELLED /* the progress callback stopped a call that had no result yet */
+    UNBRAID_CANCELLED,  /* the progress callback stopped a call that had no result yet */
+    UNBRAID_READ_FAILED /* a recording's `read` returned false */
 } unbraid_status;
 
 /* Filled when a call fails. Every `error` argument may be NULL. */
@@ -65,9 +70,11 @@ typedef struct {
     const char *const *channel_names; /* optional, UTF-8 */
 
     /* Where `values` is NULL: fills `rows` (count x channels) from sample `first` on. It may be
-     * called from several threads at once. `type` then only tells the values' precision. */
-    void (*read)(const void *context, size_t first, size_t count, double *rows);
+     * called from several threads at once, and returns false if it fails. `type` then only tells
+     * the values' precision. */
+    bool (*read)(const void *context, size_t first, size_t count, double *rows);
     const void *read_context;
+    uint64_t reserved[16];
 } unbraid_data;
 
 /* A packed samples x columns array that a call fills: UNBRAID_FLOAT64 or UNBRAID_FLOAT32. */
@@ -110,6 +117,13 @@ typedef enum {
     UNBRAID_FORM_ISOTROPIC
 } unbraid_form;
 
+/* What may tell the sources of an `independent` or `coupled` model apart. */
+typedef enum {
+    UNBRAID_STRUCTURE_AUTO,     /* time structure, unless the data speak against it */
+    UNBRAID_STRUCTURE_TIME,     /* time structure, whatever the data say */
+    UNBRAID_STRUCTURE_DENSITIES /* the values alone, whatever their order */
+} unbraid_structure;
+
 typedef struct {
     size_t states;
     double *initial;     /* states */
@@ -125,6 +139,7 @@ typedef struct {
     size_t order;
     bool shared_filter; /* all rows of `filters` are the same */
     double *filters;    /* states x order */
+    uint64_t reserved[4];
 } unbraid_source;
 
 typedef struct {
@@ -143,6 +158,7 @@ typedef struct {
     double *predicted_sir;  /* sources, in dB; or NULL */
     size_t *groups;         /* sources; those with the same number cannot be told apart; or NULL */
     double *variance_share; /* sources: the fraction of the channels' variance; or NULL */
+    uint64_t reserved[8];
 } unbraid_fit_info;
 
 /* x(t) = mean + mixing s(t) + noise, in the input's units. Only the library makes and frees a
@@ -206,6 +222,7 @@ UNBRAID_API const char *unbraid_kind_name(unbraid_kind kind);
 UNBRAID_API const char *unbraid_algorithm_name(unbraid_algorithm algorithm);
 UNBRAID_API const char *unbraid_outcome_name(unbraid_outcome outcome);
 UNBRAID_API const char *unbraid_form_name(unbraid_form form);
+UNBRAID_API const char *unbraid_structure_name(unbraid_structure structure);
 
 /* ---- Fitting ---- */
 
@@ -248,6 +265,8 @@ typedef struct {
     unbraid_callback progress;
     void *progress_context;
     bool anneal; /* `factorial`: Gibbs and Metropolis cool into EM, instead of averaging */
+    unbraid_structure structure;
+    uint64_t reserved[16];
 } unbraid_settings;
 
 UNBRAID_API unbraid_settings unbraid_default_settings(void);
@@ -265,6 +284,7 @@ typedef struct {
     int16_t *states;           /* samples x unbraid_model_chains(): the Viterbi path */
     unbraid_buffer posteriors; /* samples x unbraid_model_states() */
     double *log_likelihood;
+    uint64_t reserved[8];
 } unbraid_outputs;
 
 /* Except under `factorial`, a sample's sources and its cleaned values depend on that sample alone,
@@ -299,6 +319,7 @@ typedef struct {
     unbraid_buffer mixture; /* samples x channels, with the model's noise if it has any */
     unbraid_buffer sources; /* samples x sources */
     int16_t *states;        /* samples x unbraid_model_chains() */
+    uint64_t reserved[4];
 } unbraid_draw;
 
 /* Draws a recording from a model. The sources depend on the seed, and not on the noise. */
@@ -318,6 +339,7 @@ typedef struct {
     const unbraid_model *model; /* optional */
     const int16_t *states;      /* optional: samples x chains, -1 where unknown */
     size_t chains;              /* one per source, or one for all */
+    uint64_t reserved[4];
 } unbraid_separation;
 
 /* Ratios are in dB, within 150 of 0. What cannot be computed is NaN. */
@@ -325,6 +347,7 @@ typedef struct {
     double sir;            /* the source's power in its estimate, over that of the others */
     double sdr;            /* the same over all else, noise too, at the best scale and offset */
     double state_accuracy; /* the fraction right, under the best one-to-one relabelling */
+    uint64_t reserved[2];
 } unbraid_quality;
 
 typedef struct {
@@ -337,6 +360,7 @@ typedef struct {
     unbraid_quality mean; /* over the matched sources */
     double index;         /* Moreau and Macchi's, for sources of unit power: lower is better */
     size_t matched;
+    uint64_t reserved[4];
 } unbraid_scores;
 
 /* Pairs true and estimated sources for the highest total SDR, and scores them. SIR and the index
@@ -352,6 +376,7 @@ typedef struct {
     const char *unit; /* or NULL */
     bool located;
     double position[3]; /* from the head's centre: to the right ear, to the nose, upwards */
+    uint64_t reserved[4];
 } unbraid_sensor;
 
 typedef struct {
@@ -385,6 +410,7 @@ typedef struct {
     /* What unbraid_apply gave for this model and data, if at hand: it is not computed again. */
     unbraid_buffer sources;
     const int16_t *states;
+    uint64_t reserved[16];
 } unbraid_report_options;
 
 /* One self-contained HTML page on a model's sources in a recording, which need not be the one that

@@ -1,4 +1,4 @@
-pkg_check_modules(CORE REQUIRED IMPORTED_TARGET openblas sleef jansson)
+pkg_check_modules(CORE REQUIRED IMPORTED_TARGET openblas sleef jansson kissfft-float)
 
 # What the library's own sources, and the tests of its parts, compile and link with.
 add_library(unbraid_internal INTERFACE)

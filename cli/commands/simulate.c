@@ -51,9 +51,9 @@ unbraid_status run_simulate(session *self) {
     UB_TRY(ub_check_output(&self->batch, path, &output, self->error));
 
     const unbraid_draw draw = {
-        {UB_NEW(&self->arena, samples * model->channels, double), UNBRAID_FLOAT64},
-        {UB_NEW(&self->arena, samples * model->sources, double), UNBRAID_FLOAT64},
-        UB_NEW(&self->arena, samples * unbraid_model_chains(model), int16_t)};
+        .mixture = {UB_NEW(&self->arena, samples * model->channels, double), UNBRAID_FLOAT64},
+        .sources = {UB_NEW(&self->arena, samples * model->sources, double), UNBRAID_FLOAT64},
+        .states = UB_NEW(&self->arena, samples * unbraid_model_chains(model), int16_t)};
     UB_TRY(check_memory(self));
     if (!isnan(asked->snr)) {
         UB_TRY(unbraid_model_set_snr(model, asked->snr, samples, &self->settings, self->error));

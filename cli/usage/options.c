@@ -46,6 +46,10 @@ static const char *kinds(unsigned index) {
     return unbraid_kind_name(index);
 }
 
+static const char *structures(unsigned index) {
+    return unbraid_structure_name(index);
+}
+
 static const char *algorithms(unsigned index) {
     return unbraid_algorithm_name(index);
 }
@@ -99,6 +103,10 @@ static const option models[] = {
      "independent gives each source its own chain and filter; factorial also models noise, and "
      "can have more sources than channels; coupled has one chain for dependent sources",
      .choices = kinds},
+    {"structure", FITS, CHOICE, FIELD(settings.structure), "WHAT",
+     "What may tell sources apart; densities ignores the order of the rows. By default densities "
+     "for EEG and MEG, and else time unless the data speak against it",
+     .choices = structures},
     {"sources", FITS | SIMULATE, COUNT, FIELD(settings.sources), "N", "The number of sources",
      .least = 1, .most = UNBRAID_MAX_SOURCES},
     {"states", FITS, COUNTS, FIELD(states), "K[,K...]",

@@ -161,8 +161,9 @@ static void find_segments(ub_recording *recording, ub_arena *arena) {
     }
 }
 
-static void read_rows(const void *recording, size_t first, size_t count, double *rows) {
+static bool read_rows(const void *recording, size_t first, size_t count, double *rows) {
     ub_read_signal(recording, first, count, rows);
+    return true;
 }
 
 unbraid_status ub_describe_signal(ub_recording *recording, bool with_names, unbraid_error *error) {
@@ -207,9 +208,10 @@ void ub_read_signal(const ub_recording *recording, size_t first, size_t count, d
     }
 }
 
-static void read_window(const void *context, size_t first, size_t count, double *rows) {
+static bool read_window(const void *context, size_t first, size_t count, double *rows) {
     const ub_window *window = context;
     ub_read_signal(window->recording, window->first + first, count, rows);
+    return true;
 }
 
 unbraid_data ub_signal_window(const ub_window *window, size_t count) {

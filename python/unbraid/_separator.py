@@ -52,6 +52,9 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         Lets "gibbs" and "metropolis" cool into EM.
     noise : {"auto", "full", "diagonal", "isotropic"}
         The noise covariance of a factorial model.
+    structure : {"auto", "time", "densities"}
+        What may tell sources apart. "densities" ignores the order of the rows, as suits EEG and
+        MEG; "auto" uses time structure unless the data speak against it.
     innovations : {"auto", "full", "diagonal"}
         The innovations' covariance in a coupled model.
     noise_correction : bool or "auto"
@@ -97,6 +100,7 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         algorithm: str = "auto",
         anneal: bool = False,
         noise: str = "auto",
+        structure: str = "auto",
         innovations: str = "auto",
         noise_correction: bool | str = "auto",
         max_iter: int | None = None,
@@ -117,6 +121,7 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.algorithm = algorithm
         self.anneal = anneal
         self.noise = noise
+        self.structure = structure
         self.innovations = innovations
         self.noise_correction = noise_correction
         self.max_iter = max_iter

@@ -25,6 +25,7 @@ def _spellings(name_of: Callable[[int], Any]) -> dict[str, int]:
 
 _KINDS = _spellings(lib.unbraid_kind_name)
 _ALGORITHMS = _spellings(lib.unbraid_algorithm_name)
+_STRUCTURES = _spellings(lib.unbraid_structure_name)
 _FORMS = _spellings(lib.unbraid_form_name)
 
 
@@ -84,6 +85,7 @@ class Settings:
     def add_fitting(self, given: Any) -> None:
         c = self.c
         c.model = _choice("model", given.model, _KINDS)
+        c.structure = _choice("structure", given.structure, _STRUCTURES)
         c.sources = count_or_auto("n_components", given.n_components)
         c.order = count_or_auto("order", given.order)
         c.iterations = count_or_auto("max_iter", given.max_iter)

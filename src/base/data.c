@@ -48,6 +48,37 @@ unbraid_status ub_data_check(const unbraid_data *data, unbraid_error *error) {
     return data->segment_lengths != NULL ? check_segments(data, error) : UNBRAID_OK;
 }
 
+static bool read_watched(const void *context, size_t first, size_t count, double *rows) {
+    ub_watch *watch = (ub_watch *)context;
+    const unbraid_data *data = watch->original;
+    if (watch->failure == 0 && data->read(data->read_context, first, count, rows)) {
+        return true;
+    }
+    atomic_compare_exchange_strong(&watch->failure, &(size_t){0}, first + 1);
+    memset(rows, 0, count * data->channels * sizeof *rows);
+    return true;
+}
+
+const unbraid_data *ub_watch_data(ub_watch *watch, const unbraid_data *data) {
+    atomic_init(&watch->failure, 0);
+    if (data == NULL || data->values != NULL || data->read == NULL) {
+        return data;
+    }
+    watch->original = data;
+    watch->data = *data;
+    watch->data.read = read_watched;
+    watch->data.read_context = watch;
+    return &watch->data;
+}
+
+unbraid_status ub_watch_result(const ub_watch *watch, unbraid_status status, unbraid_error *error) {
+    const size_t failure = watch->failure;
+    return failure == 0
+               ? status
+               : UB_FAIL(error, UNBRAID_READ_FAILED,
+                         "the recording could not be read from sample %zu on", failure - 1);
+}
+
 static size_t type_bytes(unbraid_type type) {
     return type == UNBRAID_FLOAT64 ? 8 : type == UNBRAID_INT16 ? 2 : 4;
 }
@@ -102,7 +133,7 @@ read_typed(const unbraid_data *data, unbraid_type type, size_t first, size_t cou
 
 void ub_data_read(const unbraid_data *data, size_t first, size_t count, double *rows) {
     if (data->values == NULL) {
-        data->read(data->read_context, first, count, rows);
+        (void)data->read(data->read_context, first, count, rows); /* see ub_watch */
         return;
     }
     switch (data->type) {

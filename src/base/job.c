@@ -44,9 +44,20 @@ void ub_job_end(ub_job *job) {
     ub_blas_leave();
 }
 
+unbraid_status ub_job_run(const unbraid_data *data, const unbraid_settings *settings,
+                          ub_job_task task, void *context, unbraid_error *error) {
+    UB_TRY(ub_data_check(data, error));
+    ub_job job;
+    UB_TRY(ub_job_begin(&job, settings, error));
+    const unbraid_status status = task(&job, ub_watch_data(&job.input, data), context);
+    ub_job_end(&job);
+    return ub_watch_result(&job.input, status, error);
+}
+
 bool ub_job_continues(ub_job *job, const char *stage, size_t iteration, double fraction,
                       double objective) {
     job->fraction = fmin(fmax(job->fraction, fraction), 1);
+    job->interrupted |= job->input.failure != 0;
     if (job->settings.progress != NULL && !job->interrupted) {
         const unbraid_progress progress = {stage, iteration, job->fraction, objective};
         job->interrupted = !job->settings.progress(&progress, job->settings.progress_context);

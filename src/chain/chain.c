@@ -5,18 +5,17 @@
 
 #include "base/linalg.h"
 #include "chain/links.h"
-
-static const double LEAST_PROBABILITY = 1e-12;
+#include "chain/priors.h"
 
 void ub_markov_set(ub_markov *markov, const unbraid_chain *chain) {
     const size_t states = chain->states;
     markov->states = states;
     markov->memoryless = true;
     for (size_t k = 0; k < states; k++) {
-        markov->initial[k] = (float)fmax(chain->initial[k], LEAST_PROBABILITY);
+        markov->initial[k] = (float)fmax(chain->initial[k], UB_LEAST_PROBABILITY);
     }
     for (size_t i = 0; i < states * states; i++) {
-        markov->transitions[i] = (float)fmax(chain->transitions[i], LEAST_PROBABILITY);
+        markov->transitions[i] = (float)fmax(chain->transitions[i], UB_LEAST_PROBABILITY);
         markov->memoryless &= markov->transitions[i] == markov->initial[i % states];
     }
 }
@@ -26,7 +25,7 @@ void ub_chain_stationary(const unbraid_chain *chain, double *shares) {
     const size_t states = chain->states;
     double flow[UNBRAID_MAX_STATES][UNBRAID_MAX_STATES] = {0};
     for (size_t i = 0; i < states * states; i++) {
-        flow[i / states][i % states] = fmax(chain->transitions[i], LEAST_PROBABILITY);
+        flow[i / states][i % states] = fmax(chain->transitions[i], UB_LEAST_PROBABILITY);
     }
     for (size_t last = states; last-- > 1;) {
         double exits = 0;

@@ -3,9 +3,9 @@
 #ifndef UB_COUPLED_EM_H
 #define UB_COUPLED_EM_H
 
+#include "base/loop.h"
 #include "coupled/maximise.h"
 #include "coupled/pass.h"
-#include "solve/loop.h"
 
 typedef enum {
     UB_BY_CHEAPEST,

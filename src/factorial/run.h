@@ -2,9 +2,9 @@
 #ifndef UB_RUN_H
 #define UB_RUN_H
 
+#include "base/loop.h"
 #include "factorial/joint.h"
 #include "factorial/update.h"
-#include "solve/loop.h"
 
 typedef struct {
     const ub_observed *observed;

@@ -12,17 +12,9 @@ static const double SOURCE_SHARE = 0.8;
 /* Samples that are looked at for each column. */
 enum { CANDIDATES = 24 };
 
-static void make_sticky(const unbraid_chain *chain, double stay) {
-    const size_t states = chain->states;
-    for (size_t i = 0; i < states * states; i++) {
-        chain->initial[i % states] = 1 / (double)states;
-        chain->transitions[i] = (1 - stay) / (double)states + (i % (states + 1) == 0 ? stay : 0);
-    }
-}
-
 void ub_shape_source(const unbraid_source *source, ub_start_kind kind, ub_random *random) {
     const size_t states = source->chain.states;
-    make_sticky(&source->chain, kind == UB_START_JUMPS ? 0.9 : 0.5);
+    ub_make_sticky(&source->chain, NULL, kind == UB_START_JUMPS ? 0.9 : 0.5);
     for (size_t k = 0; k < states; k++) {
         const double rank = ((double)k + 0.4 * ub_uniform(random)) / (double)states;
         source->means[k] = kind == UB_START_SCALES ? 0 : rank;

@@ -41,10 +41,6 @@ double ub_typical_variance(const ub_rules *rules, const ub_estimate *estimate, s
     return UB_VARIANCE_PRIOR_SHARE / (reach > 0 ? reach : 1);
 }
 
-double ub_variance_log_prior(double variance, double typical) {
-    return -UB_VARIANCE_PRIOR_SAMPLES / 2 * (log(variance / typical) + typical / variance - 1);
-}
-
 static double choices_log_prior(size_t count, const double *probabilities) {
     double sum = 0;
     for (size_t i = 0; i < count; i++) {

@@ -2,12 +2,11 @@
 #ifndef UB_UPDATE_H
 #define UB_UPDATE_H
 
+#include "chain/priors.h"
 #include "factorial/estimate.h"
 
 /* The priors, each as so many made-up samples. A state's variance is drawn towards this share of
  * the data's variance along its source; the noise towards this share of each channel's. */
-#define UB_VARIANCE_PRIOR_SAMPLES 1.0
-#define UB_VARIANCE_PRIOR_SHARE 1e-2
 #define UB_NOISE_PRIOR_SAMPLES 1.0
 #define UB_NOISE_PRIOR_SHARE 1e-4
 #define UB_TRANSITION_PRIOR_SAMPLES 0.5
@@ -40,9 +39,8 @@ double ub_column_product(const ub_rules *rules, const ub_estimate *estimate, con
 /* Where the prior on a source's variances peaks. It follows the source's scale. */
 double ub_typical_variance(const ub_rules *rules, const ub_estimate *estimate, size_t source);
 
-/* Log prior densities, up to constants: of one variance, of all that depends on the mixing, and of
+/* Log prior densities, up to constants: of all that depends on the mixing, and of
  * everything. */
-double ub_variance_log_prior(double variance, double typical);
 double ub_mixing_log_prior(const ub_rules *rules, const ub_estimate *estimate);
 double ub_log_prior(const ub_rules *rules, const ub_estimate *estimate, double *scratch);
 

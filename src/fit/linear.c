@@ -6,6 +6,7 @@
 #include "base/data.h"
 #include "base/linalg.h"
 #include "base/memory.h"
+#include "fit/models.h"
 
 /* A round is the work between two looks at the progress callback. */
 enum { CHUNK_VALUES = 1 << 14, LEAST_CHUNK = 128, CHUNKS_PER_ROUND = 1024 };
@@ -113,8 +114,8 @@ static unbraid_status run(ub_job *job, product *work, const bool *remove, ub_are
     return UNBRAID_OK;
 }
 
-unbraid_status ub_subtract(ub_job *job, const unbraid_model *model, const unbraid_data *data,
-                           const bool *remove, const double *sources, unbraid_buffer cleaned) {
+static unbraid_status multiply(ub_job *job, const unbraid_model *model, const unbraid_data *data,
+                               const bool *remove, const double *sources, unbraid_buffer cleaned) {
     ub_arena arena = {0};
     product work = {.model = model, .data = data, .sources = sources, .result = cleaned};
     const unbraid_status status = run(job, &work, remove, &arena);
@@ -124,5 +125,28 @@ unbraid_status ub_subtract(ub_job *job, const unbraid_model *model, const unbrai
 
 unbraid_status ub_unmix(ub_job *job, const unbraid_model *model, const unbraid_data *data,
                         unbraid_buffer sources) {
-    return ub_subtract(job, model, data, NULL, NULL, sources);
+    return multiply(job, model, data, NULL, NULL, sources);
+}
+
+unbraid_status ub_linear_clean(ub_job *job, const unbraid_model *model, const unbraid_data *data,
+                               const bool *remove, unbraid_buffer cleaned) {
+    return multiply(job, model, data, remove, NULL, cleaned);
+}
+
+unbraid_status ub_clean_by_estimates(ub_job *job, const unbraid_model *model,
+                                     const unbraid_data *data, const bool *remove,
+                                     unbraid_buffer cleaned) {
+    ub_arena arena = {0};
+    unbraid_outputs outputs = {.sources.type = UNBRAID_FLOAT64};
+    unbraid_status status = UNBRAID_OK;
+    if (memchr(remove, true, model->sources) != NULL) {
+        outputs.sources.values = UB_NEW(&arena, data->samples * model->sources, double);
+        status = arena.failed ? UB_NO_MEMORY(job->error)
+                              : ub_model_type_of(model->kind)->apply(job, model, data, &outputs);
+    }
+    if (status == UNBRAID_OK) {
+        status = multiply(job, model, data, remove, outputs.sources.values, cleaned);
+    }
+    ub_release(&arena);
+    return status;
 }

@@ -8,9 +8,14 @@
 unbraid_status ub_unmix(ub_job *job, const unbraid_model *model, const unbraid_data *data,
                         unbraid_buffer sources);
 
-/* cleaned = x - the mixing of the flagged sources. `sources` (samples x sources) gives them, or is
- * NULL for the unmixing's. Channels that none of them reaches stay exactly as they are. */
-unbraid_status ub_subtract(ub_job *job, const unbraid_model *model, const unbraid_data *data,
-                           const bool *remove, const double *sources, unbraid_buffer cleaned);
+/* cleaned = x - the mixing of the flagged sources. Channels that none of them reaches stay exactly
+ * as they are. */
+unbraid_status ub_linear_clean(ub_job *job, const unbraid_model *model, const unbraid_data *data,
+                               const bool *remove, unbraid_buffer cleaned);
+
+/* The same with the sources that the model's `apply` estimates, in the place of the unmixing's. */
+unbraid_status ub_clean_by_estimates(ub_job *job, const unbraid_model *model,
+                                     const unbraid_data *data, const bool *remove,
+                                     unbraid_buffer cleaned);
 
 #endif

@@ -22,7 +22,7 @@ static unbraid_status check_ranges(const unbraid_settings *settings, unbraid_err
         int value, least, most;
         bool automatic;
     } ranges[] = {
-        {"model", (int)settings->model, 0, UNBRAID_MODEL_COUPLED, false},
+        {"structure", (int)settings->structure, 0, UNBRAID_STRUCTURE_DENSITIES, false},
         {"algorithm", (int)settings->algorithm, 0, UNBRAID_ALGORITHM_MEAN_FIELD, false},
         {"noise", (int)settings->noise, 0, UNBRAID_FORM_ISOTROPIC, false},
         {"fix", (int)settings->fix, 0, 2 * UNBRAID_FIX_MEAN - 1, false},
@@ -32,6 +32,9 @@ static unbraid_status check_ranges(const unbraid_settings *settings, unbraid_err
         {"restarts", settings->restarts, 1, MAX_RESTARTS, true},
         {"noise_correction", settings->noise_correction, 0, 1, true},
     };
+    if (unbraid_kind_name(settings->model) == NULL) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "there is no model %d", (int)settings->model);
+    }
     for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
         UB_TRY(check_range(ranges[i].name, ranges[i].value, ranges[i].least, ranges[i].most,
                            ranges[i].automatic, error));
@@ -144,6 +147,20 @@ static unbraid_status settle_model(unbraid_settings *settings, size_t channels,
     return UNBRAID_OK;
 }
 
+static unbraid_status settle_structure(unbraid_settings *settings, unbraid_error *error) {
+    if (settings->structure != UNBRAID_STRUCTURE_DENSITIES) {
+        return UNBRAID_OK;
+    }
+    if (settings->model == UNBRAID_MODEL_AUTO) {
+        settings->model = UNBRAID_MODEL_INDEPENDENT;
+    }
+    if (settings->model != UNBRAID_MODEL_INDEPENDENT || settings->order > 0) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING,
+                       "only the independent model, without filters, goes by densities alone");
+    }
+    return UNBRAID_OK;
+}
+
 unbraid_status ub_settle_settings(unbraid_settings *settings, const unbraid_data *data,
                                   unbraid_error *error) {
     if (settings->states == NULL || settings->state_counts == 0) {
@@ -153,5 +170,6 @@ unbraid_status ub_settle_settings(unbraid_settings *settings, const unbraid_data
     UB_TRY(check_ranges(settings, error));
     UB_TRY(check_init(settings, data, error));
     UB_TRY(settle_sources(settings, error));
-    return settle_model(settings, data->channels, error);
+    UB_TRY(settle_model(settings, data->channels, error));
+    return settle_structure(settings, error);
 }

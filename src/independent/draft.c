@@ -182,6 +182,10 @@ unbraid_status ub_independent_draft(ub_job *job, ub_prepared *prepared, const ub
                          job->settings.order == UNBRAID_AUTO && !described;
     bool timeless =
         doubted && (prepared->given ? was_timeless(job->settings.init) : ub_is_asymmetric(opening));
+    if (job->settings.structure != UNBRAID_STRUCTURE_AUTO) {
+        *draft = (ub_draft){.timeless = job->settings.structure == UNBRAID_STRUCTURE_DENSITIES};
+        return try_starts(job, prepared, opening, draft);
+    }
     *draft = (ub_draft){.timeless = timeless};
     UB_TRY(try_starts(job, prepared, opening, draft));
     if (doubted && !timeless && !prepared->given && !job->interrupted) {

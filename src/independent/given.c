@@ -40,7 +40,7 @@ static ub_source adopt(ub_arena *arena, const unbraid_source *given) {
 static void forget_time(ub_source *source) {
     const unbraid_chain *chain = &source->parameters.chain;
     ub_chain_stationary(chain, chain->initial);
-    ub_make_sticky(chain, 0);
+    ub_make_sticky(chain, chain->initial, 0);
     source->memoryless = true;
 }
 

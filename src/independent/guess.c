@@ -63,15 +63,6 @@ static void cluster(const ub_guess_sample *sample, size_t states, double *centre
     }
 }
 
-void ub_make_sticky(const unbraid_chain *chain, double stay) {
-    for (size_t i = 0; i < chain->states; i++) {
-        for (size_t j = 0; j < chain->states; j++) {
-            chain->transitions[i * chain->states + j] =
-                (1 - stay) * chain->initial[j] + (i == j ? stay : 0);
-        }
-    }
-}
-
 void ub_guess_states(const ub_guess_sample *sample, const ub_source *source) {
     const unbraid_source *own = &source->parameters;
     double centres[UNBRAID_MAX_STATES];
@@ -83,5 +74,5 @@ void ub_guess_states(const ub_guess_sample *sample, const ub_source *source) {
         own->means[k] = sample->family == UB_LEVELS ? centres[k] : sample->mean;
         own->variances[k] = sample->family == UB_LEVELS ? level_variance : exp(centres[k]);
     }
-    ub_make_sticky(&own->chain, source->memoryless ? 0 : 0.95);
+    ub_make_sticky(&own->chain, own->chain.initial, source->memoryless ? 0 : 0.95);
 }

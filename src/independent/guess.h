@@ -2,6 +2,7 @@
 #ifndef UB_GUESS_H
 #define UB_GUESS_H
 
+#include "chain/priors.h"
 #include "independent/source.h"
 
 enum { UB_GUESS_SAMPLES = 1024 };
@@ -24,8 +25,5 @@ void ub_guess_draw(const ub_timeline *timeline, const float *innovations, size_t
 
 /* Fills the means, variances and chain of a source whose sizes and `memoryless` are set. */
 void ub_guess_states(const ub_guess_sample *sample, const ub_source *source);
-
-/* Sets transitions that stay with this probability, and else draw from `initial`. */
-void ub_make_sticky(const unbraid_chain *chain, double stay);
 
 #endif

@@ -241,7 +241,7 @@ static unbraid_status take_present(searcher *self, double stay, size_t iteration
     own.source.dither *= self->search == UB_SIZES_FULL ? UB_DITHER / ROUGH_DITHER : 1;
     if (stay > 0) {
         own.source.memoryless = false;
-        ub_make_sticky(&own.source.parameters.chain, stay);
+        ub_make_sticky(&own.source.parameters.chain, own.source.parameters.chain.initial, stay);
     }
     UB_TRY(improve(self, &own, iterations));
     consider(self, &own);

@@ -5,9 +5,7 @@
 #include "chain/filter.h"
 #include "chain/gaussians.h"
 #include "chain/markov.h"
-
-/* The dither over the source's variance: 70 dB down, where sums in single precision end. */
-#define UB_DITHER 1e-7
+#include "chain/priors.h"
 
 typedef struct {
     unbraid_source parameters;

@@ -241,3 +241,13 @@ unbraid_status ub_model_check(const unbraid_model *model, bool complete, unbraid
     }
     return check_coupling(model, complete, error);
 }
+
+unbraid_status ub_model_check_use(const unbraid_model *model, const unbraid_data *data,
+                                  unbraid_error *error) {
+    UB_TRY(ub_model_check(model, true, error));
+    if (model->channels != data->channels) {
+        return BAD(error, "the model has %zu channels, but the recording has %zu", model->channels,
+                   data->channels);
+    }
+    return UNBRAID_OK;
+}

@@ -12,6 +12,10 @@
  * the shared chain and its covariances (`coupled`). Uses BLAS, so call it inside a job. */
 unbraid_status ub_model_check(const unbraid_model *model, bool complete, unbraid_error *error);
 
+/* Checks that a model is complete, and has the channels of a checked recording. */
+unbraid_status ub_model_check_use(const unbraid_model *model, const unbraid_data *data,
+                                  unbraid_error *error);
+
 /* Derives the mixing or unmixing matrix if only the other is there. Call it inside a job. */
 unbraid_status ub_model_derive_inverse(unbraid_model *model, unbraid_error *error);
 

@@ -3,11 +3,6 @@
 #define NAME_OF(names, value)                                                                      \
     ((size_t)(value) < sizeof(names) / sizeof *(names) ? (names)[value] : NULL)
 
-const char *unbraid_kind_name(unbraid_kind kind) {
-    static const char *const names[] = {"auto", "independent", "factorial", "coupled"};
-    return NAME_OF(names, kind);
-}
-
 const char *unbraid_algorithm_name(unbraid_algorithm algorithm) {
     static const char *const names[] = {"auto",  "em",         "viterbi",
                                         "gibbs", "metropolis", "mean-field"};
@@ -23,4 +18,9 @@ const char *unbraid_outcome_name(unbraid_outcome outcome) {
 const char *unbraid_form_name(unbraid_form form) {
     static const char *const names[] = {"auto", "full", "diagonal", "isotropic"};
     return NAME_OF(names, form);
+}
+
+const char *unbraid_structure_name(unbraid_structure structure) {
+    static const char *const names[] = {"auto", "time", "densities"};
+    return NAME_OF(names, structure);
 }

@@ -5,6 +5,7 @@
 
 #include "base/linalg.h"
 #include "base/random.h"
+#include "chain/priors.h"
 #include "model/check.h"
 #include "model/model.h"
 
@@ -52,15 +53,6 @@ static void draw_filter(builder *self, size_t order, size_t index) {
     }
 }
 
-/* Visits all states equally. With probability `hold` it stays, and else draws a state afresh. */
-static void make_sticky(unbraid_chain *chain, double hold) {
-    const size_t states = chain->states;
-    for (size_t i = 0; i < states * states; i++) {
-        chain->initial[i % states] = 1 / (double)states;
-        chain->transitions[i] = (i % (states + 1) == 0 ? hold : 0) + (1 - hold) / (double)states;
-    }
-}
-
 /* A source with the last filter drawn and equal states. NULL when out of memory. */
 static unbraid_source *add_source(builder *self, size_t index, size_t states, size_t order,
                                   double hold) {
@@ -69,7 +61,7 @@ static unbraid_source *add_source(builder *self, size_t index, size_t states, si
     if (self->arena->failed) {
         return NULL;
     }
-    make_sticky(&source->chain, hold);
+    ub_make_sticky(&source->chain, NULL, hold);
     for (size_t k = 0; k < states; k++) {
         source->variances[k] = order > 0 ? 1 / self->filter_gain : 1;
         memcpy(source->filters + k * order, self->filter, order * sizeof *self->filter);
@@ -195,7 +187,7 @@ static void couple(builder *self, coupling kind) {
     if (self->arena->failed) {
         return;
     }
-    make_sticky(&model->shared_chain, 0.98);
+    ub_make_sticky(&model->shared_chain, NULL, 0.98);
     for (size_t k = 0; k < LEVELS; k++) {
         double *covariance = model->covariances + k * n * n;
         ub_identity(n, covariance);

@@ -271,7 +271,7 @@ static unbraid_status score(scorer *self, unbraid_scores *scores, unbraid_match 
     *scores = (unbraid_scores){.index = performance_index(self),
                                .matched = ub_min(self->n, self->estimates)};
     for (size_t i = 0; i < self->n; i++) {
-        unbraid_match match = {estimate_of[i], 1, {NAN, NAN, NAN}};
+        unbraid_match match = {estimate_of[i], 1, {.sir = NAN, .sdr = NAN, .state_accuracy = NAN}};
         if (match.estimate >= 0) {
             UB_TRY(score_pair(self, i, (size_t)match.estimate, &match));
             scores->mean.sir += match.quality.sir;
@@ -308,10 +308,14 @@ unbraid_status unbraid_score(const unbraid_separation *truth, const unbraid_sepa
     }
     const size_t n = truth->sources.channels;
     const size_t estimates = result->sources.channels;
-    scorer self = {truth, result, n, estimates, n + estimates, .error = error};
+    ub_watch watches[2];
+    unbraid_separation sides[2] = {*truth, *result};
+    sides[0].sources = *ub_watch_data(&watches[0], &truth->sources);
+    sides[1].sources = *ub_watch_data(&watches[1], &result->sources);
+    scorer self = {&sides[0], &sides[1], n, estimates, n + estimates, .error = error};
     ub_blas_enter();
     const unbraid_status status = score(&self, scores, matches);
     ub_blas_leave();
     ub_release(&self.arena);
-    return status;
+    return ub_watch_result(&watches[0], ub_watch_result(&watches[1], status, error), error);
 }

@@ -35,9 +35,10 @@ ub_chunk ub_chunk_create(ub_arena *arena, ub_job *job, const ub_study *study, bo
     return chunk;
 }
 
-static void read_span(const void *context, size_t first, size_t count, double *rows) {
+static bool read_span(const void *context, size_t first, size_t count, double *rows) {
     const ub_chunk *chunk = context;
     ub_data_read(chunk->study->data, chunk->start + first, count, rows);
+    return true;
 }
 
 /* The samples in hand as a recording, which borrows the chunk's list of segments. */

@@ -4,14 +4,8 @@
 
 static unbraid_status check_request(const ub_study *study, unbraid_error *error) {
     const unbraid_data *references = study->options->references;
-    UB_TRY(ub_data_check(study->data, error));
-    UB_TRY(ub_model_check(study->model, true, error));
+    UB_TRY(ub_model_check_use(study->model, study->data, error));
     UB_TRY(ub_buffer_check(study->options->sources, error));
-    if (study->model->channels != study->data->channels) {
-        return UB_FAIL(error, UNBRAID_BAD_MODEL,
-                       "the model has %zu channels, but the recording has %zu",
-                       study->model->channels, study->data->channels);
-    }
     if (references == NULL || references->channels == 0) {
         return UNBRAID_OK;
     }
@@ -23,12 +17,19 @@ static unbraid_status check_request(const ub_study *study, unbraid_error *error)
     return ub_data_check(references, error);
 }
 
-static unbraid_status make_report(ub_job *job, ub_study *study, char **page) {
-    UB_TRY(check_request(study, job->error));
-    UB_TRY(ub_study_plan(job, study));
-    UB_TRY(ub_study_scan(job, study));
-    *page = ub_page_write(study);
-    return *page != NULL ? UNBRAID_OK : UB_NO_MEMORY(job->error);
+typedef struct {
+    ub_study study;
+    char *page;
+} report;
+
+static unbraid_status make_report(ub_job *job, const unbraid_data *data, void *context) {
+    report *self = context;
+    self->study.data = data;
+    UB_TRY(check_request(&self->study, job->error));
+    UB_TRY(ub_study_plan(job, &self->study));
+    UB_TRY(ub_study_scan(job, &self->study));
+    self->page = ub_page_write(&self->study);
+    return self->page != NULL ? UNBRAID_OK : UB_NO_MEMORY(job->error);
 }
 
 unbraid_status unbraid_report(const unbraid_model *model, const unbraid_data *data,
@@ -40,12 +41,17 @@ unbraid_status unbraid_report(const unbraid_model *model, const unbraid_data *da
                        "a report needs a model and a place for the page");
     }
     *page = NULL;
-    const unbraid_report_options none = {0};
-    ub_study study = {.model = model, .data = data, .options = options != NULL ? options : &none};
-    ub_job job;
-    UB_TRY(ub_job_begin(&job, settings, error));
-    const unbraid_status status = make_report(&job, &study, page);
-    ub_release(&study.arena);
-    ub_job_end(&job);
+    unbraid_report_options watched = options != NULL ? *options : (unbraid_report_options){0};
+    ub_watch references;
+    watched.references = ub_watch_data(&references, watched.references);
+    report self = {.study = {.model = model, .options = &watched}};
+    const unbraid_status status =
+        ub_watch_result(&references, ub_job_run(data, settings, make_report, &self, error), error);
+    ub_release(&self.study.arena);
+    if (status == UNBRAID_OK) {
+        *page = self.page;
+    } else {
+        unbraid_text_free(self.page);
+    }
     return status;
 }

@@ -16,7 +16,7 @@ typedef struct {
     uint8_t *labels; /* group x room */
     int16_t *states; /* room x group, if the group finds them */
     double *spare;   /* room */
-    float *frames;
+    ub_welch_scratch frames;
     unbraid_error error; /* its failure, if any */
 } workbench;
 
@@ -199,7 +199,7 @@ static void allocate_rows(scanning *work, ub_arena *arena) {
             .labels = UB_NEW(arena, work->group * room, uint8_t),
             .states = UB_NEW(arena, work->by_group ? work->group * room : 0, int16_t),
             .spare = UB_NEW(arena, room, double),
-            .frames = UB_NEW(arena, ub_welch_scratch(&study->welch), float),
+            .frames = ub_welch_scratch_create(arena, &study->welch),
         };
     }
 }

@@ -3,8 +3,8 @@
 #ifndef UB_LBFGS_H
 #define UB_LBFGS_H
 
+#include "base/loop.h"
 #include "base/memory.h"
-#include "solve/loop.h"
 
 typedef struct {
     /* Evaluates the estimate moved by `step`, or the estimate itself if that is NULL. Returns the

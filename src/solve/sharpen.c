@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
-#include "solve/loop.h"
+#include "base/loop.h"
 #include "solve/tiles.h"
 #include "solve/traits.h"
 

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "base/loop.h"
 #include "base/random.h"
 #include "chain/rows.h"
 #include "solve/contrasts.h"
-#include "solve/loop.h"
 #include "solve/start.h"
 #include "solve/sweep.h"
 

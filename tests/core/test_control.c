@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/data.h"
 #include "check.h"
 #include "mixtures.h"
 
@@ -229,6 +230,46 @@ TEST(refusals_name_their_cause) {
     ub_release(&own.arena);
 }
 
+typedef struct {
+    const unbraid_data *data;
+    size_t readable;
+} damaged;
+
+static bool read_until_damage(const void *context, size_t first, size_t count, double *rows) {
+    const damaged *file = context;
+    ub_data_read(file->data, first, count, rows);
+    return first + count <= file->readable;
+}
+
+TEST(a_failed_read_fails_every_call) {
+    enum { SAMPLES = 3000 };
+    mixture own = make_mixture("SL", 2, SAMPLES, 9);
+    damaged file = {&own.data, SAMPLES};
+    const unbraid_data data = {
+        .samples = SAMPLES, .channels = 2, .read = read_until_damage, .read_context = &file};
+    unbraid_model *model = NULL;
+    assert_int_equal(unbraid_fit(&data, NULL, &model, NULL), UNBRAID_OK);
+    file.readable = SAMPLES - 1;
+    expect_refusal(&data, NULL, UNBRAID_READ_FAILED, "could not be read");
+    const unbraid_buffer buffer = {UB_NEW(&own.arena, 2 * SAMPLES, double), UNBRAID_FLOAT64};
+    char *page = NULL;
+    unbraid_scores scores;
+    const unbraid_status results[] = {
+        unbraid_apply(model, &data, NULL, &(unbraid_outputs){.sources = buffer}, NULL),
+        unbraid_clean(model, &data, (bool[2]){true}, NULL, buffer, NULL),
+        unbraid_report(model, &data, NULL, NULL, &page, NULL),
+        unbraid_report(model, &own.data, NULL, &(unbraid_report_options){.references = &data},
+                       &page, NULL),
+        unbraid_score(&(unbraid_separation){.sources = own.data},
+                      &(unbraid_separation){.sources = data}, &scores, NULL, NULL)};
+    for (size_t i = 0; i < sizeof results / sizeof *results; i++) {
+        assert_int_equal(results[i], UNBRAID_READ_FAILED);
+    }
+    assert_null(page);
+    unbraid_model_free(model);
+    ub_release(&own.arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(concurrent_fits_on_any_threads_give_one_model),
@@ -237,6 +278,7 @@ int main(void) {
         cmocka_unit_test(an_interrupted_fit_resumes_wherever_it_stopped),
         cmocka_unit_test(fixed_parts_stay_and_given_sources_keep_their_order),
         cmocka_unit_test(cleaning_takes_out_just_the_chosen_sources),
+        cmocka_unit_test(a_failed_read_fails_every_call),
         cmocka_unit_test(refusals_name_their_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

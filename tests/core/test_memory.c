@@ -23,7 +23,7 @@ static unbraid_status fit_and_use(const mixture *own, const unbraid_settings *se
     const bool remove[3] = {true};
     const unbraid_buffer buffer = {values, UNBRAID_FLOAT64};
     double log_likelihood = 0;
-    const unbraid_outputs outputs[] = {{buffer, states, buffer, NULL},
+    const unbraid_outputs outputs[] = {{.sources = buffer, .states = states, .posteriors = buffer},
                                        {.log_likelihood = &log_likelihood}};
     unbraid_model *model = NULL;
     unbraid_status status = unbraid_fit(&own->data, settings, &model, NULL);

@@ -21,8 +21,9 @@ drawn draw_from(unbraid_model *truth, size_t samples, double snr, uint64_t seed)
                   .states = calloc(samples * unbraid_model_chains(truth), sizeof(int16_t))};
     made.data =
         (unbraid_data){.values = made.values, .samples = samples, .channels = truth->channels};
-    const unbraid_draw wanted = {
-        {made.values, UNBRAID_FLOAT64}, {made.sources, UNBRAID_FLOAT64}, made.states};
+    const unbraid_draw wanted = {.mixture = {made.values, UNBRAID_FLOAT64},
+                                 .sources = {made.sources, UNBRAID_FLOAT64},
+                                 .states = made.states};
     assert_ok(unbraid_sample(truth, samples, &settings, &wanted, NULL));
     return made;
 }

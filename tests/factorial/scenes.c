@@ -119,7 +119,7 @@ inference infer_by_library(scene *made, const unbraid_model *model, unbraid_algo
     const unbraid_outputs outputs = {{found.sources, UNBRAID_FLOAT64},
                                      found.states,
                                      {found.posteriors, UNBRAID_FLOAT64},
-                                     &found.log_likelihood};
+                                     .log_likelihood = &found.log_likelihood};
     unbraid_settings settings = factorial_settings();
     settings.algorithm = algorithm;
     settings.threads = threads;

@@ -192,8 +192,9 @@ static unbraid_status fit_and_apply(const scene *made, const unbraid_settings *s
     enum { ROOM = 4096 };
     float values[2][ROOM];
     int16_t states[ROOM];
-    const unbraid_outputs outputs = {
-        {values[0], UNBRAID_FLOAT32}, states, {values[1], UNBRAID_FLOAT32}, NULL};
+    const unbraid_outputs outputs = {.sources = {values[0], UNBRAID_FLOAT32},
+                                     .states = states,
+                                     .posteriors = {values[1], UNBRAID_FLOAT32}};
     unbraid_model *model = NULL;
     unbraid_model *twice = NULL;
     unbraid_status status = unbraid_fit(&made->data, settings, &model, NULL);

@@ -60,7 +60,7 @@ static unbraid_status exercise(unbraid_model *model) {
     const unbraid_separation side = {{sources, .samples = SAMPLES, .channels = model->sources},
                                      model,
                                      states,
-                                     unbraid_model_chains(model)};
+                                     .chains = unbraid_model_chains(model)};
     unbraid_scores scores;
     status = status ? status : unbraid_score(&side, &side, &scores, NULL, NULL);
     unbraid_model_free(model);

@@ -21,8 +21,9 @@ static drawn draw_from(const unbraid_model *model, size_t samples, int threads) 
     out.states = UB_NEW(&out.arena, samples * unbraid_model_chains(model), int16_t);
     unbraid_settings settings = unbraid_default_settings();
     settings.threads = threads;
-    const unbraid_draw draw = {
-        {out.mixture, UNBRAID_FLOAT64}, {out.sources, UNBRAID_FLOAT64}, out.states};
+    const unbraid_draw draw = {.mixture = {out.mixture, UNBRAID_FLOAT64},
+                               .sources = {out.sources, UNBRAID_FLOAT64},
+                               .states = out.states};
     assert_int_equal(unbraid_sample(model, samples, &settings, &draw, NULL), UNBRAID_OK);
     return out;
 }

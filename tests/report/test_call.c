@@ -54,8 +54,9 @@ static void assert_same_page(const example *self, const char *expected) {
     unbraid_text_free(page);
 }
 
-static void read_rows(const void *data, size_t first, size_t count, double *rows) {
+static bool read_rows(const void *data, size_t first, size_t count, double *rows) {
     ub_data_read(data, first, count, rows);
+    return true;
 }
 
 TEST(threads_readers_and_outputs_at_hand_change_nothing) {

@@ -77,7 +77,7 @@ TEST(visits_end_at_changes_segments_and_gaps) {
 static double *spectrum_of(feed *source, size_t longest, ub_welch *plan) {
     *plan = ub_welch_plan(&source->arena, source->marks, source->samples, longest);
     double *density = UB_NEW(&source->arena, ub_welch_bins(plan), double);
-    float *scratch = UB_NEW(&source->arena, ub_welch_scratch(plan), float);
+    const ub_welch_scratch scratch = ub_welch_scratch_create(&source->arena, plan);
     for (ub_stretch stretch; feed_next(source, &stretch);) {
         ub_welch_add(plan, &stretch, scratch, density);
     }

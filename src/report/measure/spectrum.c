@@ -2,10 +2,8 @@
 
 #include <math.h>
 
-#include "base/linalg.h"
-
 /* 256 frames leave an error of 0.3 dB, which is less than a plot shows. */
-enum { SHORTEST = 16, MOST_FRAMES = 256, BATCH = 16 };
+enum { SHORTEST = 16, MOST_FRAMES = 256 };
 
 static size_t frames_in_run(size_t run, size_t length) {
     return run < length ? 0 : (run - length) / (length / 2) + 1;
@@ -58,125 +56,57 @@ static void place_frames(ub_welch *plan, const uint8_t *marks, size_t samples, s
     }
 }
 
-/* Real input needs only this many of the first transform's frequencies. */
-static size_t residues(const ub_welch *plan) {
-    return plan->rows / 2 + 1;
-}
-
-/* With sample a columns + b and frequency k = p + rows q, the sum over a depends on p alone. */
-static void fill_tables(const ub_welch *plan, float *cosines) {
-    const size_t n = plan->length;
-    const size_t columns = plan->columns;
-    const size_t wrap = n - 1;
-    const size_t to_sine = 3 * n / 4;
-    for (size_t i = 0; i < n; i++) {
-        cosines[i] = (float)cos(2 * M_PI * (double)i / (double)n);
-        plan->window[i] = (1 - cosines[i]) / 2;
-    }
-    for (size_t p = 0; p < residues(plan); p++) {
-        for (size_t a = 0; a < plan->rows; a++) {
-            plan->down[2 * p * plan->rows + a] = cosines[a * columns * p & wrap];
-            plan->down[(2 * p + 1) * plan->rows + a] = -cosines[(a * columns * p + to_sine) & wrap];
-        }
-        for (size_t b = 0; b < columns; b++) {
-            float *of_real = plan->across + (2 * p * columns + b) * 2 * columns;
-            float *of_imaginary = of_real + columns * 2 * columns;
-            for (size_t q = 0; q < columns; q++) {
-                const size_t angle = b * (p + plan->rows * q);
-                of_real[q] = of_imaginary[columns + q] = cosines[angle & wrap];
-                of_imaginary[q] = cosines[(angle + to_sine) & wrap];
-                of_real[columns + q] = -of_imaginary[q];
-            }
-        }
-    }
-}
-
 ub_welch ub_welch_plan(ub_arena *arena, const uint8_t *marks, size_t samples, size_t longest) {
-    ub_welch plan = {.length = choose_length(marks, samples, longest), .columns = 2};
-    while (8 * plan.columns * plan.columns <= plan.length) {
-        plan.columns *= 2;
-    }
-    plan.rows = plan.length / plan.columns;
+    ub_welch plan = {.length = choose_length(marks, samples, longest)};
     const size_t possible = count_frames(marks, samples, plan.length);
     plan.frames = ub_min(possible, MOST_FRAMES);
     plan.firsts = UB_NEW(arena, plan.frames, size_t);
     plan.window = UB_NEW(arena, plan.length, float);
-    plan.down = UB_NEW(arena, 2 * residues(&plan) * plan.rows, float);
-    plan.across = UB_NEW(arena, residues(&plan) * 4 * plan.columns * plan.columns, float);
-    float *cosines = UB_NEW(arena, plan.length, float);
-    if (!arena->failed) {
-        place_frames(&plan, marks, samples, possible);
-        fill_tables(&plan, cosines);
+    if (arena->failed) {
+        return plan;
+    }
+    place_frames(&plan, marks, samples, possible);
+    for (size_t t = 0; t < plan.length; t++) {
+        plan.window[t] = (float)pow(sin(M_PI * (double)t / (double)plan.length), 2);
     }
     return plan;
 }
 
-size_t ub_welch_scratch(const ub_welch *plan) {
-    return BATCH * plan->columns * (plan->rows + 2 * residues(plan) + 2);
+ub_welch_scratch ub_welch_scratch_create(ub_arena *arena, const ub_welch *plan) {
+    return (ub_welch_scratch){.fourier = ub_fourier_create(arena, plan->length, false),
+                              .frame = UB_NEW(arena, plan->length, float),
+                              .spectrum = UB_NEW(arena, 2 * ub_welch_bins(plan), float)};
 }
 
-/* Lays a frame, less its mean and windowed, into columns of a matrix with this stride. */
-static void take_frame(const ub_welch *plan, const double *values, float *matrix, size_t stride) {
-    double sums[4] = {0};
-    for (size_t t = 0; t < plan->length; t += 4) {
-        for (size_t i = 0; i < 4; i++) {
-            sums[i] += values[t + i];
-        }
+static void add_frame(const ub_welch *plan, const double *values, ub_welch_scratch scratch,
+                      double *density) {
+    double mean = 0;
+    for (size_t t = 0; t < plan->length; t++) {
+        mean += values[t];
     }
-    const double mean = (sums[0] + sums[1] + sums[2] + sums[3]) / (double)plan->length;
-    for (size_t a = 0; a < plan->rows; a++) {
-        for (size_t b = 0; b < plan->columns; b++) {
-            const size_t t = a * plan->columns + b;
-            matrix[a * stride + b] = (float)(values[t] - mean) * plan->window[t];
-        }
+    mean /= (double)plan->length;
+    for (size_t t = 0; t < plan->length; t++) {
+        scratch.frame[t] = (float)(values[t] - mean) * plan->window[t];
     }
-}
-
-/* `scratch` starts with the frames side by side: rows x (count columns). */
-static void add_batch(const ub_welch *plan, size_t count, float *scratch, double *density) {
-    const size_t n = plan->length;
-    const size_t columns = plan->columns;
-    const size_t width = count * columns;
-    float *halfway = scratch + plan->rows * width;
-    float *terms = halfway + 2 * residues(plan) * width;
+    ub_fourier_forward(scratch.fourier, scratch.frame, scratch.spectrum);
     /* A Hann window's squares sum to 3/8 of its length. */
-    const double scale = 1 / (0.375 * (double)n * (double)plan->frames);
-    ub_sgemm(UB_NN, 2 * residues(plan), width, plan->rows, 1, plan->down, plan->rows, scratch,
-             width, 0, halfway, width);
-    for (size_t p = 0; p < residues(plan); p++) {
-        for (size_t part = 0; part < 2; part++) {
-            ub_sgemm(UB_NN, count, 2 * columns, columns, 1, halfway + (2 * p + part) * width,
-                     columns, plan->across + (2 * p + part) * 2 * columns * columns, 2 * columns,
-                     (float)part, terms, 2 * columns);
-        }
-        /* Each frequency stands for its mirror image too, unless that has the same p. */
-        const double weight = p == 0 || 2 * p == plan->rows ? scale : 2 * scale;
-        for (size_t q = 0; q < columns; q++) {
-            double power = 0;
-            for (const float *term = terms + q; term < terms + 2 * width; term += 2 * columns) {
-                power += (double)term[0] * term[0] + (double)term[columns] * term[columns];
-            }
-            const size_t k = p + plan->rows * q;
-            density[ub_min(k, n - k)] += weight * power;
-        }
+    const double scale = 1 / (0.375 * (double)plan->length * (double)plan->frames);
+    for (size_t k = 0; k < ub_welch_bins(plan); k++) {
+        const double real = scratch.spectrum[2 * k];
+        const double imaginary = scratch.spectrum[2 * k + 1];
+        const double sides = k == 0 || 2 * k == plan->length ? 1 : 2;
+        density[k] += sides * scale * (real * real + imaginary * imaginary);
     }
 }
 
-void ub_welch_add(const ub_welch *plan, const ub_stretch *stretch, float *scratch,
+void ub_welch_add(const ub_welch *plan, const ub_stretch *stretch, ub_welch_scratch scratch,
                   double *density) {
-    size_t next = 0;
-    size_t end = 0;
     for (size_t i = 0; i < plan->frames; i++) {
-        next += plan->firsts[i] + plan->length <= stretch->first;
-        end += plan->firsts[i] + plan->length <= ub_stretch_end(stretch);
-    }
-    for (; next < end; next += BATCH) {
-        const size_t count = ub_min(BATCH, end - next);
-        for (size_t i = 0; i < count; i++) {
-            take_frame(plan, stretch->values + ub_stretch_offset(stretch, plan->firsts[next + i]),
-                       scratch + i * plan->columns, count * plan->columns);
+        const size_t end = plan->firsts[i] + plan->length;
+        if (end > stretch->first && end <= ub_stretch_end(stretch)) {
+            add_frame(plan, stretch->values + ub_stretch_offset(stretch, plan->firsts[i]), scratch,
+                      density);
         }
-        add_batch(plan, count, scratch, density);
     }
 }
 

@@ -1,17 +1,15 @@
-/* Welch's power spectrum with Hann frames. The Fourier transform is two matrix products. */
+/* Welch's power spectrum with Hann frames. */
 #ifndef UB_SPECTRUM_H
 #define UB_SPECTRUM_H
 
+#include "base/fourier.h"
 #include "report/measure/stretch.h"
 
 typedef struct {
-    size_t length; /* of a frame: rows x columns, all powers of two */
-    size_t rows, columns;
+    size_t length;  /* of a frame: a power of two */
     size_t frames;  /* may be 0 */
     size_t *firsts; /* frames: each one's first sample, rising */
     float *window;
-    float *down;   /* the transform over rows */
-    float *across; /* the one over columns, for each frequency of the first */
 } ub_welch;
 
 /* Frames of up to `longest` samples that avoid hidden samples and stay in their segment. They
@@ -22,12 +20,18 @@ static inline size_t ub_welch_bins(const ub_welch *plan) {
     return plan->length / 2 + 1;
 }
 
-/* In floats. */
-size_t ub_welch_scratch(const ub_welch *plan);
+typedef struct {
+    ub_fourier *fourier;
+    float *frame, *spectrum;
+} ub_welch_scratch;
+
+/* For one worker. Check the arena. */
+ub_welch_scratch ub_welch_scratch_create(ub_arena *arena, const ub_welch *plan);
 
 /* Adds the frames that end in this stretch to `density` (bins), which starts at 0 and ends as the
  * one-sided power per cycle per sample. */
-void ub_welch_add(const ub_welch *plan, const ub_stretch *stretch, float *scratch, double *density);
+void ub_welch_add(const ub_welch *plan, const ub_stretch *stretch, ub_welch_scratch scratch,
+                  double *density);
 
 /* Where the density is highest above frequency 0, in cycles per sample; NaN if it is all 0. */
 double ub_welch_peak(const ub_welch *plan, const double *density);

@@ -1,4 +1,4 @@
-#include "solve/loop.h"
+#include "base/loop.h"
 
 #include <math.h>
 

@@ -1,0 +1,44 @@
+#include "fit/models.h"
+
+#include "coupled/coupled.h"
+#include "factorial/factorial.h"
+#include "fit/choose.h"
+#include "fit/linear.h"
+#include "independent/independent.h"
+
+static unbraid_status apply_linear(ub_job *job, const unbraid_model *model,
+                                   const unbraid_data *data, const unbraid_outputs *outputs) {
+    if (outputs->sources.values != NULL) {
+        UB_TRY(ub_unmix(job, model, data, outputs->sources));
+    }
+    if (outputs->states == NULL && outputs->posteriors.values == NULL &&
+        outputs->log_likelihood == NULL) {
+        return UNBRAID_OK;
+    }
+    return model->kind == UNBRAID_MODEL_COUPLED ? ub_coupled_decode(job, model, data, outputs)
+                                                : ub_independent_decode(job, model, data, outputs);
+}
+
+static const ub_model_type types[] = {
+    [UNBRAID_MODEL_AUTO] = {.name = "auto", .fit = ub_choose_and_fit},
+    [UNBRAID_MODEL_INDEPENDENT] = {.name = "independent",
+                                   .fit = ub_independent_fit,
+                                   .apply = apply_linear,
+                                   .clean = ub_linear_clean},
+    [UNBRAID_MODEL_FACTORIAL] = {.name = "factorial",
+                                 .fit = ub_factorial_fit,
+                                 .apply = ub_factorial_apply,
+                                 .clean = ub_clean_by_estimates},
+    [UNBRAID_MODEL_COUPLED] = {.name = "coupled",
+                               .fit = ub_coupled_fit,
+                               .apply = apply_linear,
+                               .clean = ub_linear_clean},
+};
+
+const ub_model_type *ub_model_type_of(unbraid_kind kind) {
+    return (size_t)kind < sizeof types / sizeof *types ? &types[kind] : NULL;
+}
+
+const char *unbraid_kind_name(unbraid_kind kind) {
+    return ub_model_type_of(kind) != NULL ? ub_model_type_of(kind)->name : NULL;
+}
