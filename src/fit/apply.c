@@ -1,5 +1,5 @@
-#include "fit/models.h"
 #include "model/check.h"
+#include "model/type.h"
 
 typedef struct {
     const unbraid_model *model;

@@ -1,6 +1,6 @@
-#include "fit/models.h"
 #include "fit/settings.h"
 #include "model/model.h"
+#include "model/type.h"
 
 static unbraid_status fit(ub_job *job, const unbraid_data *data, void *result) {
     unbraid_model **model = result;

@@ -6,7 +6,7 @@
 #include "base/data.h"
 #include "base/linalg.h"
 #include "base/memory.h"
-#include "fit/models.h"
+#include "model/type.h"
 
 /* A round is the work between two looks at the progress callback. */
 enum { CHUNK_VALUES = 1 << 14, LEAST_CHUNK = 128, CHUNKS_PER_ROUND = 1024 };

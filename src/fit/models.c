@@ -1,4 +1,4 @@
-#include "fit/models.h"
+#include "model/type.h"
 
 #include "coupled/coupled.h"
 #include "factorial/factorial.h"
@@ -28,7 +28,8 @@ static const ub_model_type types[] = {
     [UNBRAID_MODEL_FACTORIAL] = {.name = "factorial",
                                  .fit = ub_factorial_fit,
                                  .apply = ub_factorial_apply,
-                                 .clean = ub_clean_by_estimates},
+                                 .clean = ub_clean_by_estimates,
+                                 .underdetermined = true},
     [UNBRAID_MODEL_COUPLED] = {.name = "coupled",
                                .fit = ub_coupled_fit,
                                .apply = apply_linear,

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "model/check.h"
+#include "model/type.h"
 
 enum { MAX_RESTARTS = 10000 };
 
@@ -105,9 +106,10 @@ static unbraid_status settle_sources(unbraid_settings *settings, unbraid_error *
     return UNBRAID_OK;
 }
 
-/* What only the factorial model can do, or NULL. */
+/* What the settings ask for that the model cannot do, and the factorial one can; or NULL. */
 static const char *needs_factorial(const unbraid_settings *settings, size_t channels) {
-    if (settings->sources != UNBRAID_AUTO && (size_t)settings->sources > channels) {
+    if (settings->sources != UNBRAID_AUTO && (size_t)settings->sources > channels &&
+        !ub_model_type_of(settings->model)->underdetermined) {
         return "more sources than channels";
     }
     if (settings->algorithm > UNBRAID_ALGORITHM_EM) {
@@ -118,10 +120,10 @@ static const char *needs_factorial(const unbraid_settings *settings, size_t chan
 
 static unbraid_status settle_model(unbraid_settings *settings, size_t channels,
                                    unbraid_error *error) {
-    const char *need = needs_factorial(settings, channels);
     if (settings->model == UNBRAID_MODEL_AUTO && settings->init != NULL) {
         settings->model = settings->init->kind;
     }
+    const char *need = needs_factorial(settings, channels);
     if (settings->model == UNBRAID_MODEL_AUTO &&
         (need != NULL || (settings->fix & UNBRAID_FIX_NOISE))) {
         settings->model = UNBRAID_MODEL_FACTORIAL;
@@ -161,6 +163,39 @@ static unbraid_status settle_structure(unbraid_settings *settings, unbraid_error
     return UNBRAID_OK;
 }
 
+static unbraid_status check_refused(const unbraid_settings *settings, unbraid_error *error) {
+    const ub_model_type *type = ub_model_type_of(settings->model);
+    const struct {
+        const char *name;
+        unsigned flag;
+        bool given;
+    } uses[] = {
+        {"number of states", UB_SETTING_STATES, settings->states != NULL},
+        {"order", UB_SETTING_ORDER, settings->order != UNBRAID_AUTO},
+        {"number of iterations", UB_SETTING_ITERATIONS, settings->iterations != UNBRAID_AUTO},
+        {"tolerance", UB_SETTING_TOLERANCE, settings->tolerance != UNBRAID_AUTO},
+        {"restarts", UB_SETTING_RESTARTS, settings->restarts != UNBRAID_AUTO},
+        {"high-pass", UB_SETTING_HIGHPASS, settings->highpass != 0},
+        {"noise correction", UB_SETTING_NOISE_CORRECTION, settings->noise_correction == 1},
+        {"starting model", UB_SETTING_INIT, settings->init != NULL},
+        {"fixed parts", UB_SETTING_FIX, settings->fix != 0},
+    };
+    for (size_t i = 0; i < sizeof uses / sizeof *uses; i++) {
+        if (uses[i].given && (type->refuses & uses[i].flag)) {
+            return UB_FAIL(error, UNBRAID_BAD_SETTING, "the %s model takes no %s", type->name,
+                           uses[i].name);
+        }
+    }
+    const ub_model_type *start =
+        settings->init != NULL ? ub_model_type_of(settings->init->kind) : type;
+    if (start != type && (start->own_fields != NULL || type->own_fields != NULL)) {
+        return UB_FAIL(error, UNBRAID_BAD_MODEL,
+                       "the %s model cannot start from one of kind \"%s\"", type->name,
+                       start->name);
+    }
+    return UNBRAID_OK;
+}
+
 unbraid_status ub_settle_settings(unbraid_settings *settings, const unbraid_data *data,
                                   unbraid_error *error) {
     if (settings->states == NULL || settings->state_counts == 0) {
@@ -171,5 +206,6 @@ unbraid_status ub_settle_settings(unbraid_settings *settings, const unbraid_data
     UB_TRY(check_init(settings, data, error));
     UB_TRY(settle_sources(settings, error));
     UB_TRY(settle_model(settings, data->channels, error));
-    return settle_structure(settings, error);
+    UB_TRY(settle_structure(settings, error));
+    return check_refused(settings, error);
 }

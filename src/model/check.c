@@ -6,31 +6,21 @@
 
 #include "base/linalg.h"
 #include "base/memory.h"
+#include "model/type.h"
 
 #define BAD(error, ...) UB_FAIL((error), UNBRAID_BAD_MODEL, __VA_ARGS__)
 
-typedef enum { ANY, POSITIVE, NOT_NEGATIVE } sign_rule;
-
-/* An array and its name. `rows` is 0 for a vector. */
-typedef struct {
-    const char *owner; /* such as "sources[2].", or "" */
-    const char *name;
-    const double *values;
-    size_t rows;
-    size_t columns;
-} field;
-
-static unbraid_status check_values(field array, sign_rule rule, bool required,
-                                   unbraid_error *error) {
+unbraid_status ub_check_values(ub_named_array array, ub_sign_rule rule, bool required,
+                               unbraid_error *error) {
     if (array.values == NULL) {
         return required ? BAD(error, "the model lacks %s%s", array.owner, array.name) : UNBRAID_OK;
     }
     for (size_t i = 0; array.columns > 0 && i < ub_max(array.rows, 1) * array.columns; i++) {
         const double value = array.values[i];
-        const char *needed = !isfinite(value)                    ? "a finite number"
-                             : rule == POSITIVE && value <= 0    ? "above 0"
-                             : rule == NOT_NEGATIVE && value < 0 ? "0 or more"
-                                                                 : NULL;
+        const char *needed = !isfinite(value)                       ? "a finite number"
+                             : rule == UB_POSITIVE && value <= 0    ? "above 0"
+                             : rule == UB_NOT_NEGATIVE && value < 0 ? "0 or more"
+                                                                    : NULL;
         if (needed != NULL) {
             char row[32] = "";
             if (array.rows > 0) {
@@ -43,8 +33,9 @@ static unbraid_status check_values(field array, sign_rule rule, bool required,
     return UNBRAID_OK;
 }
 
-static unbraid_status check_probabilities(field array, bool required, unbraid_error *error) {
-    UB_TRY(check_values(array, NOT_NEGATIVE, required, error));
+static unbraid_status check_probabilities(ub_named_array array, bool required,
+                                          unbraid_error *error) {
+    UB_TRY(ub_check_values(array, UB_NOT_NEGATIVE, required, error));
     for (size_t row = 0; array.values != NULL && row < ub_max(array.rows, 1); row++) {
         double sum = 0;
         for (size_t k = 0; k < array.columns; k++) {
@@ -73,10 +64,11 @@ static unbraid_status check_chain(const char *owner, const unbraid_chain *chain,
                                   unbraid_error *error) {
     const size_t states = chain->states;
     UB_TRY(check_size(owner, "states", states, UNBRAID_MAX_STATES, error));
-    UB_TRY(check_probabilities((field){owner, "transitions", chain->transitions, states, states},
-                               complete, error));
-    return check_probabilities((field){owner, "initial", chain->initial, 0, states}, complete,
-                               error);
+    UB_TRY(check_probabilities(
+        (ub_named_array){owner, "transitions", chain->transitions, states, states}, complete,
+        error));
+    return check_probabilities((ub_named_array){owner, "initial", chain->initial, 0, states},
+                               complete, error);
 }
 
 static unbraid_status check_source(const unbraid_model *model, size_t index, bool complete,
@@ -95,11 +87,13 @@ static unbraid_status check_source(const unbraid_model *model, size_t index, boo
         return BAD(error, "sources[%zu] has a filter, which a factorial model cannot have", index);
     }
     UB_TRY(check_chain(owner, &source->chain, complete, error));
-    UB_TRY(check_values((field){owner, "means", source->means, 0, states}, ANY, complete, error));
-    UB_TRY(check_values((field){owner, "variances", source->variances, 0, states}, POSITIVE,
-                        complete && model->kind != UNBRAID_MODEL_COUPLED, error));
-    UB_TRY(check_values((field){owner, "filters", source->filters, states, states > 0 ? order : 0},
-                        ANY, complete && order > 0, error));
+    UB_TRY(ub_check_values((ub_named_array){owner, "means", source->means, 0, states}, UB_ANY_SIGN,
+                           complete, error));
+    UB_TRY(ub_check_values((ub_named_array){owner, "variances", source->variances, 0, states},
+                           UB_POSITIVE, complete && model->kind != UNBRAID_MODEL_COUPLED, error));
+    UB_TRY(ub_check_values(
+        (ub_named_array){owner, "filters", source->filters, states, states > 0 ? order : 0},
+        UB_ANY_SIGN, complete && order > 0, error));
     for (size_t k = 1; source->shared_filter && source->filters != NULL && k < states; k++) {
         for (size_t lag = 0; lag < order; lag++) {
             if (source->filters[k * order + lag] != source->filters[lag]) {
@@ -112,7 +106,7 @@ static unbraid_status check_source(const unbraid_model *model, size_t index, boo
 
 static unbraid_status check_covariance(const char *name, const double *matrix, size_t n,
                                        bool definite, unbraid_error *error) {
-    UB_TRY(check_values((field){"", name, matrix, n, n}, ANY, true, error));
+    UB_TRY(ub_check_values((ub_named_array){"", name, matrix, n, n}, UB_ANY_SIGN, true, error));
     for (size_t i = 0; i < n; i++) {
         if (matrix[i * n + i] < 0) {
             return BAD(error, "%s is not positive definite: [%zu][%zu] is negative", name, i, i);
@@ -197,15 +191,19 @@ static unbraid_status check_mixture(const unbraid_model *model, bool complete,
     const size_t m = model->channels;
     const size_t n = m > 0 ? model->sources : 0;
     const bool factorial = model->kind == UNBRAID_MODEL_FACTORIAL;
-    UB_TRY(check_values((field){"", "mixing", model->mixing, m, n}, ANY, complete, error));
-    UB_TRY(check_values((field){"", "unmixing", model->unmixing, n, n > 0 ? m : 0}, ANY, complete,
-                        error));
-    UB_TRY(check_values((field){"", "mean", model->mean, 0, m}, ANY, complete, error));
+    UB_TRY(ub_check_values((ub_named_array){"", "mixing", model->mixing, m, n}, UB_ANY_SIGN,
+                           complete, error));
+    UB_TRY(ub_check_values((ub_named_array){"", "unmixing", model->unmixing, n, n > 0 ? m : 0},
+                           UB_ANY_SIGN, complete, error));
+    UB_TRY(ub_check_values((ub_named_array){"", "mean", model->mean, 0, m}, UB_ANY_SIGN, complete,
+                           error));
     const bool prior = model->mixing_prior_mean != NULL || model->mixing_prior_variance != NULL;
-    UB_TRY(check_values((field){"mixing_prior.", "mean", model->mixing_prior_mean, m, n}, ANY,
-                        prior, error));
-    UB_TRY(check_values((field){"mixing_prior.", "variance", model->mixing_prior_variance, m, n},
-                        POSITIVE, prior, error));
+    UB_TRY(
+        ub_check_values((ub_named_array){"mixing_prior.", "mean", model->mixing_prior_mean, m, n},
+                        UB_ANY_SIGN, prior, error));
+    UB_TRY(ub_check_values(
+        (ub_named_array){"mixing_prior.", "variance", model->mixing_prior_variance, m, n},
+        UB_POSITIVE, prior, error));
     if (model->noise_covariance != NULL || (complete && factorial)) {
         /* The other models only record an estimate, which may be singular. */
         UB_TRY(check_covariance("noise_covariance", model->noise_covariance, m,
@@ -219,7 +217,7 @@ unbraid_status ub_model_check(const unbraid_model *model, bool complete, unbraid
         return BAD(error, "no model was given");
     }
     if (unbraid_kind_name(model->kind) == NULL || (complete && model->kind == UNBRAID_MODEL_AUTO)) {
-        return BAD(error, "model must be independent, factorial or coupled");
+        return BAD(error, "model must name a kind of model, such as independent");
     }
     UB_TRY(check_size("", "channels", model->channels, UNBRAID_MAX_CHANNELS, error));
     UB_TRY(check_size("", "sources", model->sources, UNBRAID_MAX_SOURCES, error));
@@ -228,6 +226,12 @@ unbraid_status ub_model_check(const unbraid_model *model, bool complete, unbraid
     }
     if (!isfinite(model->highpass) || model->highpass < 0) {
         return BAD(error, "highpass must be a number of Hz, not %g", model->highpass);
+    }
+    const ub_own_fields *own = ub_model_type_of(model->kind)->own_fields;
+    if (own != NULL) {
+        UB_TRY(ub_check_values((ub_named_array){"", "mean", model->mean, 0, model->channels},
+                               UB_ANY_SIGN, false, error));
+        return own->check(model, complete, error);
     }
     if (complete && (model->channels == 0 || model->sources == 0)) {
         return BAD(error, "the model lacks mixing");

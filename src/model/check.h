@@ -7,6 +7,21 @@
 /* How far from 1 probabilities may sum. */
 #define UB_SUM_TOLERANCE 1e-5
 
+typedef enum { UB_ANY_SIGN, UB_POSITIVE, UB_NOT_NEGATIVE } ub_sign_rule;
+
+/* `rows` is 0 for a vector. */
+typedef struct {
+    const char *owner; /* such as "sources[2].", or "" */
+    const char *name;
+    const double *values;
+    size_t rows;
+    size_t columns;
+} ub_named_array;
+
+/* Checks that the values are finite, and of the right sign. */
+unbraid_status ub_check_values(ub_named_array array, ub_sign_rule rule, bool required,
+                               unbraid_error *error);
+
 /* Checks the parts that are there. `complete` also demands all that unbraid_apply needs: a kind,
  * the mean, both matrices, every array of every source, and the noise covariance (`factorial`) or
  * the shared chain and its covariances (`coupled`). Uses BLAS, so call it inside a job. */

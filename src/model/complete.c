@@ -4,6 +4,7 @@
 #include "base/linalg.h"
 #include "model/check.h"
 #include "model/model.h"
+#include "model/type.h"
 
 /* Elimination is exact whatever the channels' units; least squares serves where it cannot. */
 static unbraid_status invert(size_t rows, size_t columns, const double *matrix, double *inverse,
@@ -89,7 +90,7 @@ static unbraid_status complete(unbraid_model *model, unbraid_error *error) {
         model->kind = implied_kind(model);
     }
     fill_if_missing(arena, &model->mean, model->channels, 0);
-    if (model->source == NULL) {
+    if (model->source == NULL && ub_model_type_of(model->kind)->own_fields == NULL) {
         model->source = UB_NEW(arena, model->sources, unbraid_source);
     }
     for (size_t i = 0; model->source != NULL && i < model->sources; i++) {

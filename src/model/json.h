@@ -32,6 +32,10 @@ typedef struct {
     char origin[96]; /* the field that set it */
 } ub_json_axis;
 
+static inline ub_json_axis ub_json_axis_of(size_t *size, size_t limit, const char *noun) {
+    return (ub_json_axis){.size = size, .limit = limit, .noun = noun};
+}
+
 #define UB_JSON_FAIL(reader, code, ...)                                                            \
     do {                                                                                           \
         if ((reader)->status == UNBRAID_OK) {                                                      \

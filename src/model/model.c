@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/type.h"
+
 typedef struct {
     unbraid_model model;
     ub_arena arena;
@@ -87,6 +89,10 @@ unbraid_source ub_source_copy(ub_arena *arena, const unbraid_source *source) {
 }
 
 size_t unbraid_model_chains(const unbraid_model *model) {
+    const ub_model_type *type = ub_model_type_of(model->kind);
+    if (type != NULL && type->own_fields != NULL) {
+        return 0;
+    }
     return model->kind == UNBRAID_MODEL_COUPLED ? 1 : model->sources;
 }
 

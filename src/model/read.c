@@ -6,21 +6,14 @@
 
 #include "base/linalg.h"
 #include "model/check.h"
-#include "model/json.h"
 #include "model/model.h"
+#include "model/type.h"
 
 /* The size of a model at the limits on channels and sources, with room to spare. */
 #define MAX_FILE_BYTES ((size_t)1 << 31U)
 
 /* What rounding to three digits can lose, as in 0.333, 0.333, 0.333. */
 #define ROUNDING 2.5e-3
-
-typedef struct {
-    unbraid_model *model;
-    ub_json_object top;
-    ub_json_axis channels;
-    ub_json_axis sources;
-} model_file;
 
 static const char *kind_name(unsigned value) {
     return unbraid_kind_name(value);
@@ -38,11 +31,7 @@ static const char *form_name(unsigned value) {
     return unbraid_form_name(value);
 }
 
-static ub_json_axis axis_of(size_t *size, size_t limit, const char *noun) {
-    return (ub_json_axis){.size = size, .limit = limit, .noun = noun};
-}
-
-static ub_json_object open_part(model_file *file, const char *key) {
+static ub_json_object open_part(ub_model_file *file, const char *key) {
     return ub_json_open(file->top.reader, ub_json_take(&file->top, key), key);
 }
 
@@ -61,7 +50,7 @@ static void undo_rounding(double *probabilities, size_t rows, size_t states) {
 }
 
 static ub_json_axis read_chain(ub_json_object *object, unbraid_chain *chain) {
-    ub_json_axis states = axis_of(&chain->states, UNBRAID_MAX_STATES, "states");
+    ub_json_axis states = ub_json_axis_of(&chain->states, UNBRAID_MAX_STATES, "states");
     ub_json_size(object, "states", &states);
     chain->initial = UB_JSON_ARRAY(object, "initial", &states);
     chain->transitions = UB_JSON_ARRAY(object, "transitions", &states, &states);
@@ -72,7 +61,7 @@ static ub_json_axis read_chain(ub_json_object *object, unbraid_chain *chain) {
 
 static void read_source(ub_json_object *object, unbraid_source *source) {
     ub_json_axis states = read_chain(object, &source->chain);
-    ub_json_axis lags = axis_of(&source->order, UNBRAID_MAX_ORDER, "lags");
+    ub_json_axis lags = ub_json_axis_of(&source->order, UNBRAID_MAX_ORDER, "lags");
     source->means = UB_JSON_ARRAY(object, "means", &states);
     source->variances = UB_JSON_ARRAY(object, "variances", &states);
     ub_json_size(object, "order", &lags);
@@ -94,7 +83,7 @@ static void read_source(ub_json_object *object, unbraid_source *source) {
     }
 }
 
-static void read_sources(model_file *file) {
+static void read_sources(ub_model_file *file) {
     if (!json_is_array(json_object_get(file->top.json, "sources"))) {
         ub_json_size(&file->top, "sources", &file->sources);
         return;
@@ -115,7 +104,7 @@ static void read_sources(model_file *file) {
     json_decref(list);
 }
 
-static void read_prior(model_file *file) {
+static void read_prior(ub_model_file *file) {
     unbraid_model *model = file->model;
     ub_json_object prior = open_part(file, "mixing_prior");
     model->mixing_prior_mean = UB_JSON_ARRAY(&prior, "mean", &file->channels, &file->sources);
@@ -133,7 +122,7 @@ static void read_prior(model_file *file) {
     ub_json_close(&prior);
 }
 
-static void read_coupling(model_file *file) {
+static void read_coupling(ub_model_file *file) {
     unbraid_model *model = file->model;
     ub_json_object chain = open_part(file, "shared_chain");
     ub_json_axis states = read_chain(&chain, &model->shared_chain);
@@ -146,12 +135,23 @@ static void read_coupling(model_file *file) {
         UB_JSON_ARRAY(&file->top, "covariances", &states, &file->sources, &file->sources);
 }
 
-static void read_fit(model_file *file) {
+static void read_mixture(ub_model_file *file) {
+    unbraid_model *model = file->model;
+    read_sources(file);
+    model->mixing = UB_JSON_ARRAY(&file->top, "mixing", &file->channels, &file->sources);
+    model->unmixing = UB_JSON_ARRAY(&file->top, "unmixing", &file->sources, &file->channels);
+    model->noise_covariance =
+        UB_JSON_ARRAY(&file->top, "noise_covariance", &file->channels, &file->channels);
+    read_prior(file);
+    read_coupling(file);
+}
+
+static void read_fit(ub_model_file *file) {
     unbraid_fit_info *fit = &file->model->fit;
     ub_json_object object = open_part(file, "fit");
-    ub_json_axis notes = axis_of(&fit->note_count, SIZE_MAX, "notes");
-    ub_json_axis glitches = axis_of(&fit->glitch_count, SIZE_MAX, "glitches");
-    ub_json_axis history = axis_of(&fit->history_length, SIZE_MAX, "iterations");
+    ub_json_axis notes = ub_json_axis_of(&fit->note_count, SIZE_MAX, "notes");
+    ub_json_axis glitches = ub_json_axis_of(&fit->glitch_count, SIZE_MAX, "glitches");
+    ub_json_axis history = ub_json_axis_of(&fit->history_length, SIZE_MAX, "iterations");
     fit->outcome = ub_json_choice(&object, "status", outcome_name);
     fit->algorithm = ub_json_choice(&object, "algorithm", algorithm_name);
     fit->iterations = ub_json_count(&object, "iterations");
@@ -169,9 +169,9 @@ static void read_fit(model_file *file) {
 
 static unbraid_status read_model(json_t *json, unbraid_model *model, unbraid_error *error) {
     ub_json_reader reader = {.arena = ub_model_arena(model), .error = error};
-    model_file file = {model, ub_json_open(&reader, json, NULL),
-                       axis_of(&model->channels, UNBRAID_MAX_CHANNELS, "channels"),
-                       axis_of(&model->sources, UNBRAID_MAX_SOURCES, "sources")};
+    ub_model_file file = {model, ub_json_open(&reader, json, NULL),
+                          ub_json_axis_of(&model->channels, UNBRAID_MAX_CHANNELS, "channels"),
+                          ub_json_axis_of(&model->sources, UNBRAID_MAX_SOURCES, "sources")};
     ub_json_object *top = &file.top;
     const double format = ub_json_number(top, "format", UB_MODEL_FORMAT);
     if (format != UB_MODEL_FORMAT) {
@@ -184,13 +184,13 @@ static unbraid_status read_model(json_t *json, unbraid_model *model, unbraid_err
     model->rate = ub_json_number(top, "rate", 0);
     model->highpass = ub_json_number(top, "highpass", 0);
     model->mean = UB_JSON_ARRAY(top, "mean", &file.channels);
-    read_sources(&file);
-    model->mixing = UB_JSON_ARRAY(top, "mixing", &file.channels, &file.sources);
-    model->unmixing = UB_JSON_ARRAY(top, "unmixing", &file.sources, &file.channels);
-    model->noise_covariance =
-        UB_JSON_ARRAY(top, "noise_covariance", &file.channels, &file.channels);
-    read_prior(&file);
-    read_coupling(&file);
+    const ub_own_fields *own = ub_model_type_of(model->kind)->own_fields;
+    if (own != NULL) {
+        ub_json_size(top, "sources", &file.sources);
+        own->read(&file);
+    } else {
+        read_mixture(&file);
+    }
     read_fit(&file);
     ub_json_close(top);
     if (reader.arena->failed) {

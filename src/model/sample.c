@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "model/check.h"
 #include "model/model.h"
+#include "model/type.h"
 
 enum { BLOCK = 256, CHUNK_VALUES = 1 << 18, HISTORY = UNBRAID_MAX_ORDER };
 
@@ -217,6 +218,10 @@ static unbraid_status factor_noise(size_t m, double *matrix, double *scratch,
 static unbraid_status run(sampler *self, size_t samples, ub_arena *arena, ub_job *job) {
     const unbraid_model *model = self->model;
     UB_TRY(ub_model_check(model, true, job->error));
+    if (ub_model_type_of(model->kind)->own_fields != NULL) {
+        return UB_FAIL(job->error, UNBRAID_BAD_MODEL, "a %s model cannot be simulated",
+                       unbraid_kind_name(model->kind));
+    }
     const size_t m = model->channels;
     const size_t n = model->sources;
     self->seed = job->settings.seed;
