@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_executable(unbraid_cli ${sources})
+add_executable(unbraid_cli ${sources} ../src/platform/posix/program.c)
 target_include_directories(unbraid_cli PRIVATE .)
 # Whole archives, so that a name defined in both is an error and not a silent choice.
 target_link_libraries(unbraid_cli PRIVATE -Wl,--whole-archive unbraid_formats unbraid_static

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <strings.h>
 
 #include "describe.h"
 #include "files/map.h"
+#include "platform/program.h"
 
 bool has_extension(const char *path, const char *extension) {
     return strcasecmp(ub_extension(path), extension) == 0;
@@ -39,7 +39,7 @@ static unbraid_status parse_model(session *self, const char *path, FILE *file,
 }
 
 unbraid_status read_model(session *self, const char *path, unbraid_model **model) {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
+    FILE *file = strcmp(path, "-") == 0 ? stdin : ub_os_fopen(path);
     if (file == NULL) {
         return system_failure(self, "read", path);
     }
@@ -110,33 +110,42 @@ const char *named_after(session *self, const char *input, const char *ending) {
 
 const char *folder_name(session *self, const char *path) {
     size_t length = strlen(path);
-    while (length > 1 && path[length - 1] == '/') {
+    while (length > 1 && ub_is_separator(path[length - 1]) && path[length - 2] != ':') {
         length--;
     }
     return text(self, "%.*s", (int)length, path);
 }
 
 static void remove_if_empty(void *path) {
-    rmdir(path);
+    ub_os_remove_folder(path);
+}
+
+static bool ends_name(const char *path, size_t length) {
+    return path[length] == '\0' || ub_is_separator(path[length]);
 }
 
 unbraid_status make_folder(session *self, const char *path) {
     if (strcmp(path, "-") == 0) {
         return UB_FAIL(self->error, UNBRAID_BAD_SETTING, "-o must name a folder here");
     }
-    for (size_t end = 1; end <= strlen(path); end++) {
-        if (path[end] == '/' || path[end] == '\0') {
+    /* From the deepest folder that exists: what is above it, such as a server, may be no folder. */
+    size_t present = strlen(path);
+    while (present > 0 &&
+           !(ends_name(path, present) && ub_os_exists(text(self, "%.*s", (int)present, path)))) {
+        present--;
+    }
+    for (size_t end = present + 1; end <= strlen(path); end++) {
+        if (ends_name(path, end)) {
             char *part = (char *)text(self, "%.*s", (int)end, path);
             UB_TRY(check_memory(self));
-            if (mkdir(part, 0777) == 0) {
+            if (ub_os_make_folder(part)) {
                 UB_TRY(hold(self, part, remove_if_empty));
             } else if (errno != EEXIST) {
                 return system_failure(self, "make the folder", part);
             }
         }
     }
-    struct stat folder;
-    if (stat(path, &folder) != 0 || !S_ISDIR(folder.st_mode)) {
+    if (!ub_os_is_folder(path)) {
         return UB_FAIL(self->error, UNBRAID_BAD_DATA, "%s is not a folder", path);
     }
     return UNBRAID_OK;
@@ -149,9 +158,9 @@ static bool is_stdout(const char *path) {
 /* `fit -o *.edf` would take the first recording as the output. */
 unbraid_status check_text_output(session *self, const char *path, const char *extension) {
     UB_TRY(ub_batch_check(&self->batch, path, self->error));
-    struct stat file;
-    if (!is_stdout(path) && !has_extension(path, extension) && stat(path, &file) == 0 &&
-        S_ISREG(file.st_mode) && file.st_size > 0) {
+    ub_file_facts file;
+    if (!is_stdout(path) && !has_extension(path, extension) && ub_os_stat(path, &file) &&
+        file.regular && file.size > 0) {
         return UB_FAIL(self->error, UNBRAID_BAD_SETTING,
                        "%s exists and is not a .%s file, so it is not replaced", path, extension);
     }
@@ -169,7 +178,7 @@ static unbraid_status announce(session *self, const char *path) {
                        "standard output can take only one file, or --json");
     }
     self->uses_stdout = true;
-    self->bar.enabled &= !isatty(STDOUT_FILENO);
+    self->bar.enabled &= !ub_os_is_terminal(UB_STDOUT);
     progress_clear(&self->bar);
     return UNBRAID_OK;
 }

@@ -1,4 +1,5 @@
 #include "files.h"
+#include "platform/program.h"
 #include "process.h"
 #include "summary.h"
 
@@ -28,7 +29,7 @@ static unbraid_status run(session *self) {
 }
 
 int main(int argc, char **argv) {
-    process_begin();
+    ub_os_begin_program(&argc, &argv);
     unbraid_error error = {0};
     session self = {.error = &error};
     const arguments *asked = &self.arguments;

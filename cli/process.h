@@ -1,11 +1,8 @@
-/* What the program changes about its own process, and a library may not. */
+/* Requests to stop, and the clock. */
 #ifndef CLI_PROCESS_H
 #define CLI_PROCESS_H
 
 #include "base/status.h"
-
-/* Call this first. */
-void process_begin(void);
 
 /* From now on the first SIGINT or SIGTERM only asks to stop, and a second ends the process. */
 void catch_interrupts(void);

@@ -1,9 +1,9 @@
 #include "progress.h"
 
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
+#include "platform/files.h"
+#include "platform/program.h"
 #include "process.h"
 
 /* Work that ends at once shows no bar. */
@@ -13,14 +13,14 @@
 enum { CELLS = 24, LINE_BYTES = 160 };
 
 progress_bar progress_begin(bool wanted) {
-    return (progress_bar){.enabled = wanted && isatty(STDERR_FILENO),
+    return (progress_bar){.enabled = wanted && ub_os_is_terminal(UB_STDERR),
                           .next_draw = seconds_now() + FIRST_DRAW_SECONDS};
 }
 
 /* A line that wrapped could not be drawn over. */
 static int usable_columns(void) {
-    struct winsize size = {0};
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : 79;
+    const int columns = ub_os_terminal_columns(UB_STDERR);
+    return columns > 0 ? columns - 1 : 79;
 }
 
 bool progress_show(const unbraid_progress *progress, void *bar) {

@@ -29,7 +29,7 @@ unbraid_status hold(session *self, void *thing, void (*release)(void *));
 unbraid_status hold_model(session *self, unbraid_model *model);
 
 /* Text that lasts as long as the session. "" when out of memory, which check_memory then tells. */
-const char *text(session *self, const char *format, ...) __attribute__((format(printf, 2, 3)));
+const char *text(session *self, const char *format, ...) UB_PRINTF(2, 3);
 unbraid_status check_memory(session *self);
 
 /* Puts "`path`: " before the message of a failure, and passes the status on. */

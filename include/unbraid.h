@@ -17,7 +17,12 @@
 extern "C" {
 #endif
 
+/* On Windows the build lists these functions for the linker. */
+#ifdef _WIN32
+#define UNBRAID_API
+#else
 #define UNBRAID_API __attribute__((visibility("default")))
+#endif
 
 #define UNBRAID_MAX_CHANNELS 4096
 #define UNBRAID_MAX_SOURCES 4096
@@ -40,8 +45,9 @@ typedef enum {
     UNBRAID_TOO_LARGE, /* past a stated limit */
     UNBRAID_NO_MEMORY,
     UNBRAID_NUMERICAL,
-    UNBRAID_CANCELLED,  /* the progress callback stopped a call that had no result yet */
-    UNBRAID_READ_FAILED /* a recording's `read` returned false */
+    UNBRAID_CANCELLED,       /* the progress callback stopped a call that had no result yet */
+    UNBRAID_READ_FAILED,     /* a recording's `read` returned false */
+    UNBRAID_BAD_INSTALLATION /* a library that the call needs is missing, or cannot be used */
 } unbraid_status;
 
 /* Filled when a call fails. Every `error` argument may be NULL. */

@@ -25,7 +25,7 @@ set_target_properties(unbraid_native PROPERTIES OUTPUT_NAME _native SUFFIX .abi3
 # The version tells this copy from others that share a prefix under other Pythons.
 set(UNBRAID_WHEEL_PROGRAMS unbraid/programs-${PROJECT_VERSION})
 set(UNBRAID_WHEEL_PROGRAMS ${UNBRAID_WHEEL_PROGRAMS} PARENT_SCOPE)
-add_executable(unbraid_launcher native/launcher.c)
+add_executable(unbraid_launcher ../src/platform/posix/launcher.c)
 target_compile_definitions(unbraid_launcher PRIVATE PROGRAM="${UNBRAID_WHEEL_PROGRAMS}/unbraid")
 set_target_properties(unbraid_launcher PROPERTIES OUTPUT_NAME unbraid
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)

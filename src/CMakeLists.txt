@@ -1,4 +1,4 @@
-pkg_check_modules(CORE REQUIRED IMPORTED_TARGET openblas sleef jansson kissfft-float)
+pkg_check_modules(CORE REQUIRED IMPORTED_TARGET openblas jansson kissfft-float)
 
 # What the library's own sources, and the tests of its parts, compile and link with.
 add_library(unbraid_internal INTERFACE)
@@ -8,7 +8,7 @@ target_link_libraries(unbraid_internal INTERFACE PkgConfig::CORE Threads::Thread
 
 file(GLOB_RECURSE plain_sources CONFIGURE_DEPENDS *.c)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS *.simd.c)
-list(FILTER plain_sources EXCLUDE REGEX "\\.simd\\.c$")
+list(FILTER plain_sources EXCLUDE REGEX "\\.simd\\.c$|/platform/(windows/|posix/(program|launcher))")
 
 add_library(unbraid_plain OBJECT ${plain_sources})
 target_link_libraries(unbraid_plain PRIVATE unbraid_internal)

@@ -1,15 +1,9 @@
 #include <math.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "columns.h"
 #include "commands/commands.h"
 #include "files.h"
-
-static bool is_folder(const char *path) {
-    struct stat file;
-    return stat(path, &file) == 0 && S_ISDIR(file.st_mode);
-}
+#include "platform/files.h"
 
 /* The newest file with this stem, as an earlier run may have left another format; or NULL. */
 static const char *find_output(session *self, const char *folder, const char *stem) {
@@ -17,10 +11,8 @@ static const char *find_output(session *self, const char *folder, const char *st
     double newest_time = -INFINITY;
     for (unsigned i = 0; output_formats(i) != NULL; i++) {
         const char *path = text(self, "%s/%s.%s", folder, stem, output_formats(i));
-        struct stat file;
-        const double time = stat(path, &file) == 0
-                                ? (double)file.st_mtim.tv_sec + 1e-9 * (double)file.st_mtim.tv_nsec
-                                : NAN;
+        ub_file_facts file;
+        const double time = ub_os_stat(path, &file) ? file.modified : NAN;
         if (time > newest_time) {
             newest = path;
             newest_time = time;
@@ -69,12 +61,12 @@ static unbraid_status read_states(session *self, const char *path, unbraid_separ
 
 /* Leaves `sources` empty if there is a model and no sources. */
 static unbraid_status read_side(session *self, const char *path, unbraid_separation *side) {
-    const bool folder = is_folder(path);
+    const bool folder = ub_os_is_folder(path);
     if (!folder && !has_extension(path, "json")) {
         return read_columns(self, path, "source*", &side->sources);
     }
     const char *model_path = folder ? text(self, "%s/model.json", path) : path;
-    if (!folder || access(model_path, F_OK) == 0) {
+    if (!folder || ub_os_exists(model_path)) {
         unbraid_model *model = NULL;
         UB_TRY(read_whole_model(self, model_path, &model));
         side->model = model;

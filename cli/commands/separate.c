@@ -1,8 +1,7 @@
-#include <unistd.h>
-
 #include "columns.h"
 #include "commands/commands.h"
 #include "files.h"
+#include "platform/files.h"
 
 /* Each staged file is an open descriptor, of which a process may have as few as 256. */
 enum { MOST_PLAYABLE = 64 };
@@ -20,7 +19,7 @@ static unbraid_status write_playable(application *work, const char *folder, cons
         UB_TRY(write_one_source(work, i, playable_path(self, folder, i, extension)));
     }
     const char *next = playable_path(self, folder, count, extension);
-    if (access(next, F_OK) == 0) {
+    if (ub_os_exists(next)) {
         remark(self, "warnings",
                text(self, "%s and those after it are from an earlier run.", next));
     }
@@ -67,7 +66,7 @@ unbraid_status run_separate(session *self) {
     if (!asked->no_report) {
         return write_report(&work, &references, model_path, page);
     }
-    if (access(page, F_OK) == 0) {
+    if (ub_os_exists(page)) {
         remark(self, "warnings", text(self, "%s is from an earlier run.", page));
     }
     return UNBRAID_OK;

@@ -1,5 +1,4 @@
 #include <math.h>
-#include <sys/stat.h>
 
 #include "audio/audio.h"
 #include "modules/load.h"
@@ -21,8 +20,8 @@ typedef struct {
 } encoder;
 
 static sf_count_t length_of(void *context) {
-    struct stat file;
-    return fstat(((ub_staged *)context)->descriptor, &file) == 0 ? file.st_size : -1;
+    ub_file_facts file;
+    return ub_os_stat_open(((ub_staged *)context)->descriptor, &file) ? (sf_count_t)file.size : -1;
 }
 
 static sf_count_t seek(sf_count_t offset, int whence, void *context) {

@@ -3,6 +3,7 @@
 #define UB_BATCH_H
 
 #include "formats.h"
+#include "platform/files.h"
 
 /* A file that has no name yet, or a hidden one. The first failure to write is remembered. */
 typedef struct ub_staged {

@@ -1,14 +1,9 @@
 #include "files/map.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -19,11 +14,6 @@
 
 /* Reading past a mapped file's end goes unnoticed within its last page, unless that is marked. */
 enum { SMALLEST_PAGE = 4096 };
-
-const char *ub_file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash != NULL ? slash + 1 : path;
-}
 
 const char *ub_extension(const char *path) {
     const char *dot = strrchr(ub_file_name(path), '.');
@@ -38,7 +28,7 @@ const char *ub_with_extension(ub_arena *arena, const char *path, const char *ext
 
 static void unmap(void *start, size_t size) {
     ASAN_UNPOISON_MEMORY_REGION((char *)start + size, -size % SMALLEST_PAGE);
-    munmap(start, size);
+    ub_os_unmap(start, size);
 }
 
 /* These two return 0 or an errno value. */
@@ -46,7 +36,7 @@ static void unmap(void *start, size_t size) {
 static int read_stream(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
     char *start = NULL;
     size_t size = 0, capacity = 0;
-    for (ssize_t got = 1; got != 0; size += got > 0 ? (size_t)got : 0) {
+    for (int64_t got = 1; got != 0; size += got > 0 ? (size_t)got : 0) {
         if (size == capacity) {
             capacity = ub_max(2 * capacity, 1 << 16);
             char *larger = realloc(start, capacity);
@@ -56,8 +46,8 @@ static int read_stream(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
             }
             start = larger;
         }
-        got = read(descriptor, start + size, capacity - size);
-        if (got < 0 && errno != EINTR) {
+        got = ub_os_read(descriptor, start + size, capacity - size);
+        if (got < 0) {
             const int cause = errno;
             free(start);
             return cause;
@@ -68,14 +58,14 @@ static int read_stream(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
 }
 
 static int map_descriptor(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
-    struct stat file;
-    if (fstat(descriptor, &file) != 0) {
+    ub_file_facts file;
+    if (!ub_os_stat_open(descriptor, &file)) {
         return errno;
     }
-    const size_t size = (size_t)file.st_size;
-    const bool whole = S_ISREG(file.st_mode) && size > 0 && lseek(descriptor, 0, SEEK_CUR) == 0;
-    void *start = whole ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
-    if (start == MAP_FAILED) {
+    const size_t size = file.size;
+    const bool whole = file.regular && size > 0 && ub_os_seek(descriptor, 0, SEEK_CUR) == 0;
+    void *start = whole ? ub_os_map(descriptor, size) : NULL;
+    if (start == NULL) {
         return whole && errno == ENOMEM ? ENOMEM : read_stream(holdings, descriptor, bytes);
     }
     *bytes = (ub_bytes){start, size};
@@ -86,11 +76,11 @@ static int map_descriptor(ub_holdings *holdings, int descriptor, ub_bytes *bytes
 unbraid_status ub_map_file(const ub_input *input, const char *path, ub_bytes *bytes) {
     ub_recording *recording = input->recording;
     const bool standard = strcmp(path, "-") == 0;
-    const int descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    const int descriptor = standard ? UB_STDIN : ub_os_open_to_read(path);
     const int cause =
         descriptor < 0 ? errno : map_descriptor(recording->holdings, descriptor, bytes);
     if (!standard && descriptor >= 0) {
-        close(descriptor);
+        ub_os_close(descriptor);
     }
     if (cause != 0) {
         return UB_FAIL(input->error, cause == ENOMEM ? UNBRAID_NO_MEMORY : UNBRAID_BAD_DATA,
@@ -104,22 +94,31 @@ unbraid_status ub_map_file(const ub_input *input, const char *path, ub_bytes *by
     return UNBRAID_OK;
 }
 
-const char *ub_find_beside(const ub_input *input, const char *name) {
+typedef struct {
+    ub_arena *arena;
+    const char *name; /* as it was asked for, then as the folder spells it */
+} search;
+
+static void match_any_case(const char *name, void *context) {
+    search *wanted = context;
+    if (strcasecmp(name, wanted->name) == 0) {
+        wanted->name = ub_print(wanted->arena, "%s", name);
+    }
+}
+
+static const char *path_beside(const ub_input *input, const char *name) {
     const int folder_length = (int)(ub_file_name(input->path) - input->path);
-    const char *path = ub_print(input->arena, "%.*s%s", folder_length, input->path, name);
-    DIR *folder = access(path, F_OK) == 0
-                      ? NULL
-                      : opendir(ub_print(input->arena, "%.*s.", folder_length, input->path));
-    for (const struct dirent *entry = NULL; folder != NULL && (entry = readdir(folder)) != NULL;) {
-        if (strcasecmp(entry->d_name, name) == 0) {
-            path = ub_print(input->arena, "%.*s%s", folder_length, input->path, entry->d_name);
-        }
+    return ub_print(input->arena, "%.*s%s", folder_length, input->path, name);
+}
+
+const char *ub_find_beside(const ub_input *input, const char *name) {
+    search wanted = {input->arena, name};
+    if (!ub_os_exists(path_beside(input, name))) {
+        ub_os_list_folder(path_beside(input, "."), match_any_case, &wanted);
     }
-    if (folder != NULL) {
-        closedir(folder);
-    }
-    struct stat file;
-    return stat(path, &file) == 0 && S_ISREG(file.st_mode) ? path : NULL;
+    const char *path = path_beside(input, wanted.name);
+    ub_file_facts file;
+    return ub_os_stat(path, &file) && file.regular ? path : NULL;
 }
 
 unbraid_status ub_map_companion(const ub_input *input, const char *field, const char *name,

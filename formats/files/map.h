@@ -2,6 +2,7 @@
 #ifndef UB_MAP_H
 #define UB_MAP_H
 
+#include "platform/files.h"
 #include "recording/recording.h"
 
 /* Maps a file, or reads a pipe to its end, and lists it among the recording's files. */
@@ -18,9 +19,6 @@ unbraid_status ub_map_companion(const ub_input *input, const char *field, const 
 
 /* What follows the last dot of the file's name, or "". */
 const char *ub_extension(const char *path);
-
-/* What follows the last slash. */
-const char *ub_file_name(const char *path);
 
 /* The path with another extension. */
 const char *ub_with_extension(ub_arena *arena, const char *path, const char *extension);

@@ -54,8 +54,7 @@ bool ub_hold_memory(ub_holdings *holdings, void *from_malloc);
 void ub_holdings_release(ub_holdings *holdings);
 
 /* Formatted text in the arena; "" when memory runs out. */
-const char *ub_print(ub_arena *arena, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+const char *ub_print(ub_arena *arena, const char *format, ...) UB_PRINTF(2, 3);
 
 /* Makes room for item `count` of a list that was only ever grown by this call, and returns the
  * list; or NULL when memory runs out. */

@@ -30,7 +30,8 @@ unbraid_status ub_job_begin(ub_job *job, const unbraid_settings *settings, unbra
     }
     size_t threads = asked == UNBRAID_AUTO ? ub_default_threads() : (size_t)asked;
     UB_TRY(ub_blas_reserve(&threads, error));
-    job->pool = ub_pool_create(ub_blas_enter() ? threads : 1);
+    UB_TRY(ub_blas_enter(error));
+    job->pool = ub_pool_create(threads);
     if (job->pool == NULL) {
         ub_blas_leave();
         return UB_NO_MEMORY(error);

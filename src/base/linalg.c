@@ -1,31 +1,35 @@
 /* LAPACK is column-major, so it sees the transpose of each matrix here. */
 #include "base/linalg.h"
 
-#include <cblas.h>
 #include <math.h>
 #include <string.h>
 
+#include "base/blas.h"
 #include "base/memory.h"
 
 /* The trailing size_t arguments are Fortran's hidden string lengths. */
-void dpotrf_(const char *triangle, const int *n, double *a, const int *stride, int *info, size_t);
-void dpotri_(const char *triangle, const int *n, double *a, const int *stride, int *info, size_t);
-void dpotrs_(const char *triangle, const int *n, const int *count, const double *a,
-             const int *a_stride, double *b, const int *b_stride, int *info, size_t);
-void dlasrt_(const char *order, const int *n, double *values, int *info, size_t);
-void dgetrf_(const int *rows, const int *columns, double *a, const int *stride, int *pivots,
-             int *info);
-void dgesv_(const int *n, const int *count, double *a, const int *a_stride, int *pivots, double *b,
-            const int *b_stride, int *info);
-void dsyevd_(const char *job, const char *triangle, const int *n, double *a, const int *stride,
-             double *values, double *work, const int *work_size, int *integers,
-             const int *integer_size, int *info, size_t, size_t);
-void dgeev_(const char *left_job, const char *right_job, const int *n, double *a, const int *stride,
-            double *real, double *imaginary, double *left, const int *left_stride, double *right,
-            const int *right_stride, double *work, const int *work_size, int *info, size_t, size_t);
-void dgelss_(const int *rows, const int *columns, const int *count, double *a, const int *a_stride,
-             double *b, const int *b_stride, double *singular, const double *cutoff, int *rank,
-             double *work, const int *work_size, int *info);
+void UB_BLAS_NAME(dpotrf_)(const char *triangle, const int *n, double *a, const int *stride,
+                           int *info, size_t);
+void UB_BLAS_NAME(dpotri_)(const char *triangle, const int *n, double *a, const int *stride,
+                           int *info, size_t);
+void UB_BLAS_NAME(dpotrs_)(const char *triangle, const int *n, const int *count, const double *a,
+                           const int *a_stride, double *b, const int *b_stride, int *info, size_t);
+void UB_BLAS_NAME(dlasrt_)(const char *order, const int *n, double *values, int *info, size_t);
+void UB_BLAS_NAME(dgetrf_)(const int *rows, const int *columns, double *a, const int *stride,
+                           int *pivots, int *info);
+void UB_BLAS_NAME(dgesv_)(const int *n, const int *count, double *a, const int *a_stride,
+                          int *pivots, double *b, const int *b_stride, int *info);
+void UB_BLAS_NAME(dsyevd_)(const char *job, const char *triangle, const int *n, double *a,
+                           const int *stride, double *values, double *work, const int *work_size,
+                           int *integers, const int *integer_size, int *info, size_t, size_t);
+void UB_BLAS_NAME(dgeev_)(const char *left_job, const char *right_job, const int *n, double *a,
+                          const int *stride, double *real, double *imaginary, double *left,
+                          const int *left_stride, double *right, const int *right_stride,
+                          double *work, const int *work_size, int *info, size_t, size_t);
+void UB_BLAS_NAME(dgelss_)(const int *rows, const int *columns, const int *count, double *a,
+                           const int *a_stride, double *b, const int *b_stride, double *singular,
+                           const double *cutoff, int *rank, double *work, const int *work_size,
+                           int *info);
 
 static CBLAS_TRANSPOSE first(ub_transposes transposes) {
     return transposes == UB_TN || transposes == UB_TT ? CblasTrans : CblasNoTrans;
@@ -43,17 +47,17 @@ static int stride(size_t length) {
 void ub_sgemm(ub_transposes transposes, size_t rows, size_t columns, size_t inner, float scale,
               const float *a, size_t a_stride, const float *b, size_t b_stride, float keep,
               float *c, size_t c_stride) {
-    cblas_sgemm(CblasRowMajor, first(transposes), second(transposes), (int)rows, (int)columns,
-                (int)inner, scale, a, stride(a_stride), b, stride(b_stride), keep, c,
-                stride(c_stride));
+    UB_BLAS(cblas_sgemm, CblasRowMajor, first(transposes), second(transposes), (int)rows,
+            (int)columns, (int)inner, scale, a, stride(a_stride), b, stride(b_stride), keep, c,
+            stride(c_stride));
 }
 
 void ub_dgemm(ub_transposes transposes, size_t rows, size_t columns, size_t inner, double scale,
               const double *a, size_t a_stride, const double *b, size_t b_stride, double keep,
               double *c, size_t c_stride) {
-    cblas_dgemm(CblasRowMajor, first(transposes), second(transposes), (int)rows, (int)columns,
-                (int)inner, scale, a, stride(a_stride), b, stride(b_stride), keep, c,
-                stride(c_stride));
+    UB_BLAS(cblas_dgemm, CblasRowMajor, first(transposes), second(transposes), (int)rows,
+            (int)columns, (int)inner, scale, a, stride(a_stride), b, stride(b_stride), keep, c,
+            stride(c_stride));
 }
 
 void ub_multiply(ub_transposes transposes, size_t rows, size_t columns, size_t inner,
@@ -63,13 +67,13 @@ void ub_multiply(ub_transposes transposes, size_t rows, size_t columns, size_t i
 }
 
 void ub_ssyrk(size_t n, size_t inner, const float *a, size_t a_stride, float keep, float *c) {
-    cblas_ssyrk(CblasRowMajor, CblasLower, CblasNoTrans, (int)n, (int)inner, 1, a, stride(a_stride),
-                keep, c, stride(n));
+    UB_BLAS(cblas_ssyrk, CblasRowMajor, CblasLower, CblasNoTrans, (int)n, (int)inner, 1, a,
+            stride(a_stride), keep, c, stride(n));
 }
 
 void ub_dsyrk_columns(size_t n, size_t inner, const double *a, double keep, double *c) {
-    cblas_dsyrk(CblasRowMajor, CblasLower, CblasTrans, (int)n, (int)inner, 1, a, stride(n), keep, c,
-                stride(n));
+    UB_BLAS(cblas_dsyrk, CblasRowMajor, CblasLower, CblasTrans, (int)n, (int)inner, 1, a, stride(n),
+            keep, c, stride(n));
 }
 
 bool ub_column_is_zero(size_t rows, size_t columns, const double *a, size_t column) {
@@ -96,7 +100,10 @@ void ub_identity(size_t n, double *a) {
 }
 
 double ub_dot(size_t count, const double *a, const double *b) {
-    return cblas_ddot((int)count, a, 1, b, 1);
+    const int begun = ub_blas_begin_routine();
+    const double product = UB_BLAS_NAME(cblas_ddot)((int)count, a, 1, b, 1);
+    ub_blas_end_routine(begun);
+    return product;
 }
 
 void ub_add_scaled(size_t count, double scale, const double *term, double *sum) {
@@ -114,7 +121,7 @@ void ub_scale(size_t count, double factor, double *values) {
 void ub_sort(size_t count, double *values) {
     const int size = (int)count;
     int info = 0;
-    dlasrt_("I", &size, values, &info, 1);
+    UB_BLAS(dlasrt_, "I", &size, values, &info, 1);
 }
 
 void ub_to_float(size_t count, const double *from, float *to) {
@@ -127,7 +134,7 @@ bool ub_cholesky(size_t n, double *a) {
     const int size = (int)n;
     const int row = stride(n);
     int info = 0;
-    dpotrf_("U", &size, a, &row, &info, 1);
+    UB_BLAS(dpotrf_, "U", &size, a, &row, &info, 1);
     for (size_t i = 0; i < n; i++) {
         memset(a + i * n + i + 1, 0, (n - i - 1) * sizeof *a);
         if (!isfinite(a[i * n + i])) {
@@ -142,7 +149,7 @@ void ub_cholesky_solve(size_t n, const double *factor, size_t count, double *b) 
     const int row = stride(n);
     const int vectors = (int)count;
     int info = 0;
-    dpotrs_("U", &size, &vectors, factor, &row, b, &row, &info, 1);
+    UB_BLAS(dpotrs_, "U", &size, &vectors, factor, &row, b, &row, &info, 1);
 }
 
 double ub_cholesky_log_det(size_t n, const double *factor) {
@@ -163,7 +170,7 @@ bool ub_invert_symmetric(size_t n, double *a, double *log_det) {
     const int size = (int)n;
     const int row = stride(n);
     int info = 0;
-    dpotri_("U", &size, a, &row, &info, 1);
+    UB_BLAS(dpotri_, "U", &size, a, &row, &info, 1);
     ub_mirror_lower(n, a);
     return info == 0;
 }
@@ -172,7 +179,7 @@ double ub_log_abs_det(size_t n, double *a, int *pivots) {
     const int size = (int)n;
     const int row = stride(n);
     int info = 0;
-    dgetrf_(&size, &size, a, &row, pivots, &info);
+    UB_BLAS(dgetrf_, &size, &size, a, &row, pivots, &info);
     double sum = 0;
     for (size_t i = 0; i < n; i++) {
         sum += log(fabs(a[i * n + i]));
@@ -187,10 +194,13 @@ double ub_log_volume(size_t rows, size_t columns, double *a) {
         /* Gram-Schmidt, twice: the second round removes what rounding left of the large columns. */
         for (size_t j = 0; j < 2 * i; j++) {
             const double *earlier = a + j % i * columns;
-            cblas_daxpy((int)columns, -ub_dot(columns, row, earlier), earlier, 1, row, 1);
+            const double shared = ub_dot(columns, row, earlier);
+            UB_BLAS(cblas_daxpy, (int)columns, -shared, earlier, 1, row, 1);
         }
-        const double norm = cblas_dnrm2((int)columns, row, 1);
-        cblas_dscal((int)columns, 1 / norm, row, 1);
+        const int measuring = ub_blas_begin_routine();
+        const double norm = UB_BLAS_NAME(cblas_dnrm2)((int)columns, row, 1);
+        ub_blas_end_routine(measuring);
+        UB_BLAS(cblas_dscal, (int)columns, 1 / norm, row, 1);
         sum += log(norm);
     }
     return sum;
@@ -225,7 +235,7 @@ unbraid_status ub_invert(size_t n, double *a, unbraid_error *error) {
         const int size = (int)n;
         const int row = stride(n);
         ub_identity(n, a);
-        dgesv_(&size, &size, factors, &row, pivots, a, &row, &info);
+        UB_BLAS(dgesv_, &size, &size, factors, &row, pivots, a, &row, &info);
     }
     return conclude(&scratch, info, "a matrix is singular", error);
 }
@@ -241,10 +251,10 @@ unbraid_status ub_eigen_symmetric(size_t n, double *a, double *values, unbraid_e
     int info = -1;
     if (!scratch.failed && all_finite(n * n, a)) {
         /* LAPACK's values rise, so decompose the negative. */
-        cblas_dscal(size * size, -1, a, 1);
-        dsyevd_("V", "U", &size, a, &row, values, work, &work_size, integers, &integer_size, &info,
-                1, 1);
-        cblas_dscal(size, -1, values, 1);
+        UB_BLAS(cblas_dscal, size * size, -1, a, 1);
+        UB_BLAS(dsyevd_, "V", "U", &size, a, &row, values, work, &work_size, integers,
+                &integer_size, &info, 1, 1);
+        UB_BLAS(cblas_dscal, size, -1, values, 1);
     }
     return conclude(&scratch, info, "an eigendecomposition failed", error);
 }
@@ -259,8 +269,8 @@ unbraid_status ub_left_eigenvectors(size_t n, double *a, unbraid_error *error) {
     double *work = UB_NEW(&scratch, (size_t)work_size, double);
     int info = -1;
     if (!scratch.failed && all_finite(n * n, a)) {
-        dgeev_("N", "V", &size, matrix, &row, values, values + n, NULL, &row, a, &row, work,
-               &work_size, &info, 1, 1);
+        UB_BLAS(dgeev_, "N", "V", &size, matrix, &row, values, values + n, NULL, &row, a, &row,
+                work, &work_size, &info, 1, 1);
     }
     return conclude(&scratch, info, "an eigendecomposition failed", error);
 }
@@ -286,8 +296,8 @@ unbraid_status ub_pseudo_inverse(size_t rows, size_t columns, const double *a, d
         for (size_t j = 0; j < columns; j++) {
             solutions[j * longer + j] = 1;
         }
-        dgelss_(&equations, &unknowns, &equations, factors, &a_row, solutions, &b_row, singular,
-                &cutoff, &rank, work, &work_size, &info);
+        UB_BLAS(dgelss_, &equations, &unknowns, &equations, factors, &a_row, solutions, &b_row,
+                singular, &cutoff, &rank, work, &work_size, &info);
         for (size_t j = 0; j < columns; j++) {
             memcpy(inverse + j * rows, solutions + j * longer, rows * sizeof *inverse);
         }

@@ -5,13 +5,13 @@
 
 #include "base/status.h"
 
-/* Holds OpenBLAS at one thread while any call is inside, and restores its count after the last.
- * Returns whether this build of it may be called from several threads at once. */
-bool ub_blas_enter(void);
+/* Keeps OpenBLAS from starting threads while any call is inside, and leaves its thread count as it
+ * was. Refuses a build of it that cannot be used safely; leave only after success. */
+unbraid_status ub_blas_enter(unbraid_error *error);
 void ub_blas_leave(void);
 
-/* Under a limit on memory, sets aside what OpenBLAS will need, and lowers `threads` to as many as
- * leave room for the data. Call it before ub_blas_enter. */
+/* Lowers `threads` to as many as OpenBLAS can serve. Under a limit on memory it sets aside what
+ * they will need there, and leaves room for the data. Call it before ub_blas_enter. */
 unbraid_status ub_blas_reserve(size_t *threads, unbraid_error *error);
 
 /* Which of a product's two factors are transposed. */

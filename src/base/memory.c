@@ -3,7 +3,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+
+#include "platform/system.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -11,24 +12,11 @@
 #define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
 #endif
 
-enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
+enum { ALIGNMENT = 64 };
 
 struct ub_allocation {
     struct ub_allocation *older;
 };
-
-/* Faulting a large array in 4 KB at a time costs as much as a pass over it. */
-static void prefer_huge_pages(char *start, size_t bytes) {
-#ifdef MADV_HUGEPAGE
-    const size_t lead = -(uintptr_t)start % HUGE_PAGE;
-    if (bytes >= lead + HUGE_PAGE) {
-        (void)madvise(start + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    }
-#else
-    (void)start;
-    (void)bytes;
-#endif
-}
 
 void *ub_allocate(ub_arena *arena, size_t count, size_t size) {
     const size_t overhead = sizeof(struct ub_allocation) + ALIGNMENT;
@@ -45,7 +33,7 @@ void *ub_allocate(ub_arena *arena, size_t count, size_t size) {
     const size_t lead = -(uintptr_t)start % ALIGNMENT;
     ASAN_POISON_MEMORY_REGION(start, lead);
     ASAN_POISON_MEMORY_REGION(start + lead + bytes, ALIGNMENT - lead);
-    prefer_huge_pages(start + lead, bytes);
+    ub_os_prefer_huge_pages(start + lead, bytes);
     return start + lead;
 }
 

@@ -1,18 +1,11 @@
 #include "base/pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-#ifdef __SSE__
-#include <xmmintrin.h>
-#endif
 
 #include "base/memory.h"
+#include "platform/subnormals.h"
+#include "platform/system.h"
 #include "unbraid.h"
 
 /* Yields before sleeping: about as long as the serial work between two passes, as waking a
@@ -64,11 +57,7 @@ static void wake(ub_pool *pool) {
 
 /* `pool` is NULL when no other thread takes part. */
 static void take_tasks(ub_pool *pool, batch *tasks, size_t worker_index) {
-#ifdef __SSE__
-    const unsigned flush_subnormals = 0x8040;
-    const unsigned control = _mm_getcsr();
-    _mm_setcsr(control | flush_subnormals);
-#endif
+    const uint64_t mode = ub_flush_subnormals();
     for (size_t i = tasks->next++; i < tasks->count; i = tasks->next++) {
         tasks->task(tasks->context, i, worker_index);
         if (tasks->commit == NULL) {
@@ -83,9 +72,7 @@ static void take_tasks(ub_pool *pool, batch *tasks, size_t worker_index) {
             wake(pool);
         }
     }
-#ifdef __SSE__
-    _mm_setcsr(control);
-#endif
+    ub_set_float_mode(mode);
 }
 
 static void *serve(void *argument) {
@@ -104,26 +91,14 @@ static void *serve(void *argument) {
 
 static void start_workers(ub_pool *pool) {
     pool->tried_to_start = true;
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0) {
-        return;
-    }
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    /* Workers inherit this mask, which leaves signals to the application's own threads. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     while (pool->started + 1 < pool->size) {
         worker *next = &pool->workers[pool->started];
         *next = (worker){.pool = pool, .index = pool->started + 1};
-        if (pthread_create(&next->thread, &attributes, serve, next) != 0) {
+        if (!ub_os_start_thread(&next->thread, STACK_BYTES, serve, next)) {
             break;
         }
         pool->started++;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
 }
 
 static void announce(ub_pool *pool, batch *tasks) {
@@ -135,26 +110,18 @@ static void announce(ub_pool *pool, batch *tasks) {
 
 size_t ub_default_threads(void) {
     const char *setting = getenv("OMP_NUM_THREADS");
-    long threads = setting != NULL ? strtol(setting, NULL, 10) : 0;
-#ifdef CPU_COUNT
-    cpu_set_t allowed;
-    if (threads < 1 && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-        threads = CPU_COUNT(&allowed);
-    }
-#endif
-    if (threads < 1) {
-        threads = sysconf(_SC_NPROCESSORS_ONLN);
-    }
-    return threads < 1 ? 1 : ub_min((size_t)threads, UNBRAID_MAX_THREADS);
+    const long asked = setting != NULL ? strtol(setting, NULL, 10) : 0;
+    return ub_min(asked > 0 ? (size_t)asked : ub_os_cores(), UNBRAID_MAX_THREADS);
 }
 
 ub_pool *ub_pool_create(size_t threads) {
     ub_pool *pool = calloc(1, sizeof *pool + threads * sizeof(worker));
-    if (pool != NULL) {
-        pool->size = threads;
-        pthread_mutex_init(&pool->mutex, NULL);
-        pthread_cond_init(&pool->changed, NULL);
+    if (pool == NULL || pthread_cond_init(&pool->changed, NULL) != 0) {
+        free(pool);
+        return NULL;
     }
+    pool->size = threads;
+    pthread_mutex_init(&pool->mutex, NULL);
     return pool;
 }
 

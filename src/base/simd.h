@@ -8,7 +8,7 @@
 #else
 #include <arm_neon.h>
 #endif
-#include <sleef.h>
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,27 +16,19 @@
 
 #if defined(__AVX512F__)
 #define UB_WIDTH 16
-#define UB_EXP2 Sleef_exp2f16_u35avx512f
-#define UB_LOG2 Sleef_log2f16_u35avx512f
 #define UB_MAXIMUM _mm512_max_ps
 #define UB_SQRT _mm512_sqrt_ps
 #elif defined(__AVX2__)
 #define UB_WIDTH 8
-#define UB_EXP2 Sleef_exp2f8_u35avx2
-#define UB_LOG2 Sleef_log2f8_u35avx2
 #define UB_MAXIMUM _mm256_max_ps
 #define UB_SQRT _mm256_sqrt_ps
 #elif defined(__x86_64__)
 #define UB_WIDTH 4
-#define UB_EXP2 Sleef_exp2f4_u35sse2
-#define UB_LOG2 Sleef_log2f4_u35sse2
 #define UB_MAXIMUM _mm_max_ps
 #define UB_SQRT _mm_sqrt_ps
 #else
 #define UB_WIDTH 4
-#define UB_EXP2 Sleef_exp2f4_u35advsimd
-#define UB_LOG2 Sleef_log2f4_u35advsimd
-#define UB_MAXIMUM vmaxq_f32
+#define UB_MAXIMUM(a, b) vbslq_f32(vcgtq_f32(a, b), a, b) /* vmaxq_f32 would keep any NaN */
 #define UB_SQRT vsqrtq_f32
 #endif
 
@@ -98,6 +90,7 @@ UB_INLINE ub_vector ub_select(ub_mask mask, ub_vector yes, ub_vector no) {
     return (ub_vector)((mask & (ub_mask)yes) | (~mask & (ub_mask)no));
 }
 
+/* `b` where either is NaN. */
 UB_INLINE ub_vector ub_maximum(ub_vector a, ub_vector b) {
     return UB_MAXIMUM(a, b);
 }
@@ -106,12 +99,7 @@ UB_INLINE ub_vector ub_sqrt(ub_vector value) {
     return UB_SQRT(value);
 }
 
-UB_INLINE ub_vector ub_exp2(ub_vector value) {
-    return UB_EXP2(value);
-}
-
-/* 2^value for values from -125 to 125, to a relative 2e-7. A call into SLEEF saves every register,
- * which triples the cost of a loop that does little else. */
+/* 2^value for values from -125 to 125, to a relative 2e-7. */
 UB_INLINE ub_vector ub_exp2_inline(ub_vector value) {
     const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in the lowest bits */
     const ub_vector shifted = value + rounder;
@@ -125,8 +113,23 @@ UB_INLINE ub_vector ub_exp2_inline(ub_vector value) {
     return (ub_vector)((ub_bits)power + ((ub_bits)shifted << 23U));
 }
 
+/* Within 3 units in the last place. Subnormal numbers count as 0, as they do in every task. */
 UB_INLINE ub_vector ub_log2(ub_vector value) {
-    return UB_LOG2(value);
+    /* value = 2^exponent x mantissa, with the mantissa from sqrt(1/2) to sqrt(2). */
+    const uint32_t root_half = 0x3F3504F3;
+    const ub_bits above = (ub_bits)value - root_half;
+    const ub_vector exponent = __builtin_convertvector((ub_mask)above >> 23, ub_vector);
+    const ub_vector mantissa = (ub_vector)((above & 0x007FFFFFU) + root_half);
+    /* log m = 2 (r + r^3 / 3 + r^5 / 5 ...). As |r| < 0.172, the sixth term is 2e-9 of the sum. */
+    const ub_vector ratio = (mantissa - 1) / (mantissa + 1), square = ratio * ratio;
+    const float scale = (float)(2 * M_LOG2E);
+    ub_vector series = scale / 7 + scale / 9 * square;
+    series = scale / 5 + series * square;
+    series = scale / 3 + series * square;
+    series = scale + series * square;
+    const ub_vector small = ub_select(value >= 0, ub_splat(-INFINITY), ub_splat(NAN));
+    const ub_vector large = ub_select(value < INFINITY, exponent + series * ratio, value);
+    return ub_select(value >= 0x1p-126F, large, small);
 }
 
 UB_INLINE double ub_total(ub_vector value) {

@@ -2,6 +2,7 @@
 #ifndef UB_STATUS_H
 #define UB_STATUS_H
 
+#include "platform/system.h"
 #include "unbraid.h"
 
 /* Returns from the enclosing function unless `call` gives UNBRAID_OK. */
@@ -14,7 +15,7 @@
     } while (0)
 
 void ub_describe(unbraid_error *error, unbraid_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+    UB_PRINTF(3, 4);
 
 /* Records a message in `error`, which may be NULL, and yields `status`. A macro, so that static
  * analysis sees which status a path returns. */

@@ -116,7 +116,7 @@ static unbraid_status combine(const unbraid_model *const *parts, size_t count, b
 unbraid_status unbraid_model_combine(const unbraid_model *const *parts, size_t count, bool residual,
                                      unbraid_model **model, unbraid_error *error) {
     *model = NULL;
-    ub_blas_enter();
+    UB_TRY(ub_blas_enter(error));
     const unbraid_status status = combine(parts, count, residual, model, error);
     ub_blas_leave();
     return status;

@@ -106,7 +106,7 @@ static unbraid_status complete(unbraid_model *model, unbraid_error *error) {
 }
 
 unbraid_status unbraid_model_complete(unbraid_model *model, unbraid_error *error) {
-    ub_blas_enter();
+    UB_TRY(ub_blas_enter(error));
     const unbraid_status status = complete(model, error);
     ub_blas_leave();
     return status;

@@ -29,7 +29,7 @@ typedef struct {
     char text[UB_MAX_NOTES][UB_NOTE_BYTES];
 } ub_notes;
 
-void ub_note(ub_notes *notes, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void ub_note(ub_notes *notes, const char *format, ...) UB_PRINTF(2, 3);
 
 /* Copies into the model. Check its arena. */
 void ub_model_set_notes(unbraid_model *model, const ub_notes *notes);

@@ -385,9 +385,11 @@ unbraid_status unbraid_preset_model(const char *name, int sources, int channels,
         return UB_NO_MEMORY(error);
     }
     builder self = {made, ub_model_arena(made), .random = ub_random_stream(seed, PRESET_STREAM)};
-    ub_blas_enter();
-    const unbraid_status status = build(&self, plan, error);
-    ub_blas_leave();
+    unbraid_status status = ub_blas_enter(error);
+    if (status == UNBRAID_OK) {
+        status = build(&self, plan, error);
+        ub_blas_leave();
+    }
     if (status == UNBRAID_OK) {
         *model = made;
     } else {

@@ -197,7 +197,7 @@ static unbraid_status read_model(json_t *json, unbraid_model *model, unbraid_err
         return UB_NO_MEMORY(error);
     }
     UB_TRY(reader.status);
-    ub_blas_enter();
+    UB_TRY(ub_blas_enter(error));
     unbraid_status status = ub_model_check(model, false, error);
     if (status == UNBRAID_OK) {
         status = ub_model_derive_inverse(model, error);

@@ -313,7 +313,7 @@ unbraid_status unbraid_score(const unbraid_separation *truth, const unbraid_sepa
     sides[0].sources = *ub_watch_data(&watches[0], &truth->sources);
     sides[1].sources = *ub_watch_data(&watches[1], &result->sources);
     scorer self = {&sides[0], &sides[1], n, estimates, n + estimates, .error = error};
-    ub_blas_enter();
+    UB_TRY(ub_blas_enter(error));
     const unbraid_status status = score(&self, scores, matches);
     ub_blas_leave();
     ub_release(&self.arena);

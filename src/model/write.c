@@ -137,16 +137,16 @@ unbraid_status unbraid_model_to_json(const unbraid_model *model, char **text,
         unbraid_algorithm_name(model->fit.algorithm) == NULL) {
         return UB_FAIL(error, UNBRAID_BAD_MODEL, "this is not a model that the library made");
     }
-    size_t length = 0;
-    ub_json_writer out = {.stream = open_memstream(text, &length)};
-    if (out.stream == NULL) {
+    ub_memory_stream memory;
+    if (!ub_os_open_stream(&memory)) {
         return UB_NO_MEMORY(error);
     }
+    ub_json_writer out = {.stream = memory.file};
     write_model(&out, model);
-    if (fclose(out.stream) != 0 || out.failed || *text == NULL) {
-        free(*text);
-        *text = NULL;
+    if (!ub_os_close_stream(&memory) || out.failed) {
+        free(memory.bytes);
         return UB_NO_MEMORY(error);
     }
+    *text = memory.bytes;
     return UNBRAID_OK;
 }

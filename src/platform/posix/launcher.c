@@ -5,12 +5,33 @@
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Where packages go, seen from the commands: under a prefix, with --target, and with --home. */
-static const char *const PACKAGES[] = {"../lib*/python3*/*-packages", "..", "../lib/python"};
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#else
+#include <sys/auxv.h>
+#endif
+
+/* Where packages go, seen from the commands: under a prefix, with --target, with --home, and with
+ * --user on macOS. */
+static const char *const PACKAGES[] = {"../lib*/python3*/*-packages", "..", "../lib/python",
+                                       "../lib/python/site-packages"};
+
+static bool find_self(char self[PATH_MAX]) {
+#ifdef __APPLE__
+    char link[PATH_MAX];
+    return _NSGetExecutablePath(link, &(uint32_t){sizeof link}) == 0 &&
+           realpath(link, self) != NULL;
+#else
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the path that exec was given; it needs no /proc */
+    return realpath((const char *)getauxval(AT_EXECFN), self) != NULL;
+#endif
+}
 
 /* Writes the folder of `path` as a pattern that matches only itself. */
 static void escape_folder(const char *path, char *pattern) {
@@ -25,9 +46,9 @@ static void escape_folder(const char *path, char *pattern) {
 
 int main(int count, char **words) {
     (void)count;
-    char self[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0) {
-        perror("unbraid: /proc/self/exe");
+    char self[PATH_MAX];
+    if (!find_self(self)) {
+        perror("unbraid: cannot tell where this command lies");
         return 1;
     }
     char folder[2 * PATH_MAX];

@@ -1,0 +1,69 @@
+#include "platform/program.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stddef.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#ifdef __GLIBC__
+/* As it loads, OpenBLAS starts a spinning thread for each core that the process may use. The
+ * library never uses them, so the process keeps to one core until main begins. Setting
+ * OPENBLAS_NUM_THREADS here would not last: the C library sets up the environment afterwards. */
+static cpu_set_t all_cores;
+static bool narrowed;
+
+__attribute__((no_sanitize("address", "thread"))) static void keep_to_one_core(void) {
+    cpu_set_t one = {0};
+    const int core = sched_getcpu();
+    if (core >= 0 && sched_getaffinity(0, sizeof all_cores, &all_cores) == 0) {
+        CPU_SET(core, &one);
+        narrowed = sched_setaffinity(0, sizeof one, &one) == 0;
+    }
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*const before_libraries)(void) =
+    keep_to_one_core;
+#endif
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): Windows replaces the arguments */
+void ub_os_begin_program(int *count, char ***words) {
+    (void)count;
+    (void)words;
+#ifdef __GLIBC__
+    if (narrowed) {
+        sched_setaffinity(0, sizeof all_cores, &all_cores);
+    }
+#endif
+    /* A write past `ulimit -f` then fails as on a full disk, with a message. */
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+/* A signal that was ignored at the start, as in a background job, stays so. */
+static void catch_signal(int number, void (*handler)(int number)) {
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
+        action.sa_handler = handler;
+        action.sa_flags = SA_RESTART;
+        sigaction(number, &action, NULL);
+    }
+}
+
+void ub_os_catch_interrupts(void (*handler)(int number)) {
+    catch_signal(SIGINT, handler);
+    catch_signal(SIGTERM, handler);
+}
+
+void ub_os_end_by(int number) {
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+bool ub_os_is_terminal(int descriptor) {
+    return isatty(descriptor);
+}
+
+int ub_os_terminal_columns(int descriptor) {
+    struct winsize size = {0};
+    return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
