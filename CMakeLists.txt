@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(unbraid VERSION 0.1.0 LANGUAGES C
+project(unbraid VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Blind source separation with hidden Markov, autoregressive sources")
 
 option(UNBRAID_TESTS "Build the tests" ON)
@@ -13,13 +13,16 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+# The C++ of formats/text/number.cpp needs no run-time library, which would slow every start.
+set(CMAKE_CXX_LINKER_PREFERENCE_PROPAGATES OFF)
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE)
 # Strict C11 turns fused multiply-adds off. -ffast-math would change the host process.
-add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -ffp-contract=fast
-                    -fno-math-errno $<$<BOOL:${UNBRAID_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -ffp-contract=fast -fno-math-errno
+                    $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes> $<$<BOOL:${UNBRAID_WERROR}>:-Werror>)
 if(UNBRAID_SANITIZE)
   add_compile_options(-fsanitize=${UNBRAID_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

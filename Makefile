@@ -22,7 +22,8 @@ unexport PYTHONDONTWRITEBYTECODE
 CONFIGURE = cmake -S . --no-warn-unused-cli -DUNBRAID_WERROR=$(WERROR)
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 PYTEST = $(VENV)/bin/pytest -q -n $(JOBS) --dist loadfile
-C_FILES = $(shell find $(wildcard bench cli examples formats include python src tests) -name '*.[ch]')
+C_FILES = $(shell find $(wildcard bench cli examples formats include python src tests) \
+    -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: all demo install wheel test lint sanitize sanitize-address sanitize-thread clean
 .PHONY: test-tools test-build
@@ -66,7 +67,7 @@ lint: test-build
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	@$(VENV)/bin/python scripts/tidy.py --build $(BUILD) --jobs $(JOBS) $(filter %.c,$(C_FILES))
+	@$(VENV)/bin/python scripts/tidy.py --build $(BUILD) --jobs $(JOBS) $(filter-out %.h,$(C_FILES))
 
 # Builds in the folder $(1) with the sanitizers $(2), and runs the C tests with the options $(3).
 define sanitized

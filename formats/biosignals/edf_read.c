@@ -6,7 +6,6 @@
 #include "recording/names.h"
 #include "text/date.h"
 #include "text/encoding.h"
-#include "text/number.h"
 
 #define NUMBER(field) ub_field_number(UB_EDF_FIELD(field))
 #define TEXT(field) ub_decode_field(input->arena, UB_EDF_FIELD(field))

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "biosignals/edf.h"
-#include "text/number.h"
+#include "text/encoding.h"
 
 enum { WIDTH = 8 };
 

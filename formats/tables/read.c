@@ -16,30 +16,16 @@ typedef struct {
     size_t *ragged;           /* workers: the first row with too few or too many cells */
 } parsing;
 
-/* The common case: a plain number that ends its cell. Leaves `*next` as ub_next_cell would. */
-static inline bool take_number(const char **next, const char *end, char separator, char mark,
-                               double *value) {
-    const char *start = *next;
-    while (start < end && *start == ' ') {
-        start++;
-    }
-    const char *stop = mark != separator ? ub_scan_number(start, end, mark, value) : NULL;
-    if (stop == NULL || (stop < end && *stop != separator)) {
-        return false;
-    }
-    *next = stop < end ? stop + 1 : NULL;
-    return true;
-}
-
 /* False if the row has too few or too many cells. */
 static bool parse_row(const ub_table *table, size_t index, double *values,
                       ub_column_census *census) {
     const ub_bytes row = table->separator == ' ' ? ub_trim(table->rows[index]) : table->rows[index];
     const char *next = row.start, *end = row.start + row.size;
     for (size_t c = 0; c < table->columns; c++) {
-        if (next != NULL &&
-            take_number(&next, end, table->separator, table->marks[c], &values[c])) {
-            continue;
+        c += ub_scan_numbers(&next, end, table->separator, table->marks + c, table->columns - c,
+                             values + c);
+        if (c == table->columns) {
+            break;
         }
         if (next == NULL && c < table->least_cells) {
             return false;

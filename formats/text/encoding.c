@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <iconv.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
+
+#include "text/number.h"
 
 static bool opened(iconv_t converter) {
     return (intptr_t)converter != -1;
@@ -25,12 +28,12 @@ ub_bytes ub_recode(ub_arena *arena, ub_bytes bytes, const char *from, const char
     return (ub_bytes){start, (size_t)(next - start)};
 }
 
-/* Nearly all of a table is ASCII, which is skipped a word at a time. */
+/* Nearly all of a table is ASCII, which is skipped 32 bytes at a time. */
 static size_t ascii_length(const char *start, size_t size) {
     size_t length = 0;
-    for (uint64_t word = 0; length + sizeof word <= size; length += sizeof word) {
-        memcpy(&word, start + length, sizeof word);
-        if (word & 0x8080808080808080U) {
+    for (uint64_t words[4]; length + sizeof words <= size; length += sizeof words) {
+        memcpy(words, start + length, sizeof words);
+        if ((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080U) {
             break;
         }
     }
@@ -130,6 +133,17 @@ const char *ub_decode_field(ub_arena *arena, ub_bytes bytes) {
         i += no_break;
     }
     return text;
+}
+
+double ub_field_number(ub_bytes field) {
+    field = ub_trim(field);
+    if (field.size == 0) {
+        return NAN;
+    }
+    const char *end = field.start + field.size;
+    const char mark = memchr(field.start, ',', field.size) != NULL ? ',' : '.';
+    double value = 0;
+    return ub_scan_number(field.start, end, mark, &value) == end ? value : NAN;
 }
 
 bool ub_spells(ub_bytes bytes, const char *text) {

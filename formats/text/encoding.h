@@ -20,6 +20,9 @@ unbraid_status ub_decode_file(const ub_input *input, ub_bytes bytes, ub_bytes *t
  * characters become spaces, so that no file can steer a terminal. */
 const char *ub_decode_field(ub_arena *arena, ub_bytes bytes);
 
+/* A whole field as a plain number with either decimal mark; NaN if it is none. */
+double ub_field_number(ub_bytes field);
+
 ub_bytes ub_trim(ub_bytes bytes);
 
 /* Whether the bytes are this text, in any letter case. */

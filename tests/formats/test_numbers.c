@@ -62,8 +62,9 @@ TEST(scanning_stops_where_the_number_does) {
     assert_ptr_equal(ub_scan_number(text, text + 6, ',', &value), text + 3);
     assert_true(value == 1.5);
     assert_ptr_equal(ub_scan_number(text, text + 6, '.', &value), text + 1);
-    for (const char *const *none = (const char *[]){"", "-", ".", "e5", "-.e1", NULL}; *none;
-         none++) {
+    for (const char *const *none =
+             (const char *[]){"", "-", ".", "e5", "-.e1", "nan", "-inf", "+-1", NULL};
+         *none; none++) {
         assert_null(ub_scan_number(*none, *none + strlen(*none), '.', &value));
     }
 }
@@ -97,6 +98,8 @@ TEST(printing_is_short) {
                  fabs(value) >= 1e15 && fabs(value) < 1e16 ? "%.0f" : "%.15g", value);
         assert_string_equal(printed(text, value, false), expected);
     }
+    assert_string_equal(printed(text, 5e-324, false), "5e-324");
+    assert_string_equal(printed(text, -DBL_MAX, false), "-1.7976931348623157e+308");
     assert_string_equal(printed(text, 0.1F, true), "0.1");
     assert_string_equal(printed(text, -0.0, false), "-0");
     assert_string_equal(printed(text, NAN, false), "NaN");
