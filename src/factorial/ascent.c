@@ -7,6 +7,8 @@
 
 #include "base/linalg.h"
 
+/* L-BFGS gains little from more than a dozen steps. The first EM step from a start may gain little
+ * by chance, so a second is always taken. */
 enum { REMEMBERED_STEPS = 12, FEWEST_EM_STEPS = 2 };
 
 /* EM goes on while it gains this many nats a sample: far from a peak it is the surer guide. */
@@ -15,6 +17,8 @@ static const double BRISK_GAIN = 0.01;
 /* What single precision leaves uncertain, in nats a sample. */
 static const double ROUNDING = 3e-7;
 
+/* The curvature in a logarithm changes by about the factor that the value does, so a step is
+ * trusted for a factor of 4.5. */
 static const double LONGEST_LOG_STEP = 1.5;
 
 /* The estimate's parts, laid over another vector. */
@@ -38,7 +42,7 @@ static double samples_of(const ub_climb *climb) {
  * the row lies from `initial` on, or -1 if it is held. */
 static ptrdiff_t free_row(const ub_climb *climb, size_t source, size_t row) {
     const ub_layout at = climb->estimate->source[source];
-    const ub_freedom free = ub_source_freedom(climb->rules, source);
+    const ub_free_parts free = ub_free_parts_of(climb->rules, source);
     if (row == 0) {
         return free.initial ? (ptrdiff_t)at.first : -1;
     }
@@ -50,7 +54,7 @@ static ptrdiff_t free_row(const ub_climb *climb, size_t source, size_t row) {
 static double row_total(size_t count, const double *counts, const double *probabilities) {
     double total = 0;
     for (size_t i = 0; i < count; i++) {
-        total += ub_smoothed_count(counts[i], probabilities[i]);
+        total += ub_smoothed_count(count, counts[i], probabilities[i]);
     }
     return total;
 }
@@ -94,7 +98,7 @@ static void source_gradient(const ub_climb *climb, size_t j, const ub_estimate *
     const ub_estimate *trial = &climb->trial;
     const ub_expected *sums = &climb->tried;
     const ub_layout at = trial->source[j];
-    const ub_freedom free = ub_source_freedom(climb->rules, j);
+    const ub_free_parts free = ub_free_parts_of(climb->rules, j);
     const double prior = UB_VARIANCE_PRIOR_SAMPLES * ub_typical_variance(climb->rules, trial, j);
     for (size_t k = at.first; k < at.first + at.states; k++) {
         const double excess = (sums->squares[k] + prior) / trial->variances[k] - sums->counts[k] -
@@ -107,8 +111,9 @@ static void source_gradient(const ub_climb *climb, size_t j, const ub_estimate *
         if (first >= 0) {
             const double total = row_total(at.states, sums->starts + first, trial->initial + first);
             for (size_t i = (size_t)first; i < (size_t)first + at.states; i++) {
-                gradient->initial[i] = ub_smoothed_count(sums->starts[i], trial->initial[i]) -
-                                       total * trial->initial[i];
+                gradient->initial[i] =
+                    ub_smoothed_count(at.states, sums->starts[i], trial->initial[i]) -
+                    total * trial->initial[i];
             }
         }
     }
@@ -244,7 +249,7 @@ static void precondition_source(const ub_climb *climb, size_t j, const ub_estima
             const double total =
                 row_total(at.states, sums->starts + first, estimate->initial + first);
             for (size_t i = (size_t)first; i < (size_t)first + at.states; i++) {
-                step->initial[i] /= fmax(sums->starts[i] + UB_TRANSITION_PRIOR_SAMPLES,
+                step->initial[i] /= fmax(sums->starts[i] + ub_transition_prior(at.states),
                                          total * estimate->initial[i]);
             }
         }
@@ -297,7 +302,8 @@ static double restrain(void *context, double *vector) {
     return ub_movement_of_gain(climb->rules, climb->estimate, (size_t)samples_of(climb), gain);
 }
 
-static const ub_ascent ASCENT = {try_step, accept, precondition, restrain};
+static const ub_ascent ASCENT = {
+    .try_step = try_step, .accept = accept, .precondition = precondition, .restrain = restrain};
 
 void ub_climb_create(ub_arena *arena, ub_exact *exact, const ub_rules *rules,
                      const ub_estimate *estimate, ub_climb *climb) {
@@ -348,13 +354,13 @@ unbraid_status ub_climb_step(void *state, ub_step *step) {
             isnan(gain) || (++climb->em_steps >= FEWEST_EM_STEPS && gain < BRISK_GAIN);
         if (!isnan(gain)) {
             /* A frozen EM step is short too, so it says nothing about convergence. */
-            *step = (ub_step){climb->lbfgs.objective, INFINITY, false};
+            *step = (ub_step){.objective = climb->lbfgs.objective, .movement = INFINITY};
             return climb->status;
         }
     }
     ub_lbfgs_step(&climb->lbfgs, step);
     if (step->stalled && em_step(climb) > ROUNDING) {
-        *step = (ub_step){climb->lbfgs.objective, step->movement, false};
+        *step = (ub_step){.objective = climb->lbfgs.objective, .movement = step->movement};
     }
     return climb->status;
 }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "factorial/view.h"
+#include "factorial/emissions.h"
 
 static const double MOST_WORK = 1e8;
 static const double MOST_BYTES = 4e9;
@@ -15,18 +15,18 @@ ub_cost ub_cost_of(const ub_observed *observed, const ub_estimate *estimate) {
     const double m = (double)estimate->channels;
     const double n = (double)estimate->sources;
     const double rank = fmin(m, n);
-    const double fields = 1 + rank * (rank + 3) / 2;
+    const double entries = 1 + rank * (rank + 3) / 2;
     const double samples = (double)observed->samples;
     ub_cost cost = {.joint_states = 1};
     for (size_t j = 0; j < estimate->sources; j++) {
         cost.joint_states *= (double)estimate->source[j].states;
     }
     /* Each pattern of missing values has tables of its own, made without vectors. */
-    const double tables = 30 * (n + 4) * fields * (double)observed->patterns / samples;
+    const double tables = 30 * (n + 4) * entries * (double)observed->patterns / samples;
     cost.joint_work =
-        cost.joint_states * (3 * (double)estimate->states + 2 * fields + 30 + tables) + 8 * m * n;
+        cost.joint_states * (3 * (double)estimate->states + 2 * entries + 30 + tables) + 8 * m * n;
     const double rows = n + 8 + 2 * sqrt(samples);
-    const double floats = 9 * fields + n * (1 + rank) + rows + 2 * (double)observed->incomplete;
+    const double floats = 9 * entries + n * (1 + rank) + rows + 2 * (double)observed->incomplete;
     cost.joint_bytes = 4 * cost.joint_states * floats;
     cost.field_work =
         10 * (double)estimate->pairs + 150 * (double)estimate->states + (m + n) * (m + 6 * n);

@@ -4,17 +4,17 @@
 
 #include "base/random.h"
 #include "chain/chain.h"
-#include "factorial/field.h"
+#include "factorial/mean_field.h"
 
 typedef struct {
-    const ub_field *field;
+    const ub_mean_field *field;
     ub_markov chain;
 } drawing;
 
 static void exponentiate_block(void *context, size_t index, size_t worker) {
     (void)worker;
     const drawing *work = context;
-    const ub_field *field = work->field;
+    const ub_mean_field *field = work->field;
     const ub_block block = ub_timeline_block(&field->timeline, index, 0);
     ub_markov_kernels_for(ub_best_isa())
         ->exponentiate(work->chain.states, block, field->rows + block.first * UB_LANES,
@@ -23,7 +23,7 @@ static void exponentiate_block(void *context, size_t index, size_t worker) {
 
 /* Replaces the emissions by filtered probabilities. */
 static void filter(const drawing *work, const ub_segment *segment) {
-    const ub_field *field = work->field;
+    const ub_mean_field *field = work->field;
     const size_t states = work->chain.states;
     double before[UNBRAID_MAX_STATES] = {0};
     for (size_t t = 0; t < segment->length; t++) {
@@ -48,7 +48,7 @@ static void filter(const drawing *work, const ub_segment *segment) {
 static void draw_segment(void *context, size_t index, size_t worker) {
     (void)worker;
     const drawing *work = context;
-    const ub_field *field = work->field;
+    const ub_mean_field *field = work->field;
     const ub_segment *segment = &field->timeline.segment[index];
     const size_t states = work->chain.states;
     ub_random random =
@@ -67,7 +67,7 @@ static void draw_segment(void *context, size_t index, size_t worker) {
     }
 }
 
-void ub_field_draw_path(ub_field *field, const unbraid_chain *chain) {
+void ub_mean_field_draw_path(ub_mean_field *field, const unbraid_chain *chain) {
     drawing work = {.field = field};
     ub_markov_set(&work.chain, chain);
     field->draws++;

@@ -235,11 +235,6 @@ void ub_expected_clear(ub_expected *expected) {
     memset(expected->values, 0, expected->size * sizeof(double));
 }
 
-void ub_move_sums(size_t count, double *from, double *to) {
-    ub_add_scaled(count, 1, from, to);
-    memset(from, 0, count * sizeof *from);
-}
-
 /* A sweep can be forced through a transition of probability 0, and must still be ranked. */
 double ub_path_log_probability(size_t choices, const double *counts, const double *probabilities) {
     double sum = 0;

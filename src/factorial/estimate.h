@@ -77,9 +77,6 @@ typedef struct {
 ub_expected ub_expected_create(ub_arena *arena, const ub_estimate *estimate, bool information);
 void ub_expected_clear(ub_expected *expected);
 
-/* Adds sums to others, and zeroes them. */
-void ub_move_sums(size_t count, double *from, double *to);
-
 /* The log-probability of a path that takes each choice so many times. */
 double ub_path_log_probability(size_t choices, const double *counts, const double *probabilities);
 

@@ -2,100 +2,104 @@
 
 #include <math.h>
 #include <stdatomic.h>
-#include <string.h>
+
+/* Where two tasks meet. Whichever finishes second checks it. */
+struct ub_seam {
+    ub_cut leaving, entering;
+    atomic_uint arrivals;
+};
+
+/* Seams are used in turn: those of one sum, and the one that it leaves open. */
+enum { SEAMS = UB_JOINT_TASKS + 1 };
+
+/* The overlap doubles from what chains with sharp emissions need, and later grows faster, since
+ * every try costs a pass. */
+enum { FIRST_OVERLAP = 8, LONG_OVERLAP = 128 };
 
 typedef struct {
     ub_exact *exact;
     bool tally;
     ub_decoded decoded;
     size_t first_task;
-    double bits;
-    atomic_bool disagreed;
+    atomic_bool abandoned; /* a cut disagreed, or the job was interrupted */
 } pass;
 
 static bool allocate(ub_exact *exact) {
     const ub_joint *joint = exact->joint;
-    const ub_lattice *lattice = &joint->lattice;
-    const ub_cutting cutting = ub_cutting_for(lattice, joint->observed, exact->overlap);
+    const ub_product_chain *product = &joint->product;
+    const ub_cutting cutting = ub_cutting_for(product, joint->observed, exact->overlap);
     const size_t workers = cutting.tasks > 1 ? ub_pool_size(joint->pool) : 1;
+    const size_t seams = ub_min(cutting.tasks + 1, SEAMS);
     ub_arena *arena = &exact->arena;
     ub_release(arena);
-    exact->carried.predicted = ub_lattice_rows(arena, lattice, 1);
-    exact->carried.posterior = ub_lattice_rows(arena, lattice, 1);
-    exact->counts = UB_NEW(arena, lattice->count_floats, double);
-    exact->starts = UB_NEW(arena, lattice->chain_states, double);
-    exact->stretches = UB_NEW(arena, workers, ub_stretch);
-    for (size_t i = 0; i < workers && !arena->failed; i++) {
-        exact->stretches[i] = ub_stretch_create(arena, joint, cutting, i);
+    float *rows = ub_product_rows(arena, product, 4 * seams);
+    exact->seams = UB_NEW(arena, SEAMS, struct ub_seam);
+    exact->blocks = UB_NEW(arena, workers, ub_overlapping_block);
+    for (size_t i = 0; i < 2 * seams && !arena->failed; i++, rows += 2 * product->pitch) {
+        ub_cut *cut = i % 2 ? &exact->seams[i / 2].entering : &exact->seams[i / 2].leaving;
+        *cut = (ub_cut){.predicted = rows, .posterior = rows + product->pitch};
     }
-    exact->stretches = arena->failed ? NULL : exact->stretches;
+    for (size_t i = 0; i < workers && !arena->failed; i++) {
+        exact->blocks[i] = ub_overlapping_block_create(arena, joint, cutting, i);
+    }
+    exact->blocks = arena->failed ? NULL : exact->blocks;
     return !arena->failed;
 }
 
-/* Checks the cut before a lane. Nothing crosses one where a segment begins. */
-static void check_cut(pass *work, const ub_stretch *stretch, size_t lane, const ub_cut *leaving,
-                      size_t leaving_lane) {
+/* Checks the cut before block `index` of all. Nothing crosses one where a segment begins. */
+static void check_cut(pass *work, size_t index, const ub_cut *leaving, const ub_cut *entering) {
     const ub_joint *joint = work->exact->joint;
-    const size_t sample = (size_t)stretch->origin + lane * stretch->cutting.length;
-    if (!work->disagreed && sample < joint->observed->samples && !joint->observed->starts[sample] &&
-        !ub_cuts_agree(&joint->lattice, work->decoded.path != NULL, leaving, leaving_lane,
-                       &stretch->entering, lane)) {
-        work->disagreed = true;
+    const size_t lanes = joint->product.lanes;
+    const size_t sample = index * work->exact->blocks->cutting.length;
+    if (sample < joint->observed->samples && !joint->observed->starts[sample] &&
+        !ub_cuts_agree(&joint->product, work->decoded.path != NULL, leaving, (index - 1) % lanes,
+                       entering, index % lanes)) {
+        work->abandoned = true;
     }
 }
 
-static void run_task(void *context, size_t index, size_t worker) {
+static void run_task(void *context, size_t index, size_t worker, double *sums) {
     pass *work = context;
-    const ub_joint *joint = work->exact->joint;
-    ub_stretch *stretch = &work->exact->stretches[worker];
-    if (work->disagreed) {
+    const ub_exact *exact = work->exact;
+    const size_t lanes = exact->joint->product.lanes;
+    const size_t task = work->first_task + index;
+    ub_overlapping_block *block = &exact->blocks[worker];
+    const double done = (double)task / (double)block->cutting.tasks + (work->decoded.path != NULL);
+    if (worker == 0 && exact->job != NULL &&
+        !ub_job_continues(exact->job, "decoding", 0, done / 2, NAN)) {
+        work->abandoned = true;
+    }
+    if (work->abandoned) {
         return;
     }
-    stretch->tally = work->tally;
-    stretch->decoded = work->decoded;
-    ub_stretch_run(stretch, work->first_task + index);
-    for (size_t lane = 1; lane < joint->lattice.lanes; lane++) {
-        check_cut(work, stretch, lane, &stretch->leaving, lane - 1);
+    block->tally = work->tally;
+    block->decoded = work->decoded;
+    block->sums = ub_joint_sums_over(exact->joint, sums);
+    block->entering = &exact->seams[task % SEAMS].entering;
+    block->leaving = &exact->seams[(task + 1) % SEAMS].leaving;
+    ub_overlapping_block_run(block, task);
+    for (size_t lane = 1; lane < lanes; lane++) {
+        check_cut(work, task * lanes + lane, block->leaving, block->entering);
     }
-}
-
-static void commit_task(void *context, size_t index, size_t worker) {
-    (void)index;
-    pass *work = context;
-    ub_exact *exact = work->exact;
-    const ub_lattice *lattice = &exact->joint->lattice;
-    ub_stretch *stretch = &exact->stretches[worker];
-    check_cut(work, stretch, 0, &exact->carried, lattice->lanes - 1);
-    const ub_cut spare = exact->carried;
-    exact->carried = stretch->leaving;
-    stretch->leaving = spare;
-    ub_move_sums(1, &stretch->bits, &work->bits);
-    ub_move_sums(lattice->count_floats, stretch->counts, exact->counts);
-    ub_move_sums(lattice->chain_states, stretch->starts, exact->starts);
-    if (work->tally) {
-        ub_joint_commit(exact->joint, worker);
-    }
-}
-
-static unbraid_status run_tasks(pass *work) {
-    ub_exact *exact = work->exact;
-    const ub_joint *joint = exact->joint;
-    const ub_cutting cutting = exact->stretches->cutting;
-    const size_t about_a_second = 200000000 / (joint->lattice.slots * cutting.length) + 1;
-    const size_t batch = about_a_second * ub_pool_size(joint->pool);
-    ub_joint_reset(joint);
-    memset(exact->counts, 0, joint->lattice.count_floats * sizeof(double));
-    memset(exact->starts, 0, joint->lattice.chain_states * sizeof(double));
-    for (; work->first_task < cutting.tasks && !work->disagreed; work->first_task += batch) {
-        if (exact->job != NULL) {
-            const double done = (double)work->first_task / (double)cutting.tasks;
-            UB_TRY(ub_job_checkpoint(exact->job, "decoding",
-                                     (done + (work->decoded.path != NULL)) / 2));
+    for (size_t next = ub_max(task, 1); next <= task + 1; next++) {
+        struct ub_seam *seam = &exact->seams[next % SEAMS];
+        if (atomic_fetch_add(&seam->arrivals, 1) % 2 == 1) {
+            check_cut(work, next * lanes, &seam->leaving, &seam->entering);
         }
-        ub_parallel_ordered(joint->pool, ub_min(batch, cutting.tasks - work->first_task), run_task,
-                            commit_task, work);
     }
-    return UNBRAID_OK;
+}
+
+/* False if the pass was abandoned. */
+static bool run_tasks(pass *work) {
+    const size_t tasks = work->exact->blocks->cutting.tasks;
+    for (size_t i = 0; i < SEAMS; i++) {
+        work->exact->seams[i].arrivals = 0;
+    }
+    for (; work->first_task < tasks && !work->abandoned; work->first_task += UB_JOINT_TASKS) {
+        ub_joint_add(work->exact->joint, ub_min(UB_JOINT_TASKS, tasks - work->first_task), run_task,
+                     work);
+    }
+    return !work->abandoned;
 }
 
 unbraid_status ub_exact_pass(ub_exact *exact, const ub_estimate *estimate, ub_expected *expected,
@@ -107,34 +111,25 @@ unbraid_status ub_exact_pass(ub_exact *exact, const ub_estimate *estimate, ub_ex
         ub_expected_clear(expected);
     }
     expected->log_likelihood = NAN;
-    if (!ub_joint_begin(joint, estimate, decoded.path != NULL, decoded.sources != NULL, &common)) {
-        return UNBRAID_OK;
-    }
-    exact->overlap = ub_max(exact->overlap, 8);
-    for (;;) {
-        if (exact->stretches == NULL && !allocate(exact)) {
+    exact->overlap = ub_max(exact->overlap, FIRST_OVERLAP);
+    while (
+        ub_joint_begin(joint, estimate, decoded.path != NULL, decoded.sources != NULL, &common)) {
+        if (exact->blocks == NULL && !allocate(exact)) {
             return UB_NO_MEMORY(exact->error);
         }
-        pass work = {.exact = exact, .tally = tally, .decoded = decoded};
-        UB_TRY(run_tasks(&work));
-        if (!work.disagreed) {
-            expected->log_likelihood = common + work.bits * M_LN2;
+        if (run_tasks(&(pass){.exact = exact, .tally = tally, .decoded = decoded})) {
+            expected->log_likelihood =
+                common + *ub_joint_sums_over(joint, joint->total).bits * M_LN2;
+            ub_joint_finish(joint, tally ? expected : NULL, decoded.sources);
             break;
         }
+        UB_TRY(exact->job != NULL ? ub_job_checkpoint(exact->job, "decoding", 0) : UNBRAID_OK);
         /* Every lane has seen the whole recording, so only NaN can disagree. */
         if (exact->overlap > joint->observed->samples) {
-            return UNBRAID_OK;
+            break;
         }
-        exact->overlap *= exact->overlap < 128 ? 2 : 4;
-        exact->stretches = NULL;
-    }
-    if (tally) {
-        ub_view_fold(&joint->view, joint->sums, joint->tally);
-    }
-    ub_joint_finish(joint, tally ? expected : NULL, decoded.sources);
-    if (tally) {
-        ub_lattice_pairs(&joint->lattice, estimate, exact->counts, expected->pairs);
-        memcpy(expected->starts, exact->starts, estimate->states * sizeof(double));
+        exact->overlap *= exact->overlap < LONG_OVERLAP ? 2 : 4;
+        exact->blocks = NULL;
     }
     return UNBRAID_OK;
 }

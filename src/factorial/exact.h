@@ -1,9 +1,9 @@
-/* Exact inference on the joint states. Time is cut into stretches for lanes and threads; wherever
- * two of them disagree at their cut, the pass is run again with a longer overlap. */
+/* Exact inference on the joint states. Time is cut into overlapping blocks for lanes and threads;
+ * wherever two of them disagree at their cut, the pass is run again with a longer overlap. */
 #ifndef UB_EXACT_H
 #define UB_EXACT_H
 
-#include "factorial/stretch.h"
+#include "factorial/overlap.h"
 
 typedef struct {
     ub_joint *joint;
@@ -11,9 +11,8 @@ typedef struct {
     unbraid_error *error;
     ub_arena arena; /* release it at the end */
     size_t overlap; /* the least that has sufficed so far */
-    ub_stretch *stretches;
-    ub_cut carried;
-    double *counts, *starts;
+    ub_overlapping_block *blocks;
+    struct ub_seam *seams;
 } ub_exact;
 
 /* Finds the likelihood, NaN if the estimate has none; the sums unless `expected->values` is NULL;

@@ -1,19 +1,19 @@
-/* From a view's sums of whitened residuals to the posterior sums of sources and noise. With N
+/* From the emissions' sums of whitened residuals to the posterior sums of sources and noise. With N
  * samples of a joint state, Z = sum r r' - N I and J = L^-1 B:
  *
  *     sum (s - m) = V J' sum r          sum (s - m)(s - m)' = N V + V J' Z J V
  *     sum e       = L^-T sum r          sum e e'            = N I + L^-T Z L^-1
  *
- * for the noise e in the view's directions. None of these subtracts large numbers. */
+ * for the noise e in the emissions' directions. None of these subtracts large numbers. */
 #include <math.h>
 #include <string.h>
 
 #include "base/linalg.h"
-#include "factorial/view.h"
+#include "factorial/emissions.h"
 
 enum { MAX_RANK = UB_MAX_CHAINS };
 
-/* Sums in the view's directions. */
+/* Sums in the emissions' directions. */
 typedef struct {
     double *noise;                     /* rank x rank */
     double *cross;                     /* rank x (sources + 1) */
@@ -32,25 +32,27 @@ typedef struct {
     double pulled[MAX_RANK * UB_MAX_CHAINS];   /* Z J V + (sum r) m' */
 } joint_state;
 
-static void load_state(const ub_view *view, size_t state, const double *tally, joint_state *at) {
-    const size_t n = view->lattice->chains;
-    const size_t rank = view->rank;
+static void load_state(const ub_emissions *emissions, size_t state, const double *tally,
+                       joint_state *at) {
+    const size_t n = emissions->product->chains;
+    const size_t rank = emissions->rank;
     at->count = tally[0];
     at->first = tally + 1;
-    at->inverse = view->table + state * view->fields + 1 + rank;
+    at->inverse = emissions->table + state * emissions->entries + 1 + rank;
     for (size_t j = 0; j < n; j++) {
-        at->index[j] = view->lattice->mode[j].first + view->lattice->digits[state * n + j];
-        at->means[j] = view->estimate->means[at->index[j]];
-        at->variances[j] = view->estimate->variances[at->index[j]];
+        at->index[j] =
+            emissions->product->factor[j].first + emissions->product->digits[state * n + j];
+        at->means[j] = emissions->estimate->means[at->index[j]];
+        at->variances[j] = emissions->estimate->variances[at->index[j]];
     }
-    const double *product = tally + 1 + rank;
+    const double *moment = tally + 1 + rank;
     for (size_t a = 0; a < rank; a++) {
         for (size_t b = 0; b <= a; b++) {
-            at->excess[a * rank + b] = at->excess[b * rank + a] = *product++;
+            at->excess[a * rank + b] = at->excess[b * rank + a] = *moment++;
         }
         at->excess[a * rank + a] -= at->count;
     }
-    ub_view_whitened_loadings(view, state, at->loadings);
+    ub_emissions_whitened_loadings(emissions, state, at->loadings);
     for (size_t a = 0; a < rank; a++) {
         for (size_t j = 0; j < n; j++) {
             double sum = 0;
@@ -63,25 +65,27 @@ static void load_state(const ub_view *view, size_t state, const double *tally, j
 }
 
 /* The inner product of column j of J with a strided vector. */
-static double along(const ub_view *view, const joint_state *at, size_t j, const double *vector,
-                    size_t stride) {
+static double along(const ub_emissions *emissions, const joint_state *at, size_t j,
+                    const double *vector, size_t stride) {
     double sum = 0;
-    for (size_t a = 0; a < view->rank; a++) {
-        sum += at->loadings[a * view->lattice->chains + j] * vector[a * stride];
+    for (size_t a = 0; a < emissions->rank; a++) {
+        sum += at->loadings[a * emissions->product->chains + j] * vector[a * stride];
     }
     return sum;
 }
 
-static void add_sources(const ub_view *view, const joint_state *at, const ub_expected *expected) {
-    const size_t n = view->lattice->chains;
+static void add_sources(const ub_emissions *emissions, const joint_state *at,
+                        const ub_expected *expected) {
+    const size_t n = emissions->product->chains;
     double sums[UB_MAX_CHAINS];
     for (size_t i = 0; i < n; i++) {
         const double variance = at->variances[i];
-        const double first = variance * along(view, at, i, at->first, 1);
+        const double first = variance * along(emissions, at, i, at->first, 1);
         sums[i] = at->count * at->means[i] + first;
         double centred = 0; /* sum (s_i - m_i) s_j */
         for (size_t j = 0; j <= i; j++) {
-            centred = variance * (along(view, at, i, at->pulled + j, n) + (i == j ? at->count : 0));
+            centred =
+                variance * (along(emissions, at, i, at->pulled + j, n) + (i == j ? at->count : 0));
             expected->second[i * (n + 1) + j] += centred + at->means[i] * sums[j];
         }
         expected->second[n * (n + 1) + i] += sums[i];
@@ -104,9 +108,9 @@ static void add_unwhitened(size_t rank, const double *inverse, size_t columns, c
     }
 }
 
-static void add_noise(const ub_view *view, const joint_state *at, const reduced *sums) {
-    const size_t n = view->lattice->chains;
-    const size_t rank = view->rank;
+static void add_noise(const ub_emissions *emissions, const joint_state *at, const reduced *sums) {
+    const size_t n = emissions->product->chains;
+    const size_t rank = emissions->rank;
     add_unwhitened(rank, at->inverse, n, at->pulled, sums->cross, n + 1);
     add_unwhitened(rank, at->inverse, 1, at->first, sums->cross + n, n + 1);
     double half[MAX_RANK * MAX_RANK];
@@ -124,10 +128,10 @@ static void add_noise(const ub_view *view, const joint_state *at, const reduced 
 }
 
 /* A column's information is C^-1 times the mean square of its source's posterior mean. */
-static void add_information(const ub_view *view, const joint_state *at, reduced *sums,
+static void add_information(const ub_emissions *emissions, const joint_state *at, reduced *sums,
                             const ub_expected *expected) {
-    const size_t n = view->lattice->chains;
-    const size_t rank = view->rank;
+    const size_t n = emissions->product->chains;
+    const size_t rank = emissions->rank;
     double precision[MAX_RANK * MAX_RANK];
     for (size_t a = 0; a < rank; a++) {
         for (size_t b = 0; b <= a; b++) {
@@ -141,7 +145,7 @@ static void add_information(const ub_view *view, const joint_state *at, reduced 
     for (size_t j = 0; j <= n; j++) {
         double weight = at->count;
         if (j < n) {
-            const double seen = along(view, at, j, at->loadings + j, n);
+            const double seen = along(emissions, at, j, at->loadings + j, n);
             const double share = at->variances[j] * seen;
             expected->mean_information[at->index[j]] += at->count * seen;
             expected->variance_information[at->index[j]] += at->count * share * share / 2;
@@ -153,119 +157,123 @@ static void add_information(const ub_view *view, const joint_state *at, reduced 
 }
 
 /* information = weight x precision + P' (reduced - weight I) P. */
-static void lift_information(const ub_view *view, const reduced *sums, double *scratch,
+static void lift_information(const ub_emissions *emissions, const reduced *sums, double *scratch,
                              const ub_expected *expected) {
-    const size_t m = view->estimate->channels;
-    const size_t rank = view->rank;
-    for (size_t j = 0; j <= view->lattice->chains; j++) {
+    const size_t m = emissions->estimate->channels;
+    const size_t rank = emissions->rank;
+    for (size_t j = 0; j <= emissions->product->chains; j++) {
         double *own = sums->information + j * rank * rank;
         double *information = expected->column_information + j * m * m;
-        const double outside = view->remainder ? sums->weights[j] : 0;
+        const double outside = emissions->remainder ? sums->weights[j] : 0;
         for (size_t a = 0; a < rank; a++) {
             own[a * rank + a] -= outside;
         }
-        ub_multiply(UB_NN, rank, m, rank, own, view->projection, scratch);
-        ub_multiply(UB_TN, m, m, rank, view->projection, scratch, information);
-        ub_add_scaled(m * m, outside, view->precision, information);
+        ub_multiply(UB_NN, rank, m, rank, own, emissions->projection, scratch);
+        ub_multiply(UB_TN, m, m, rank, emissions->projection, scratch, information);
+        ub_add_scaled(m * m, outside, emissions->precision, information);
     }
 }
 
-static double mean_of(const ub_view *view, size_t channel) {
-    const size_t n = view->estimate->sources;
-    return view->estimate->mixing[channel * (n + 1) + n];
+static double mean_of(const ub_emissions *emissions, size_t channel) {
+    const size_t n = emissions->estimate->sources;
+    return emissions->estimate->mixing[channel * (n + 1) + n];
 }
 
-/* Takes the view's directions out of each column of `matrix` (channels x columns). */
-static void keep_remainder(const ub_view *view, size_t columns, double *matrix, double *scratch) {
-    const size_t m = view->estimate->channels;
-    ub_multiply(UB_NN, view->rank, columns, m, view->projection, matrix, scratch);
-    ub_dgemm(UB_TN, m, columns, view->rank, -1, view->basis, m, scratch, columns, 1, matrix,
-             columns);
+/* Takes the emissions' directions out of each column of `matrix` (channels x columns). */
+static void keep_remainder(const ub_emissions *emissions, size_t columns, double *matrix,
+                           double *scratch) {
+    const size_t m = emissions->estimate->channels;
+    ub_multiply(UB_NN, emissions->rank, columns, m, emissions->projection, matrix, scratch);
+    ub_dgemm(UB_TN, m, columns, emissions->rank, -1, emissions->basis, m, scratch, columns, 1,
+             matrix, columns);
 }
 
 /* With d = x - mean, and w what remains of it: `inside` (channels x rank) = sum w u', and
  * `outside` (channels x channels) = sum w w'. */
-static void scatter_remainder(const ub_view *view, const double *scatter, double *inside,
+static void scatter_remainder(const ub_emissions *emissions, const double *scatter, double *inside,
                               double *outside, double *scratch) {
-    const size_t m = view->estimate->channels;
+    const size_t m = emissions->estimate->channels;
     const double *sums = scatter + m * (m + 1);
     for (size_t a = 0; a < m; a++) {
         for (size_t b = 0; b < m; b++) {
-            outside[a * m + b] = scatter[a * (m + 1) + b] - sums[a] * mean_of(view, b) -
-                                 mean_of(view, a) * (sums[b] - sums[m] * mean_of(view, b));
+            outside[a * m + b] =
+                scatter[a * (m + 1) + b] - sums[a] * mean_of(emissions, b) -
+                mean_of(emissions, a) * (sums[b] - sums[m] * mean_of(emissions, b));
         }
     }
-    keep_remainder(view, m, outside, scratch);
-    ub_multiply(UB_NT, m, view->rank, m, outside, view->projection, inside);
-    ub_dgemm(UB_NN, m, m, view->rank, -1, inside, view->rank, view->basis, m, 1, outside, m);
+    keep_remainder(emissions, m, outside, scratch);
+    ub_multiply(UB_NT, m, emissions->rank, m, outside, emissions->projection, inside);
+    ub_dgemm(UB_NN, m, m, emissions->rank, -1, inside, emissions->rank, emissions->basis, m, 1,
+             outside, m);
 }
 
-double ub_view_common(const ub_view *view, const double *scatter) {
-    const size_t m = view->estimate->channels;
-    double common = scatter[m * (m + 1) + m] * view->log_density;
-    if (view->remainder) {
-        double *outside = view->scratch;
-        scatter_remainder(view, scatter, outside + m * m, outside, outside + 2 * m * m);
-        common -= ub_dot(m * m, outside, view->precision) / 2;
+double ub_emissions_common(const ub_emissions *emissions, const double *scatter) {
+    const size_t m = emissions->estimate->channels;
+    double common = scatter[m * (m + 1) + m] * emissions->log_density;
+    if (emissions->remainder) {
+        double *outside = emissions->scratch;
+        scatter_remainder(emissions, scatter, outside + m * m, outside, outside + 2 * m * m);
+        common -= ub_dot(m * m, outside, emissions->precision) / 2;
     }
     return common;
 }
 
 /* The noise is w + basis' e, where e = u - B s. */
-static void add_remainder(const ub_view *view, const double *products, const double *scatter,
-                          double *scratch, const ub_expected *expected) {
-    const size_t m = view->estimate->channels;
-    const size_t n = view->estimate->sources;
-    const size_t rank = view->rank;
+static void add_remainder(const ub_emissions *emissions, const double *products,
+                          const double *scatter, double *scratch, const ub_expected *expected) {
+    const size_t m = emissions->estimate->channels;
+    const size_t n = emissions->estimate->sources;
+    const size_t rank = emissions->rank;
     double *inside = scratch;
-    scatter_remainder(view, scatter, inside, expected->noise, scratch + m * rank);
+    scatter_remainder(emissions, scatter, inside, expected->noise, scratch + m * rank);
     for (size_t c = 0; c < m; c++) {
         for (size_t j = 0; j <= n; j++) {
-            const double product = j < n ? products[j * m + c] : scatter[m * (m + 1) + c];
+            const double moment = j < n ? products[j * m + c] : scatter[m * (m + 1) + c];
             expected->cross[c * (n + 1) + j] =
-                product - mean_of(view, c) * expected->second[n * (n + 1) + j];
+                moment - mean_of(emissions, c) * expected->second[n * (n + 1) + j];
         }
     }
-    keep_remainder(view, n + 1, expected->cross, scratch + m * rank);
-    ub_dgemm(UB_NT, m, rank, n, -1, expected->cross, n + 1, view->loadings, n + 1, 1, inside, rank);
-    ub_dgemm(UB_NN, m, m, rank, 1, inside, rank, view->basis, m, 1, expected->noise, m);
-    ub_dgemm(UB_TT, m, m, rank, 1, view->basis, m, inside, rank, 1, expected->noise, m);
+    keep_remainder(emissions, n + 1, expected->cross, scratch + m * rank);
+    ub_dgemm(UB_NT, m, rank, n, -1, expected->cross, n + 1, emissions->loadings, n + 1, 1, inside,
+             rank);
+    ub_dgemm(UB_NN, m, m, rank, 1, inside, rank, emissions->basis, m, 1, expected->noise, m);
+    ub_dgemm(UB_TT, m, m, rank, 1, emissions->basis, m, inside, rank, 1, expected->noise, m);
 }
 
-void ub_view_expect(const ub_view *view, const double *tally, const double *products,
-                    const double *scatter, const ub_expected *expected) {
-    const size_t m = view->estimate->channels;
-    const size_t n = view->estimate->sources;
-    const size_t rank = view->rank;
+void ub_emissions_expect(const ub_emissions *emissions, const double *tally, const double *products,
+                         const double *scatter, const ub_expected *expected) {
+    const size_t m = emissions->estimate->channels;
+    const size_t n = emissions->estimate->sources;
+    const size_t rank = emissions->rank;
     const size_t size = (n + 2) * rank * rank + rank * (n + 1);
-    double *scratch = view->scratch + size;
-    memset(view->scratch, 0, size * sizeof(double));
-    reduced sums = {.noise = view->scratch, .cross = view->scratch + rank * rank};
+    double *scratch = emissions->scratch + size;
+    memset(emissions->scratch, 0, size * sizeof(double));
+    reduced sums = {.noise = emissions->scratch, .cross = emissions->scratch + rank * rank};
     sums.information = sums.cross + rank * (n + 1);
     joint_state at;
-    for (size_t state = 0; state < view->lattice->states; state++) {
-        if (tally[state * view->fields] > 0) {
-            load_state(view, state, tally + state * view->fields, &at);
-            add_sources(view, &at, expected);
-            add_noise(view, &at, &sums);
+    for (size_t state = 0; state < emissions->product->states; state++) {
+        if (tally[state * emissions->entries] > 0) {
+            load_state(emissions, state, tally + state * emissions->entries, &at);
+            add_sources(emissions, &at, expected);
+            add_noise(emissions, &at, &sums);
             if (expected->column_information != NULL) {
-                add_information(view, &at, &sums, expected);
+                add_information(emissions, &at, &sums, expected);
             }
         }
     }
     ub_mirror_lower(n + 1, expected->second);
-    if (view->remainder) {
-        add_remainder(view, products, scatter, scratch, expected);
+    if (emissions->remainder) {
+        add_remainder(emissions, products, scatter, scratch, expected);
     }
-    ub_dgemm(UB_TN, m, n + 1, rank, 1, view->basis, m, sums.cross, n + 1, 1, expected->cross,
+    ub_dgemm(UB_TN, m, n + 1, rank, 1, emissions->basis, m, sums.cross, n + 1, 1, expected->cross,
              n + 1);
-    ub_multiply(UB_NN, rank, m, rank, sums.noise, view->basis, scratch);
-    ub_dgemm(UB_TN, m, m, rank, 1, view->basis, m, scratch, m, 1, expected->noise, m);
+    ub_multiply(UB_NN, rank, m, rank, sums.noise, emissions->basis, scratch);
+    ub_dgemm(UB_TN, m, m, rank, 1, emissions->basis, m, scratch, m, 1, expected->noise, m);
     if (expected->column_information != NULL) {
-        lift_information(view, &sums, scratch, expected);
+        lift_information(emissions, &sums, scratch, expected);
     }
-    if (view->missing != NULL) {
-        ub_expected_impute(view->estimate, view->precision, expected->second[n * (n + 1) + n],
-                           scratch, expected);
+    if (emissions->missing != NULL) {
+        ub_expected_impute(emissions->estimate, emissions->precision,
+                           expected->second[n * (n + 1) + n], scratch, expected);
     }
 }

@@ -209,7 +209,7 @@ static unbraid_status search(fitting *work) {
         given.source[j].chain.initial = NULL;
     }
     rules.held = rules.held != NULL ? given.source : NULL;
-    ub_search searching = {.job = work->job, .ground = {&work->subset, &rules, &given}};
+    ub_search searching = {.job = work->job, .problem = {&work->subset, &rules, &given}};
     searching.notes = &work->notes;
     searching.free_form = settings->noise == UNBRAID_FORM_AUTO &&
                           work->init->noise_covariance == NULL && work->observed.channels > 1 &&

@@ -60,7 +60,7 @@ double ub_form_loss(const ub_rules *rules, const ub_estimate *estimate) {
     if (!arena.failed && ub_invert_symmetric(m, weight, NULL)) {
         for (size_t i = 0; i < m * n; i++) {
             vectors[i / n * side + i % n] =
-                ub_source_freedom(rules, i % n).variances ? estimate->mixing[i + i / n] : 0;
+                ub_free_parts_of(rules, i % n).variances ? estimate->mixing[i + i / n] : 0;
         }
         for (size_t c = 0; c < m; c++) {
             vectors[c * side + n + c] = isotropic ? rules->unit[0] / rules->unit[c] : 1;

@@ -7,6 +7,7 @@
 
 #include "base/data.h"
 #include "base/linalg.h"
+#include "base/sum.h"
 #include "prepare/highpass.h"
 
 /* In standard deviations. Squares of whitened values must stay within single precision. */
@@ -45,16 +46,14 @@ void ub_observed_scatter(const ub_observed *observed, const uint32_t *samples, s
 
 typedef struct {
     const ub_observed *observed;
-    size_t room;     /* per worker: a scatter, then the scratch for it */
-    double *scratch; /* workers x room */
+    double *scratch; /* per worker: UB_SCATTER_RUN x (channels + 1) */
 } scattering;
 
 enum { SCATTER_TASK = 4096 };
 
-static void scatter_task(void *context, size_t index, size_t worker) {
+static void scatter_task(void *context, size_t index, size_t worker, double *scatter) {
     const scattering *work = context;
     const ub_observed *observed = work->observed;
-    const size_t size = (observed->channels + 1) * (observed->channels + 1);
     uint32_t samples[SCATTER_TASK];
     size_t count = 0;
     for (size_t t = index * SCATTER_TASK; t < ub_min((index + 1) * SCATTER_TASK, observed->samples);
@@ -62,16 +61,9 @@ static void scatter_task(void *context, size_t index, size_t worker) {
         samples[count] = (uint32_t)t;
         count += ub_observed_complete(observed, t);
     }
-    double *own = work->scratch + worker * work->room;
-    memset(own, 0, size * sizeof *own);
-    ub_observed_scatter(observed, samples, count, own + size, own);
-}
-
-static void scatter_commit(void *context, size_t index, size_t worker) {
-    (void)index;
-    const scattering *work = context;
-    const size_t side = work->observed->channels + 1;
-    ub_add_scaled(side * side, 1, work->scratch + worker * work->room, work->observed->scatter);
+    ub_observed_scatter(observed, samples, count,
+                        work->scratch + worker * UB_SCATTER_RUN * (observed->channels + 1),
+                        scatter);
 }
 
 typedef struct {
@@ -151,8 +143,11 @@ static unbraid_status conclude(ub_pool *pool, ub_observed *observed, unbraid_err
         observed->incomplete += has_hole(observed, t);
     }
     ub_arena scratch = {0};
-    scattering work = {observed, (m + 1) * (m + 1 + UB_SCATTER_RUN), NULL};
-    work.scratch = UB_NEW(&scratch, ub_pool_size(pool) * work.room, double);
+    const size_t tasks = ub_divide_up(observed->samples, SCATTER_TASK);
+    const size_t size = (m + 1) * (m + 1);
+    ub_sum_tree *tree = ub_sum_tree_create(&scratch, pool, tasks, size);
+    scattering work = {
+        observed, UB_NEW(&scratch, ub_pool_size(pool) * UB_SCATTER_RUN * (m + 1) + size, double)};
     if (observed->incomplete > 0) {
         holed_sample *holed = UB_NEW(&scratch, observed->incomplete, holed_sample);
         uint8_t *masks = UB_NEW(&observed->arena, observed->incomplete * m, uint8_t);
@@ -165,8 +160,7 @@ static unbraid_status conclude(ub_pool *pool, ub_observed *observed, unbraid_err
     }
     const bool failed = scratch.failed || observed->arena.failed;
     if (!failed) {
-        ub_parallel_ordered(pool, ub_divide_up(observed->samples, SCATTER_TASK), scatter_task,
-                            scatter_commit, &work);
+        ub_parallel_sum(tree, tasks, size, scatter_task, &work, observed->scatter);
         ub_mirror_lower(m + 1, observed->scatter);
         find_covariance(observed, work.scratch);
     }

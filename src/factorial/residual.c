@@ -5,9 +5,9 @@
 
 #include "base/linalg.h"
 #include "chain/rows.h"
-#include "factorial/field.h"
+#include "factorial/mean_field.h"
 
-static size_t place_of_listed(const ub_field *field, size_t index) {
+static size_t place_of_listed(const ub_mean_field *field, size_t index) {
     return ub_timeline_place(&field->timeline, field->observed->listed[index]);
 }
 
@@ -24,18 +24,19 @@ static size_t stacked_rows(const ub_estimate *estimate) {
     return estimate->channels + estimate->sources + 1;
 }
 
-ub_field ub_field_create(ub_arena *arena, ub_pool *pool, const ub_observed *observed,
-                         const ub_estimate *estimate, uint64_t seed, unbraid_error *error) {
+ub_mean_field ub_mean_field_create(ub_arena *arena, ub_pool *pool, const ub_observed *observed,
+                                   const ub_estimate *estimate, uint64_t seed,
+                                   unbraid_error *error) {
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
     const size_t side = stacked_rows(estimate);
     const size_t groups = observed->patterns + 1;
-    ub_field field = {.observed = observed, .pool = pool, .error = error, .seed = seed};
+    ub_mean_field field = {.observed = observed, .pool = pool, .error = error, .seed = seed};
     field.timeline = ub_timeline_create(arena, observed->samples, observed->starts, NULL);
     const size_t width = field.width = ub_timeline_width(&field.timeline);
     field.values = UB_NEW(arena, m * width, float);
     field.residual = UB_NEW(arena, side * width, float);
-    field.heard = UB_NEW(arena, width, float);
+    field.partial = UB_NEW(arena, width, float);
     field.precisions = groups > 1 ? UB_NEW(arena, width, float) : NULL;
     field.means = UB_NEW(arena, width, float);
     field.variances = UB_NEW(arena, width, float);
@@ -44,10 +45,10 @@ ub_field ub_field_create(ub_arena *arena, ub_pool *pool, const ub_observed *obse
     field.weights = UB_NEW(arena, groups * n * m, double);
     field.strengths = UB_NEW(arena, groups * n, double);
     field.spreads = UB_NEW(arena, groups * n, double);
-    field.block_sums = UB_NEW(arena, field.timeline.blocks, double);
-    field.block_states =
-        UB_NEW(arena, field.timeline.blocks * most_states(estimate), ub_state_sums);
-    field.floats = UB_NEW(arena, (ub_pool_size(pool) + 1) * side * side, float);
+    field.tree = ub_sum_tree_create(
+        arena, pool, field.timeline.blocks,
+        ub_max(side * side, UNBRAID_MAX_STATES * sizeof(ub_state_sums) / sizeof(double)));
+    field.floats = UB_NEW(arena, ub_pool_size(pool) * side * side, float);
     field.doubles = UB_NEW(arena, 4 * side * side, double);
     field.part = ub_expected_create(arena, estimate, false);
     if (arena->failed) {
@@ -64,7 +65,7 @@ ub_field ub_field_create(ub_arena *arena, ub_pool *pool, const ub_observed *obse
     return field;
 }
 
-unbraid_status ub_field_start(const ub_field *field, const ub_estimate *estimate) {
+unbraid_status ub_mean_field_start(const ub_mean_field *field, const ub_estimate *estimate) {
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
     double *unmixing = field->doubles;
@@ -92,7 +93,7 @@ unbraid_status ub_field_start(const ub_field *field, const ub_estimate *estimate
 }
 
 typedef struct {
-    const ub_field *field;
+    const ub_mean_field *field;
     const ub_estimate *estimate;
     size_t source;
     float precision;
@@ -101,10 +102,10 @@ typedef struct {
 static void subtract_block(void *context, size_t index, size_t worker) {
     (void)worker;
     const block_work *work = context;
-    const ub_field *field = work->field;
+    const ub_mean_field *field = work->field;
     const size_t columns = work->estimate->sources + 1;
     size_t first = 0;
-    const size_t count = ub_field_block(field, index, &first);
+    const size_t count = ub_mean_field_block(field, index, &first);
     for (size_t c = 0; c < work->estimate->channels; c++) {
         memcpy(field->residual + c * field->width + first, field->values + c * field->width + first,
                count * sizeof(float));
@@ -113,11 +114,11 @@ static void subtract_block(void *context, size_t index, size_t worker) {
              field->sources + first, field->width, 1, field->residual + first, field->width);
 }
 
-static const uint8_t *missing_in(const ub_field *field, size_t group) {
+static const uint8_t *missing_in(const ub_mean_field *field, size_t group) {
     return group > 0 ? field->observed->pattern[group - 1].missing : NULL;
 }
 
-bool ub_residual_begin(const ub_field *field, const ub_estimate *estimate) {
+bool ub_residual_begin(const ub_mean_field *field, const ub_estimate *estimate) {
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
     for (size_t group = 0; group <= field->observed->patterns; group++) {
@@ -138,23 +139,23 @@ bool ub_residual_begin(const ub_field *field, const ub_estimate *estimate) {
             }
         }
     }
-    block_work work = {field, estimate, 0, 0};
+    block_work work = {.field = field, .estimate = estimate};
     ub_to_float(m * (n + 1), estimate->mixing, field->floats);
     ub_parallel(field->pool, field->timeline.blocks, subtract_block, &work);
     return true;
 }
 
-static void hear_block(void *context, size_t index, size_t worker) {
+static void partial_block(void *context, size_t index, size_t worker) {
     (void)worker;
     const block_work *work = context;
-    const ub_field *field = work->field;
+    const ub_mean_field *field = work->field;
     size_t first = 0;
-    const size_t count = ub_field_block(field, index, &first);
+    const size_t count = ub_mean_field_block(field, index, &first);
     const ub_rows residual = {field->residual + first, (ptrdiff_t)field->width,
                               work->estimate->channels};
     ub_row_kernels_for(ub_best_isa())
         ->combine(residual, field->floats, field->sources + work->source * field->width + first,
-                  count, field->heard + first);
+                  count, field->partial + first);
     for (size_t t = first; field->precisions != NULL && t < first + count; t++) {
         field->precisions[t] = work->precision;
     }
@@ -164,38 +165,44 @@ static float with_extra_noise(double strength, double extra_noise) {
     return (float)(strength / (1 + strength * extra_noise));
 }
 
-ub_hearing ub_residual_hear(const ub_field *field, const ub_estimate *estimate, size_t source,
-                            double extra_noise) {
+ub_partial_residual ub_residual_partial(const ub_mean_field *field, const ub_estimate *estimate,
+                                        size_t source, double extra_noise) {
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
-    block_work work = {field, estimate, source,
-                       with_extra_noise(field->strengths[source], extra_noise)};
+    block_work work = {.field = field,
+                       .estimate = estimate,
+                       .source = source,
+                       .precision = with_extra_noise(field->strengths[source], extra_noise)};
     ub_to_float(m, field->weights + source * m, field->floats);
-    ub_parallel(field->pool, field->timeline.blocks, hear_block, &work);
+    ub_parallel(field->pool, field->timeline.blocks, partial_block, &work);
     for (size_t p = 0; p < field->observed->patterns; p++) {
         const ub_pattern *pattern = &field->observed->pattern[p];
         const size_t own = (p + 1) * n + source;
         for (size_t i = pattern->first; i < pattern->first + pattern->count; i++) {
             const size_t place = place_of_listed(field, i);
-            double heard = field->sources[source * field->width + place];
+            double value = field->sources[source * field->width + place];
             for (size_t c = 0; c < m; c++) {
-                heard += field->weights[own * m + c] * field->residual[c * field->width + place];
+                value += field->weights[own * m + c] * field->residual[c * field->width + place];
             }
-            field->heard[place] = (float)heard;
+            field->partial[place] = (float)value;
             field->precisions[place] = with_extra_noise(field->strengths[own], extra_noise);
         }
     }
-    return (ub_hearing){field->width,   field->heard, field->precisions,
-                        work.precision, field->rows,  field->width};
+    return (ub_partial_residual){.width = field->width,
+                                 .values = field->partial,
+                                 .precisions = field->precisions,
+                                 .precision = work.precision,
+                                 .rows = field->rows,
+                                 .stride = field->width};
 }
 
-static void replace_block(void *context, size_t index, size_t worker) {
+static void replace_block(void *context, size_t index, size_t worker, double *spread) {
     (void)worker;
     const block_work *work = context;
-    const ub_field *field = work->field;
+    const ub_mean_field *field = work->field;
     const ub_row_kernels *kernels = ub_row_kernels_for(ub_best_isa());
     size_t first = 0;
-    const size_t count = ub_field_block(field, index, &first);
+    const size_t count = ub_mean_field_block(field, index, &first);
     float *source = field->sources + work->source * field->width + first;
     const float minus = -1;
     kernels->combine(ub_one_row(field->means + first), &minus, source, count, source);
@@ -206,17 +213,13 @@ static void replace_block(void *context, size_t index, size_t worker) {
         kernels->combine(ub_one_row(source), &entry, residual, count, residual);
     }
     memcpy(source, field->means + first, count * sizeof *source);
-    field->block_sums[index] = kernels->sum(field->variances + first, count);
+    *spread = kernels->sum(field->variances + first, count);
 }
 
-void ub_residual_replace(const ub_field *field, const ub_estimate *estimate, size_t source) {
-    block_work work = {field, estimate, source, 0};
-    ub_parallel(field->pool, field->timeline.blocks, replace_block, &work);
+void ub_residual_replace(const ub_mean_field *field, const ub_estimate *estimate, size_t source) {
+    block_work work = {.field = field, .estimate = estimate, .source = source};
     double *complete = &field->spreads[source];
-    *complete = 0;
-    for (size_t block = 0; block < field->timeline.blocks; block++) {
-        *complete += field->block_sums[block];
-    }
+    ub_parallel_sum(field->tree, field->timeline.blocks, 1, replace_block, &work, complete);
     for (size_t p = 0; p < field->observed->patterns; p++) {
         const ub_pattern *pattern = &field->observed->pattern[p];
         double sum = 0;
@@ -228,31 +231,21 @@ void ub_residual_replace(const ub_field *field, const ub_estimate *estimate, siz
     }
 }
 
-static float *worker_products(const block_work *work, size_t worker) {
-    const size_t side = stacked_rows(work->estimate);
-    return work->field->floats + (worker + 1) * side * side;
-}
-
-static void multiply_block(void *context, size_t index, size_t worker) {
+static void multiply_block(void *context, size_t index, size_t worker, double *sums) {
     const block_work *work = context;
+    const ub_mean_field *field = work->field;
+    const size_t side = stacked_rows(work->estimate);
+    float *products = field->floats + worker * side * side;
     size_t first = 0;
-    const size_t count = ub_field_block(work->field, index, &first);
-    ub_ssyrk(stacked_rows(work->estimate), count, work->field->residual + first, work->field->width,
-             0, worker_products(work, worker));
-}
-
-static void commit_block(void *context, size_t index, size_t worker) {
-    (void)index;
-    const block_work *work = context;
-    const size_t side = stacked_rows(work->estimate);
-    const float *products = worker_products(work, worker);
+    const size_t count = ub_mean_field_block(field, index, &first);
+    ub_ssyrk(side, count, field->residual + first, field->width, 0, products);
     for (size_t i = 0; i < side * side; i++) {
-        work->field->doubles[i] += products[i];
+        sums[i] = products[i];
     }
 }
 
 /* The products of a pattern's stacked rows. Its samples then count no more. */
-static void multiply_pattern(const ub_field *field, const ub_pattern *pattern, size_t side) {
+static void multiply_pattern(const ub_mean_field *field, const ub_pattern *pattern, size_t side) {
     double *column = field->doubles + side * side;
     for (size_t i = pattern->first; i < pattern->first + pattern->count; i++) {
         const size_t place = place_of_listed(field, i);
@@ -268,7 +261,7 @@ static void multiply_pattern(const ub_field *field, const ub_pattern *pattern, s
 
 /* From the products in `doubles`, of `count` samples. The sources' posterior variances add to the
  * noise, but not to the bound: there they cancel against the entropy's terms. */
-static void add_group(ub_field *field, const ub_estimate *estimate, size_t group, size_t count,
+static void add_group(ub_mean_field *field, const ub_estimate *estimate, size_t group, size_t count,
                       ub_expected *expected) {
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
@@ -303,7 +296,7 @@ static void add_group(ub_field *field, const ub_estimate *estimate, size_t group
     ub_add_scaled(part->size, 1, part->values, expected->values);
 }
 
-void ub_residual_expect(ub_field *field, const ub_estimate *estimate, ub_expected *expected) {
+void ub_residual_expect(ub_mean_field *field, const ub_estimate *estimate, ub_expected *expected) {
     const ub_observed *observed = field->observed;
     const size_t side = stacked_rows(estimate);
     for (size_t p = 0; p < observed->patterns; p++) {
@@ -311,8 +304,8 @@ void ub_residual_expect(ub_field *field, const ub_estimate *estimate, ub_expecte
         multiply_pattern(field, &observed->pattern[p], side);
         add_group(field, estimate, p + 1, observed->pattern[p].count, expected);
     }
-    block_work work = {field, estimate, 0, 0};
-    memset(field->doubles, 0, side * side * sizeof(double));
-    ub_parallel_ordered(field->pool, field->timeline.blocks, multiply_block, commit_block, &work);
+    block_work work = {.field = field, .estimate = estimate};
+    ub_parallel_sum(field->tree, field->timeline.blocks, side * side, multiply_block, &work,
+                    field->doubles);
     add_group(field, estimate, 0, observed->samples - observed->incomplete, expected);
 }

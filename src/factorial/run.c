@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "factorial/ascent.h"
-#include "factorial/field.h"
+#include "factorial/mean_field.h"
 #include "factorial/sweep.h"
 
 /* A stochastic algorithm has arrived when a window of iterations is no better than the one before.
@@ -24,7 +24,7 @@ typedef struct {
     ub_exact exact;
     ub_climb climb;
     ub_sweeper sweeper;
-    ub_field field;
+    ub_mean_field field;
     ub_expected expected, cooled;
     ub_estimate other; /* the last estimate; or the average, once a stochastic run has arrived */
     double *heading, *scratch;
@@ -41,13 +41,13 @@ static double samples_of(const run *self) {
     return (double)self->method->observed->samples;
 }
 
-static unbraid_status warm_up_field(ub_job *job, ub_field *field, const ub_estimate *estimate,
+static unbraid_status warm_up_field(ub_job *job, ub_mean_field *field, const ub_estimate *estimate,
                                     ub_expected *expected) {
-    UB_TRY(ub_field_start(field, estimate));
-    ub_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD, .heat = FIRST_HEAT};
+    UB_TRY(ub_mean_field_start(field, estimate));
+    ub_mean_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD, .heat = FIRST_HEAT};
     for (size_t i = 0; i < HEATED_SWEEPS; i++) {
         UB_TRY(job != NULL ? ub_job_checkpoint(job, "decoding", 0.03 * (double)i) : UNBRAID_OK);
-        UB_TRY(ub_field_sweep(field, estimate, request, expected));
+        UB_TRY(ub_mean_field_sweep(field, estimate, request, expected));
         request.heat *= COOLING_FACTOR;
     }
     return UNBRAID_OK;
@@ -57,12 +57,12 @@ static unbraid_status warm_up_field(ub_job *job, ub_field *field, const ub_estim
 static unbraid_status restore(run *self, bool learning) {
     const ub_method *method = self->method;
     if (method->joint) {
-        ub_sweep(&self->sweeper, self->estimate, &self->expected);
+        ub_sweeper_run(&self->sweeper, self->estimate, &self->expected);
     } else {
-        const ub_field_request request = {
+        const ub_mean_field_request request = {
             .algorithm = is_stochastic(self->algorithm) ? UNBRAID_ALGORITHM_GIBBS : self->algorithm,
             .rules = learning ? method->rules : NULL};
-        UB_TRY(ub_field_sweep(&self->field, self->estimate, request, &self->expected));
+        UB_TRY(ub_mean_field_sweep(&self->field, self->estimate, request, &self->expected));
     }
     self->objective = (self->expected.log_likelihood +
                        ub_log_prior(method->rules, self->estimate, self->scratch)) /
@@ -155,8 +155,8 @@ static void create(run *self) {
         ub_joint_create(arena, method->pool, method->observed, estimate, climbs, &self->joint);
         self->exact = (ub_exact){.joint = &self->joint, .error = method->error};
     } else {
-        self->field = ub_field_create(arena, method->pool, method->observed, estimate, method->seed,
-                                      method->error);
+        self->field = ub_mean_field_create(arena, method->pool, method->observed, estimate,
+                                           method->seed, method->error);
     }
     if (climbs) {
         ub_climb_create(arena, &self->exact, method->rules, estimate, &self->climb);
@@ -236,23 +236,24 @@ static unbraid_status infer_jointly(ub_job *job, ub_joint *joint, const ub_metho
     return UNBRAID_OK;
 }
 
-static unbraid_status infer_by_source(ub_job *job, ub_field *field, const ub_estimate *estimate,
-                                      ub_decoded decoded, ub_expected *expected) {
+static unbraid_status infer_by_source(ub_job *job, ub_mean_field *field,
+                                      const ub_estimate *estimate, ub_decoded decoded,
+                                      ub_expected *expected) {
     const double settled = 1e-5 * (double)(field->observed->samples * estimate->sources);
-    ub_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD};
+    ub_mean_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD};
     UB_TRY(warm_up_field(job, field, estimate, expected));
     double before = -INFINITY;
     for (size_t i = 0; i < MOST_SWEEPS; i++) {
         const double fraction = 1 - 6.0 / (double)(10 + i);
         UB_TRY(job != NULL ? ub_job_checkpoint(job, "decoding", fraction) : UNBRAID_OK);
-        UB_TRY(ub_field_sweep(field, estimate, request, expected));
+        UB_TRY(ub_mean_field_sweep(field, estimate, request, expected));
         if (!(expected->log_likelihood > before + settled)) {
             break;
         }
         before = expected->log_likelihood;
     }
     request.decoded = decoded;
-    UB_TRY(ub_field_sweep(field, estimate, request, expected));
+    UB_TRY(ub_mean_field_sweep(field, estimate, request, expected));
     if (!isfinite(expected->log_likelihood)) {
         return UB_FAIL(field->error, UNBRAID_NUMERICAL, "the model gives the data no likelihood");
     }
@@ -270,8 +271,8 @@ unbraid_status ub_infer(ub_job *job, const ub_method *method, const ub_estimate 
                      ? UB_NO_MEMORY(method->error)
                      : infer_jointly(job, &joint, method, estimate, decoded, log_likelihood);
     } else {
-        ub_field field =
-            ub_field_create(&arena, method->pool, method->observed, estimate, 0, method->error);
+        ub_mean_field field = ub_mean_field_create(&arena, method->pool, method->observed, estimate,
+                                                   0, method->error);
         ub_expected expected = ub_expected_create(&arena, estimate, false);
         status = arena.failed ? UB_NO_MEMORY(method->error)
                               : infer_by_source(job, &field, estimate, decoded, &expected);

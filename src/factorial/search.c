@@ -33,17 +33,17 @@ bool ub_search_continues(ub_search *search, const char *stage) {
 }
 
 double ub_candidate_pass(const ub_search *search, const ub_candidate *candidate) {
-    const ub_cost cost = ub_cost_of(search->ground.observed, &candidate->estimate);
+    const ub_cost cost = ub_cost_of(search->problem.observed, &candidate->estimate);
     return (candidate->joint ? cost.joint_work : cost.field_work) *
-           (double)search->ground.observed->samples;
+           (double)search->problem.observed->samples;
 }
 
 unbraid_status ub_candidate_run(const ub_search *search, ub_pool *pool, size_t iterations,
                                 ub_candidate *candidate) {
     const unbraid_settings *settings = &search->job->settings;
-    ub_rules rules = *search->ground.rules;
+    ub_rules rules = *search->problem.rules;
     rules.form = candidate->form;
-    const ub_method method = {.observed = search->ground.observed,
+    const ub_method method = {.observed = search->problem.observed,
                               .rules = &rules,
                               .algorithm = candidate->joint ? UNBRAID_ALGORITHM_EM
                                                             : UNBRAID_ALGORITHM_MEAN_FIELD,
@@ -80,7 +80,7 @@ static size_t count_starts(const ub_search *search, const ub_candidate *sample) 
     if (settings->restarts != UNBRAID_AUTO) {
         return (size_t)settings->restarts;
     }
-    if (ub_is_whole(search->ground.given)) {
+    if (ub_is_whole(search->problem.given)) {
         return 1;
     }
     /* A linear separation is seldom bettered, but there is none for more sources than channels. */
@@ -144,24 +144,24 @@ static bool prior_has_columns(const unbraid_model *given) {
 static unbraid_status make_start(const tournament *work, size_t number, ub_candidate *candidate) {
     const ub_estimate *estimate = &candidate->estimate;
     ub_job *job = work->search->job;
-    ub_ground ground = work->search->ground;
-    unbraid_model given = *ground.given;
+    ub_factorial_problem problem = work->search->problem;
+    unbraid_model given = *problem.given;
     const bool whole = ub_is_whole(&given);
     if (whole && number > 0) {
-        given.mixing = ground.rules->hold_mixing ? given.mixing : NULL;
-        given.noise_covariance = ground.rules->hold_noise ? given.noise_covariance : NULL;
-        given.mean = ground.rules->hold_mean ? given.mean : NULL;
-        given.source = ground.rules->held != NULL ? given.source : NULL;
+        given.mixing = problem.rules->hold_mixing ? given.mixing : NULL;
+        given.noise_covariance = problem.rules->hold_noise ? given.noise_covariance : NULL;
+        given.mean = problem.rules->hold_mean ? given.mean : NULL;
+        given.source = problem.rules->held != NULL ? given.source : NULL;
     }
     if (number % 2 == 0 && prior_has_columns(&given)) {
         given.mixing = given.mixing_prior_mean;
     }
-    ground.given = &given;
+    problem.given = &given;
     candidate->merit = (ub_merit){-INFINITY, -INFINITY};
     memset(estimate->values, 0, estimate->size * sizeof(double));
     if (number == 0 && !whole && estimate->sources <= estimate->channels &&
         estimate->channels > 1) {
-        const unbraid_status status = ub_start_separated(job, ground, estimate);
+        const unbraid_status status = ub_start_separated(job, problem, estimate);
         if (status == UNBRAID_OK || status == UNBRAID_NO_MEMORY) {
             return status;
         }
@@ -169,10 +169,10 @@ static unbraid_status make_start(const tournament *work, size_t number, ub_candi
     ub_random random = ub_random_stream(job->settings.seed, number);
     const ub_start_kind kind = (ub_start_kind)(number % UB_START_KINDS);
     if (number < FRESH_STARTS || number / BATCH % 4 == 1) {
-        ub_start_by_chance(ground, kind, &random, estimate, work->scratch);
+        ub_start_by_chance(problem, kind, &random, estimate, work->scratch);
     } else {
         ub_estimate_assign(estimate, &work->slots[number % 2].estimate);
-        ub_start_mutate(ground, kind, &random, estimate, work->scratch);
+        ub_start_mutate(problem, kind, &random, estimate, work->scratch);
     }
     return UNBRAID_OK;
 }
@@ -180,7 +180,7 @@ static unbraid_status make_start(const tournament *work, size_t number, ub_candi
 static unbraid_status hold_tournament(tournament *work, size_t starts) {
     if (starts == 1) {
         UB_TRY(make_start(work, 0, &work->slots[0]));
-        return ub_is_whole(work->search->ground.given) && !work->search->free_form
+        return ub_is_whole(work->search->problem.given) && !work->search->free_form
                    ? UNBRAID_OK
                    : run_slots(work, 0, 1, FULL_ITERATIONS);
     }
@@ -201,8 +201,8 @@ static unbraid_status hold_tournament(tournament *work, size_t starts) {
 
 unbraid_status ub_search_starts(ub_search *search, size_t sources, const size_t *states,
                                 ub_candidate *best) {
-    const ub_observed *observed = search->ground.observed;
-    *best = (ub_candidate){.form = search->ground.rules->form};
+    const ub_observed *observed = search->problem.observed;
+    *best = (ub_candidate){.form = search->problem.rules->form};
     best->estimate = ub_estimate_create(&best->arena, observed->channels, sources, states);
     if (best->arena.failed) {
         return UB_NO_MEMORY(search->job->error);

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     ub_job *job;
-    ub_ground ground; /* its rules' form is that of the starts */
+    ub_factorial_problem problem; /* its rules' form is that of the starts */
     bool free_form;
     ub_notes *notes;
     double next_fraction; /* of the progress bar */

@@ -14,17 +14,17 @@ enum { SEPARATING_STATES = 3, ALONE_ITERATIONS = 12, ALONE_SAMPLES = 8000 };
 typedef struct {
     ub_estimate estimate;
     double objective;
-} portrait;
+} output_fit;
 
 typedef struct {
     ub_arena arena;
-    ub_ground ground;
+    ub_factorial_problem problem;
     ub_observed few;
     const ub_estimate *estimate;
     bool matching;             /* the sources differ, so each output is tried as each of them */
     double *mixing, *unmixing; /* of the linear separation */
     double *unit;              /* outputs: their standard deviations */
-    portrait *portraits;       /* outputs, or if matching outputs x sources */
+    output_fit *fits;          /* outputs, or if matching outputs x sources */
     unbraid_status *statuses;  /* outputs */
 } separation;
 
@@ -33,7 +33,7 @@ static size_t usable_samples(const ub_observed *observed) {
 }
 
 static unbraid_status find_independent(ub_job *job, separation *work) {
-    const ub_observed *observed = work->ground.observed;
+    const ub_observed *observed = work->problem.observed;
     const size_t m = observed->channels;
     const size_t n = work->estimate->sources;
     size_t *lengths = UB_NEW(&work->arena, observed->samples, size_t);
@@ -127,21 +127,21 @@ static unbraid_status leave_saddles(separation *work, unbraid_error *error) {
 static unbraid_status find_separation(ub_job *job, separation *work) {
     const size_t m = work->estimate->channels;
     const size_t n = work->estimate->sources;
-    const unbraid_model *given = work->ground.given;
+    const unbraid_model *given = work->problem.given;
     if (given->mixing == NULL) {
         UB_TRY(find_independent(job, work));
         return leave_saddles(work, job->error);
     }
     for (size_t i = 0; i < m * n; i++) {
-        work->mixing[i] = given->mixing[i] / work->ground.observed->unit[i / n];
+        work->mixing[i] = given->mixing[i] / work->problem.observed->unit[i / n];
     }
     return ub_pseudo_inverse(m, n, work->mixing, work->unmixing, job->error);
 }
 
 /* Tries both shapes of a source, or both signs of one whose means are given. */
-static unbraid_status portray(const separation *work, const ub_observed *output, size_t source,
-                              const ub_estimate *trial, portrait *best) {
-    const unbraid_model *whole = work->ground.given;
+static unbraid_status fit_as_source(const separation *work, const ub_observed *output,
+                                    size_t source, const ub_estimate *trial, output_fit *best) {
+    const unbraid_model *whole = work->problem.given;
     const unbraid_model given = {.sources = 1,
                                  .source = whole->source != NULL ? &whole->source[source] : NULL};
     const double one = 1;
@@ -157,7 +157,7 @@ static unbraid_status portray(const separation *work, const ub_observed *output,
                         &random);
         trial->mixing[0] = variant == 1 && has_means && whole->mixing == NULL ? -0.95 : 0.95;
         trial->noise[0] = variant == 0 || has_means ? 0.1 : 0.005;
-        ub_start_conform((ub_ground){output, &rules, &given}, trial, scratch);
+        ub_start_conform((ub_factorial_problem){output, &rules, &given}, trial, scratch);
         ub_merit merit = {0};
         UB_TRY(ub_run(NULL, &method, loop, trial, NULL, &merit));
         if (variant == 0 || merit.objective > best->objective) {
@@ -168,7 +168,7 @@ static unbraid_status portray(const separation *work, const ub_observed *output,
     return UNBRAID_OK;
 }
 
-static void portray_output(void *context, size_t index, size_t worker) {
+static void fit_output(void *context, size_t index, size_t worker) {
     (void)worker;
     const separation *work = context;
     const size_t count = work->matching ? work->estimate->sources : 1;
@@ -176,12 +176,12 @@ static void portray_output(void *context, size_t index, size_t worker) {
     unbraid_status status =
         ub_observed_project(&work->few, work->unmixing + index * work->few.channels, &output, NULL);
     for (size_t i = 0; i < count && status == UNBRAID_OK; i++) {
-        portrait *best = &work->portraits[index * count + i];
+        output_fit *best = &work->fits[index * count + i];
         const ub_estimate trial = ub_estimate_clone(&output.arena, &best->estimate);
         work->unit[index] = output.unit[0];
         status = output.arena.failed
                      ? UNBRAID_NO_MEMORY
-                     : portray(work, &output, work->matching ? i : index, &trial, best);
+                     : fit_as_source(work, &output, work->matching ? i : index, &trial, best);
     }
     work->statuses[index] = status;
     ub_release(&output.arena);
@@ -195,15 +195,15 @@ static void assemble(const separation *work, const int *source_of, double *scrat
     double *leftover = scratch;
     ub_identity(m, leftover);
     ub_dgemm(UB_NN, m, m, n, -1, work->mixing, n, work->unmixing, m, 1, leftover, m);
-    ub_multiply(UB_NN, m, m, m, leftover, work->ground.observed->covariance, scratch + m * m);
+    ub_multiply(UB_NN, m, m, m, leftover, work->problem.observed->covariance, scratch + m * m);
     ub_multiply(UB_NT, m, m, m, scratch + m * m, leftover, estimate->noise);
     for (size_t i = 0; i < n; i++) {
         const size_t j = (size_t)source_of[i];
-        const ub_estimate *alone = &work->portraits[work->matching ? i * n + j : i].estimate;
+        const ub_estimate *alone = &work->fits[work->matching ? i * n + j : i].estimate;
         const unbraid_source from = ub_estimate_source(alone, 0);
         const unbraid_source to = ub_estimate_source(estimate, j);
         const double gain = work->unit[i] * alone->mixing[0];
-        const double sign = work->ground.given->mixing != NULL && gain < 0 ? -1 : 1;
+        const double sign = work->problem.given->mixing != NULL && gain < 0 ? -1 : 1;
         ub_source_overlay(&to, &from);
         ub_source_transform(&to, sign, 0);
         for (size_t c = 0; c < m; c++) {
@@ -215,7 +215,7 @@ static void assemble(const separation *work, const int *source_of, double *scrat
     for (size_t c = 0; c < m; c++) {
         estimate->noise[c * m + c] += UB_NOISE_PRIOR_SHARE / (double)work->few.samples;
     }
-    ub_start_conform(work->ground, estimate, scratch);
+    ub_start_conform(work->problem, estimate, scratch);
 }
 
 static unbraid_status separate(ub_job *job, separation *work) {
@@ -227,28 +227,27 @@ static unbraid_status separate(ub_job *job, separation *work) {
     work->unmixing = UB_NEW(arena, estimate->channels * n, double);
     work->unit = UB_NEW(arena, n, double);
     work->statuses = UB_NEW(arena, n, unbraid_status);
-    work->portraits = UB_NEW(arena, count, portrait);
+    work->fits = UB_NEW(arena, count, output_fit);
     double *gains = UB_NEW(arena, count, double);
     int *source_of = UB_NEW(arena, n, int);
     double *scratch = UB_NEW(arena, ub_update_scratch(estimate), double);
     for (size_t i = 0; i < count && !arena->failed; i++) {
-        work->portraits[i].estimate =
-            ub_estimate_create(arena, 1, 1, &estimate->source[i % n].states);
+        work->fits[i].estimate = ub_estimate_create(arena, 1, 1, &estimate->source[i % n].states);
     }
     if (arena->failed) {
         return UB_NO_MEMORY(job->error);
     }
-    UB_TRY(ub_observed_subset(work->ground.observed, ALONE_SAMPLES, &work->few, job->error));
+    UB_TRY(ub_observed_subset(work->problem.observed, ALONE_SAMPLES, &work->few, job->error));
     if (usable_samples(&work->few) < 2 * n + 6) {
         return UNBRAID_BAD_DATA;
     }
     UB_TRY(find_separation(job, work));
-    ub_parallel(job->pool, n, portray_output, work);
+    ub_parallel(job->pool, n, fit_output, work);
     for (size_t i = 0; i < count; i++) {
         if (work->statuses[i % n] != UNBRAID_OK) {
             return UB_NO_MEMORY(job->error);
         }
-        gains[i] = work->portraits[i].objective;
+        gains[i] = work->fits[i].objective;
         source_of[i % n] = (int)(i % n);
     }
     UB_TRY(work->matching ? ub_assign(n, n, gains, source_of, job->error) : UNBRAID_OK);
@@ -256,10 +255,11 @@ static unbraid_status separate(ub_job *job, separation *work) {
     return UNBRAID_OK;
 }
 
-unbraid_status ub_start_separated(ub_job *job, ub_ground ground, const ub_estimate *estimate) {
-    separation work = {.ground = ground, .estimate = estimate};
-    for (size_t j = 0; j < estimate->sources && ground.given->mixing == NULL; j++) {
-        work.matching |= ground.given->source != NULL ||
+unbraid_status ub_start_separated(ub_job *job, ub_factorial_problem problem,
+                                  const ub_estimate *estimate) {
+    separation work = {.problem = problem, .estimate = estimate};
+    for (size_t j = 0; j < estimate->sources && problem.given->mixing == NULL; j++) {
+        work.matching |= problem.given->source != NULL ||
                          estimate->source[j].states != estimate->source[0].states;
     }
     const unbraid_status status = separate(job, &work);

@@ -4,8 +4,8 @@
 
 #include "base/linalg.h"
 #include "factorial/cost.h"
-#include "factorial/field.h"
 #include "factorial/form.h"
+#include "factorial/mean_field.h"
 #include "factorial/search.h"
 
 enum { FIRST_STATES = 3, WARM_ITERATIONS = 40, MOST_EXTRA_SOURCES = 32 };
@@ -23,9 +23,9 @@ enum { SOURCES, STATES };
 
 static unbraid_status bic_score(const ub_search *search, const ub_candidate *candidate,
                                 double *score) {
-    const double samples = (double)search->ground.observed->samples;
-    const double shortfall = candidate->joint ? 0 : ub_field_shortfall(&candidate->estimate);
-    ub_rules rules = *search->ground.rules;
+    const double samples = (double)search->problem.observed->samples;
+    const double shortfall = candidate->joint ? 0 : ub_mean_field_shortfall(&candidate->estimate);
+    ub_rules rules = *search->problem.rules;
     rules.form = candidate->form;
     *score = candidate->merit.log_likelihood + samples * shortfall -
              ub_free_parameters(&rules, &candidate->estimate) / 2 * log(samples);
@@ -99,7 +99,7 @@ static unbraid_status challenge_warm(const climb *work, ub_candidate *challenger
     if (challenger->arena.failed) {
         return challenge(work, UB_NO_MEMORY(search->job->error), challenger, won);
     }
-    challenger->joint = work->best->joint && ub_joint_is_affordable(search->ground.observed,
+    challenger->joint = work->best->joint && ub_joint_is_affordable(search->problem.observed,
                                                                     &challenger->estimate, true);
     return challenge(work, ub_candidate_run(search, search->job->pool, WARM_ITERATIONS, challenger),
                      challenger, won);
@@ -140,7 +140,7 @@ static unbraid_status climb_all_own_states(const climb *work) {
 }
 
 static unbraid_status challenge_forms(const climb *work) {
-    ub_rules rules = *work->search->ground.rules;
+    ub_rules rules = *work->search->problem.rules;
     for (rules.form = UNBRAID_FORM_DIAGONAL;
          rules.form <= UNBRAID_FORM_ISOTROPIC &&
          ub_search_continues(work->search, "choosing the noise");
@@ -161,8 +161,8 @@ static unbraid_status challenge_forms(const climb *work) {
  * afresh. */
 static unbraid_status judge_forms(const climb *work) {
     const ub_estimate *full = &work->best->estimate;
-    const double samples = (double)work->search->ground.observed->samples;
-    ub_rules rules = *work->search->ground.rules;
+    const double samples = (double)work->search->problem.observed->samples;
+    ub_rules rules = *work->search->problem.rules;
     unbraid_form chosen = UNBRAID_FORM_FULL;
     double least = INFINITY;
     for (rules.form = UNBRAID_FORM_FULL; rules.form <= UNBRAID_FORM_ISOTROPIC; rules.form++) {
@@ -182,7 +182,7 @@ static unbraid_status judge_forms(const climb *work) {
     }
     rules.form = chosen;
     ub_search search = *work->search;
-    search.ground.rules = &rules;
+    search.problem.rules = &rules;
     ub_candidate simpler;
     const unbraid_status status = ub_search_starts(&search, sources, states, &simpler);
     const bool finished = status == UNBRAID_OK && !search.job->interrupted;
@@ -202,10 +202,10 @@ static unbraid_status choose_form(const climb *work) {
 /* Where the climb begins: the rank that BIC gives probabilistic PCA, or if the smallest directions
  * do not look like noise, one source per channel. */
 static unbraid_status guess_sources(const ub_search *search, size_t *sources) {
-    const size_t m = search->ground.observed->channels;
-    const double samples = (double)search->ground.observed->samples;
+    const size_t m = search->problem.observed->channels;
+    const double samples = (double)search->problem.observed->samples;
     ub_arena arena = {0};
-    double *covariance = UB_COPY(&arena, search->ground.observed->covariance, m * m, double);
+    double *covariance = UB_COPY(&arena, search->problem.observed->covariance, m * m, double);
     double *values = UB_NEW(&arena, m, double);
     unbraid_status status = arena.failed ? UB_NO_MEMORY(search->job->error) : UNBRAID_OK;
     if (status == UNBRAID_OK) {
@@ -238,7 +238,7 @@ static bool has_free_states(const unbraid_settings *settings, size_t sources) {
 }
 
 static unbraid_status climb_sizes(climb *work, bool free_sources, bool free_states) {
-    const ub_observed *observed = work->search->ground.observed;
+    const ub_observed *observed = work->search->problem.observed;
     const size_t most =
         ub_max(work->sizes[SOURCES],
                ub_min(ub_min(observed->channels + MOST_EXTRA_SOURCES, UNBRAID_MAX_SOURCES),

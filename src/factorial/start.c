@@ -28,8 +28,9 @@ void ub_shape_source(const unbraid_source *source, ub_start_kind kind, ub_random
 }
 
 /* Writes a sample, or the jump into it, to a column of a matrix like the mixing. */
-static void read_column(ub_ground ground, size_t t, bool jump, size_t columns, double *column) {
-    const ub_observed *observed = ground.observed;
+static void read_column(ub_factorial_problem problem, size_t t, bool jump, size_t columns,
+                        double *column) {
+    const ub_observed *observed = problem.observed;
     const size_t m = observed->channels;
     const bool joined = jump && !observed->starts[t] && ub_observed_complete(observed, t) &&
                         ub_observed_complete(observed, t - 1);
@@ -59,34 +60,34 @@ static size_t find_jump(const ub_observed *observed, ub_random *random) {
 
 /* How much of a candidate lies away from the nearest earlier column: in direction, or for a jump
  * in size too. */
-static double novelty(ub_ground ground, const ub_estimate *estimate, size_t earlier, bool jump,
-                      const double *candidate) {
+static double novelty(ub_factorial_problem problem, const ub_estimate *estimate, size_t earlier,
+                      bool jump, const double *candidate) {
     const size_t columns = estimate->sources + 1;
-    const double square = ub_column_product(ground.rules, estimate, candidate, candidate, columns);
+    const double square = ub_column_product(problem.rules, estimate, candidate, candidate, columns);
     double least = square;
     for (size_t j = 0; j < earlier; j++) {
         const double *column = estimate->mixing + j;
-        const double own = ub_column_product(ground.rules, estimate, column, column, columns);
-        const double both = ub_column_product(ground.rules, estimate, column, candidate, columns);
+        const double own = ub_column_product(problem.rules, estimate, column, column, columns);
+        const double both = ub_column_product(problem.rules, estimate, column, candidate, columns);
         least = fmin(least, jump ? square + own - 2 * fabs(both) : square - both * both / own);
     }
     return fmax(least, 0) + 1e-6 * square;
 }
 
 /* Draws a sample in proportion to its novelty, as k-means++ draws its centres. */
-static void draw_column(ub_ground ground, bool jump, ub_random *random, const ub_estimate *estimate,
-                        size_t j, double *scratch) {
+static void draw_column(ub_factorial_problem problem, bool jump, ub_random *random,
+                        const ub_estimate *estimate, size_t j, double *scratch) {
     const size_t columns = estimate->sources + 1;
     size_t samples[CANDIDATES];
     double weights[CANDIDATES];
     for (size_t i = 0; i < CANDIDATES; i++) {
-        samples[i] = jump ? find_jump(ground.observed, random)
-                          : ub_random_bits(random) % ground.observed->samples;
-        read_column(ground, samples[i], jump, columns, scratch);
-        weights[i] = novelty(ground, estimate, j, jump, scratch);
+        samples[i] = jump ? find_jump(problem.observed, random)
+                          : ub_random_bits(random) % problem.observed->samples;
+        read_column(problem, samples[i], jump, columns, scratch);
+        weights[i] = novelty(problem, estimate, j, jump, scratch);
     }
     double *column = estimate->mixing + j;
-    read_column(ground, samples[ub_categorical(random, weights, CANDIDATES)], jump, columns,
+    read_column(problem, samples[ub_categorical(random, weights, CANDIDATES)], jump, columns,
                 column);
     const double sign = ub_uniform(random) < 0.5 ? -1 : 1;
     for (size_t c = 0; c < estimate->channels; c++) {
@@ -100,25 +101,25 @@ static void scale_column(const ub_estimate *estimate, size_t j, double factor) {
     }
 }
 
-static double reach_of(ub_ground ground, const ub_estimate *estimate, size_t j) {
+static double reach_of(ub_factorial_problem problem, const ub_estimate *estimate, size_t j) {
     const double *column = estimate->mixing + j;
-    return ub_column_product(ground.rules, estimate, column, column, estimate->sources + 1);
+    return ub_column_product(problem.rules, estimate, column, column, estimate->sources + 1);
 }
 
 /* Sizes a column that was drawn: to its share of the data, or for a jump to one step of its source.
  */
-static void size_column(ub_ground ground, ub_start_kind kind, const ub_estimate *estimate,
-                        size_t j) {
+static void size_column(ub_factorial_problem problem, ub_start_kind kind,
+                        const ub_estimate *estimate, size_t j) {
     const unbraid_source source = ub_estimate_source(estimate, j);
     const double reach =
         SOURCE_SHARE * fmin(1, (double)estimate->channels / (double)estimate->sources);
     scale_column(estimate, j,
                  kind == UB_START_JUMPS && source.chain.states > 1
                      ? 1 / (source.means[1] - source.means[0])
-                     : sqrt(reach / reach_of(ground, estimate, j)));
+                     : sqrt(reach / reach_of(problem, estimate, j)));
 }
 
-void ub_start_by_chance(ub_ground ground, ub_start_kind kind, ub_random *random,
+void ub_start_by_chance(ub_factorial_problem problem, ub_start_kind kind, ub_random *random,
                         const ub_estimate *estimate, double *scratch) {
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
@@ -126,33 +127,33 @@ void ub_start_by_chance(ub_ground ground, ub_start_kind kind, ub_random *random,
     for (size_t j = 0; j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
         ub_shape_source(&source, kind, random);
-        draw_column(ground, jumps, random, estimate, j, scratch);
+        draw_column(problem, jumps, random, estimate, j, scratch);
     }
     for (size_t j = 0; j < n; j++) {
-        size_column(ground, kind, estimate, j);
+        size_column(problem, kind, estimate, j);
     }
-    memcpy(estimate->noise, ground.observed->covariance, m * m * sizeof(double));
+    memcpy(estimate->noise, problem.observed->covariance, m * m * sizeof(double));
     ub_scale(m * m,
              m > n   ? 1 - SOURCE_SHARE / 2
              : jumps ? 0.05
                      : 1 - SOURCE_SHARE,
              estimate->noise);
-    ub_start_conform(ground, estimate, scratch);
+    ub_start_conform(problem, estimate, scratch);
 }
 
-void ub_start_mutate(ub_ground ground, ub_start_kind kind, ub_random *random,
+void ub_start_mutate(ub_factorial_problem problem, ub_start_kind kind, ub_random *random,
                      const ub_estimate *estimate, double *scratch) {
     const size_t m = estimate->channels;
     for (size_t count = 1 + ub_random_bits(random) % 2; count > 0; count--) {
         const size_t j = ub_random_bits(random) % estimate->sources;
         const unbraid_source source = ub_estimate_source(estimate, j);
         ub_shape_source(&source, kind, random);
-        draw_column(ground, kind == UB_START_JUMPS, random, estimate, j, scratch);
-        size_column(ground, kind, estimate, j);
+        draw_column(problem, kind == UB_START_JUMPS, random, estimate, j, scratch);
+        size_column(problem, kind, estimate, j);
     }
-    ub_add_scaled(m * m, 0.1 * pow(0.01, ub_uniform(random)), ground.observed->covariance,
+    ub_add_scaled(m * m, 0.1 * pow(0.01, ub_uniform(random)), problem.observed->covariance,
                   estimate->noise);
-    ub_start_conform(ground, estimate, scratch);
+    ub_start_conform(problem, estimate, scratch);
 }
 
 static double deviation_of(const unbraid_source *source) {
@@ -187,13 +188,13 @@ static double take_over_source(const unbraid_source *source, const unbraid_sourc
     return given->means != NULL || given->variances != NULL ? deviation_of(source) / before : 1;
 }
 
-static const unbraid_source *given_source(ub_ground ground, size_t j) {
+static const unbraid_source *given_source(ub_factorial_problem problem, size_t j) {
     static const unbraid_source nothing = {0};
-    return ground.given->source != NULL ? &ground.given->source[j] : &nothing;
+    return problem.given->source != NULL ? &problem.given->source[j] : &nothing;
 }
 
 /* Moves the mean, or if that is given the sources that are not, to where the data lie. */
-static void match_mean(ub_ground ground, const ub_estimate *estimate, double *scratch) {
+static void match_mean(ub_factorial_problem problem, const ub_estimate *estimate, double *scratch) {
     enum { ROUNDS = 4 };
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
@@ -206,16 +207,17 @@ static void match_mean(ub_ground ground, const ub_estimate *estimate, double *sc
     }
     means[n] = 1;
     ub_dgemm(UB_NN, m, 1, n + 1, -1, estimate->mixing, n + 1, means, 1, 0, gap, n + 1);
-    for (size_t c = 0; ground.given->mean == NULL && c < m; c++) {
+    for (size_t c = 0; problem.given->mean == NULL && c < m; c++) {
         estimate->mixing[c * (n + 1) + n] += gap[c * (n + 1)];
     }
-    for (size_t i = 0; ground.given->mean != NULL && i < ROUNDS * n; i++) {
+    for (size_t i = 0; problem.given->mean != NULL && i < ROUNDS * n; i++) {
         const size_t j = i % n;
-        const double reach = reach_of(ground, estimate, j);
-        if (given_source(ground, j)->means == NULL && reach > 0) {
+        const double reach = reach_of(problem, estimate, j);
+        if (given_source(problem, j)->means == NULL && reach > 0) {
             const unbraid_source source = ub_estimate_source(estimate, j);
             const double shift =
-                ub_column_product(ground.rules, estimate, estimate->mixing + j, gap, n + 1) / reach;
+                ub_column_product(problem.rules, estimate, estimate->mixing + j, gap, n + 1) /
+                reach;
             ub_source_transform(&source, 1, shift);
             for (size_t c = 0; c < m; c++) {
                 gap[c * (n + 1)] -= shift * estimate->mixing[c * (n + 1) + j];
@@ -224,27 +226,27 @@ static void match_mean(ub_ground ground, const ub_estimate *estimate, double *sc
     }
 }
 
-void ub_start_conform(ub_ground ground, const ub_estimate *estimate, double *scratch) {
+void ub_start_conform(ub_factorial_problem problem, const ub_estimate *estimate, double *scratch) {
     const size_t n = estimate->sources;
     double *reaches = scratch;
     for (size_t j = 0; j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
-        scale_column(estimate, j, 1 / take_over_source(&source, given_source(ground, j)));
-        reaches[j] = reach_of(ground, estimate, j);
+        scale_column(estimate, j, 1 / take_over_source(&source, given_source(problem, j)));
+        reaches[j] = reach_of(problem, estimate, j);
     }
-    ub_estimate_import(estimate, ground.observed, ground.given);
-    for (size_t j = 0; ground.given->mixing != NULL && j < n; j++) {
+    ub_estimate_import(estimate, problem.observed, problem.given);
+    for (size_t j = 0; problem.given->mixing != NULL && j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
-        const double reach = reach_of(ground, estimate, j);
-        const unbraid_source *given = given_source(ground, j);
+        const double reach = reach_of(problem, estimate, j);
+        const unbraid_source *given = given_source(problem, j);
         if (given->means == NULL && given->variances == NULL && reach > 0) {
             ub_source_transform(&source, sqrt(reaches[j] / reach), 0);
         }
     }
-    if (!ground.rules->hold_noise) {
-        ub_constrain_noise(ground.rules, estimate->channels, estimate->noise);
+    if (!problem.rules->hold_noise) {
+        ub_constrain_noise(problem.rules, estimate->channels, estimate->noise);
     }
-    match_mean(ground, estimate, scratch);
+    match_mean(problem, estimate, scratch);
 }
 
 /* The log of how much wider a state is than the narrowest that matters. */

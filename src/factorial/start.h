@@ -14,25 +14,26 @@ typedef struct {
     const ub_observed *observed;
     const ub_rules *rules;
     const unbraid_model *given; /* the parts that it takes over; never NULL */
-} ub_ground;
+} ub_factorial_problem;
 
 /* `scratch` is of ub_update_scratch, here and below. */
-void ub_start_by_chance(ub_ground ground, ub_start_kind kind, ub_random *random,
+void ub_start_by_chance(ub_factorial_problem problem, ub_start_kind kind, ub_random *random,
                         const ub_estimate *estimate, double *scratch);
 
 /* Draws one or two sources of an estimate anew, and loosens the rest. */
-void ub_start_mutate(ub_ground ground, ub_start_kind kind, ub_random *random,
+void ub_start_mutate(ub_factorial_problem problem, ub_start_kind kind, ub_random *random,
                      const ub_estimate *estimate, double *scratch);
 
 /* A source of mean 0 and variance near 1. */
 void ub_shape_source(const unbraid_source *source, ub_start_kind kind, ub_random *random);
 
 /* Takes over the given parts, fits the scale of the others to them, and matches the data's mean. */
-void ub_start_conform(ub_ground ground, const ub_estimate *estimate, double *scratch);
+void ub_start_conform(ub_factorial_problem problem, const ub_estimate *estimate, double *scratch);
 
 /* For no more sources than channels: separates them linearly, by the given mixing or else by an
  * `independent` fit, and fits each alone. UNBRAID_BAD_DATA if they cannot be separated so. */
-unbraid_status ub_start_separated(ub_job *job, ub_ground ground, const ub_estimate *estimate);
+unbraid_status ub_start_separated(ub_job *job, ub_factorial_problem problem,
+                                  const ub_estimate *estimate);
 
 /* A new estimate whose source has one state more (`change` 1) or less (-1). Check the arena. */
 ub_estimate ub_start_resized(ub_arena *arena, const ub_estimate *estimate, size_t source,

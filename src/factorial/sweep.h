@@ -11,7 +11,7 @@ typedef struct {
     unbraid_algorithm algorithm;
     uint64_t seed;
     size_t sweeps;
-    size_t tasks, length; /* a task has a stretch of this length per lane */
+    size_t tasks, length; /* a task has a block of this length per lane */
     int32_t *path;        /* samples: joint states */
     struct ub_sweep_worker *workers;
 } ub_sweeper;
@@ -22,6 +22,6 @@ ub_sweeper ub_sweeper_create(ub_arena *arena, ub_joint *joint, const ub_estimate
 
 /* One sweep, and the sums given the new path. The likelihood is that of the data with that path, or
  * NaN if the estimate has none. */
-void ub_sweep(ub_sweeper *sweeper, const ub_estimate *estimate, ub_expected *expected);
+void ub_sweeper_run(ub_sweeper *sweeper, const ub_estimate *estimate, ub_expected *expected);
 
 #endif

@@ -8,13 +8,13 @@
 /* The objective is quadratic in the mixing, so any factor below 2 still raises it. */
 static const double OVERRELAXATION = 1.8;
 
-ub_freedom ub_source_freedom(const ub_rules *rules, size_t source) {
+ub_free_parts ub_free_parts_of(const ub_rules *rules, size_t source) {
     if (rules->held == NULL) {
-        return (ub_freedom){true, true, true, true};
+        return (ub_free_parts){true, true, true, true};
     }
     const unbraid_source *held = &rules->held[source];
-    return (ub_freedom){held->means == NULL, held->variances == NULL, held->chain.initial == NULL,
-                        held->chain.transitions == NULL};
+    return (ub_free_parts){held->means == NULL, held->variances == NULL,
+                           held->chain.initial == NULL, held->chain.transitions == NULL};
 }
 
 static double metric_times(const ub_rules *rules, size_t channels, size_t row, const double *column,
@@ -46,15 +46,16 @@ static double choices_log_prior(size_t count, const double *probabilities) {
     for (size_t i = 0; i < count; i++) {
         sum += probabilities[i] > 0 ? log(probabilities[i]) : 0;
     }
-    return UB_TRANSITION_PRIOR_SAMPLES * sum;
+    return sum;
 }
 
 static double chain_log_prior(const ub_rules *rules, const ub_estimate *estimate, size_t index) {
     const unbraid_chain chain = ub_estimate_source(estimate, index).chain;
-    const ub_freedom free = ub_source_freedom(rules, index);
-    return (free.initial ? choices_log_prior(chain.states, chain.initial) : 0) +
-           (free.transitions ? choices_log_prior(chain.states * chain.states, chain.transitions)
-                             : 0);
+    const ub_free_parts free = ub_free_parts_of(rules, index);
+    return ub_transition_prior(chain.states) *
+           ((free.initial ? choices_log_prior(chain.states, chain.initial) : 0) +
+            (free.transitions ? choices_log_prior(chain.states * chain.states, chain.transitions)
+                              : 0));
 }
 
 double ub_mixing_log_prior(const ub_rules *rules, const ub_estimate *estimate) {
@@ -63,7 +64,7 @@ double ub_mixing_log_prior(const ub_rules *rules, const ub_estimate *estimate) {
     for (size_t j = 0; j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
         const double typical = ub_typical_variance(rules, estimate, j);
-        for (size_t k = 0; ub_source_freedom(rules, j).variances && k < source.chain.states; k++) {
+        for (size_t k = 0; ub_free_parts_of(rules, j).variances && k < source.chain.states; k++) {
             sum += ub_variance_log_prior(source.variances[k], typical);
         }
     }
@@ -102,7 +103,7 @@ void ub_add_mixing_prior_gradient(const ub_rules *rules, const ub_estimate *esti
         const unbraid_source source = ub_estimate_source(estimate, j);
         const double typical = ub_typical_variance(rules, estimate, j);
         double pull = 0;
-        for (size_t k = 0; ub_source_freedom(rules, j).variances && k < source.chain.states; k++) {
+        for (size_t k = 0; ub_free_parts_of(rules, j).variances && k < source.chain.states; k++) {
             pull += UB_VARIANCE_PRIOR_SAMPLES * (typical / source.variances[k] - 1);
         }
         pull *= typical / UB_VARIANCE_PRIOR_SHARE;
@@ -140,7 +141,7 @@ double ub_free_parameters(const ub_rules *rules, const ub_estimate *estimate) {
     size_t count = (rules->hold_noise ? 0 : noise) + (rules->hold_mean ? 0 : m);
     for (size_t j = 0; j < estimate->sources; j++) {
         const size_t states = estimate->source[j].states;
-        const ub_freedom free = ub_source_freedom(rules, j);
+        const ub_free_parts free = ub_free_parts_of(rules, j);
         count += (rules->hold_mixing ? 0 : m) + ((size_t)free.means + free.variances) * states;
         count += free.transitions ? states * (states - 1) : 0;
         /* A source's offset trades with the mean, and its scale with its column. */
@@ -153,7 +154,7 @@ double ub_free_parameters(const ub_rules *rules, const ub_estimate *estimate) {
 static void update_choices(size_t count, const double *counts, double *probabilities) {
     double total = 0;
     for (size_t i = 0; i < count; i++) {
-        probabilities[i] = ub_smoothed_count(counts[i], probabilities[i]);
+        probabilities[i] = ub_smoothed_count(count, counts[i], probabilities[i]);
         total += probabilities[i];
     }
     for (size_t i = 0; i < count; i++) {
@@ -164,7 +165,7 @@ static void update_choices(size_t count, const double *counts, double *probabili
 static void update_source(const ub_rules *rules, const ub_expected *expected,
                           const ub_estimate *estimate, size_t index) {
     const ub_layout at = estimate->source[index];
-    const ub_freedom free = ub_source_freedom(rules, index);
+    const ub_free_parts free = ub_free_parts_of(rules, index);
     const double typical = ub_typical_variance(rules, estimate, index);
     for (size_t k = at.first; k < at.first + at.states; k++) {
         const double count = expected->counts[k];

@@ -5,11 +5,10 @@
 #include "chain/priors.h"
 #include "factorial/estimate.h"
 
-/* The priors, each as so many made-up samples. A state's variance is drawn towards this share of
- * the data's variance along its source; the noise towards this share of each channel's. */
+/* The noise has seen one made-up sample, as a state has, 40 dB below each channel. That bounds the
+ * likelihood where channels are copies, and weighs 1 / samples of that in any other fit. */
 #define UB_NOISE_PRIOR_SAMPLES 1.0
 #define UB_NOISE_PRIOR_SHARE 1e-4
-#define UB_TRANSITION_PRIOR_SAMPLES 0.5
 
 typedef struct {
     unbraid_form form; /* of the noise; never AUTO */
@@ -23,9 +22,9 @@ typedef struct {
 
 typedef struct {
     bool means, variances, initial, transitions;
-} ub_freedom;
+} ub_free_parts;
 
-ub_freedom ub_source_freedom(const ub_rules *rules, size_t source);
+ub_free_parts ub_free_parts_of(const ub_rules *rules, size_t source);
 
 /* Column `sources` is the mean. */
 static inline bool ub_column_is_free(const ub_rules *rules, size_t column, size_t sources) {
@@ -49,8 +48,8 @@ void ub_add_mixing_prior_gradient(const ub_rules *rules, const ub_estimate *esti
                                   double *gradient);
 
 /* A choice's count with its made-up samples. One that is given as impossible stays so. */
-static inline double ub_smoothed_count(double count, double probability) {
-    return probability > 0 ? count + UB_TRANSITION_PRIOR_SAMPLES : 0;
+static inline double ub_smoothed_count(size_t states, double count, double probability) {
+    return probability > 0 ? count + ub_transition_prior(states) : 0;
 }
 
 /* Replaces a covariance by the likeliest one of the rules' form. */

@@ -21,9 +21,9 @@ static double true_likelihood(scene *made, const unbraid_model *model) {
 }
 
 TEST(every_algorithm_recovers_the_sources_blind) {
-    for (size_t i = 0; i < 12; i++) {
-        recipe plan = TALL;
-        plan.channels = i < 6 ? 4 : 6;
+    for (size_t i = 0; i < 18; i++) {
+        recipe plan = i < 12 ? TALL : SQUARE;
+        plan.channels = i < 6 ? 4 : plan.channels;
         plan.holes = i % 2 ? 0.05 : 0;
         scene made = random_scene(plan);
         int states[MOST_SOURCES];
@@ -236,15 +236,7 @@ TEST(bic_finds_the_sizes_and_the_form_of_the_noise) {
     }
 }
 
-/* Mean field's bound is tightest where all variance is called noise, which must not decide. */
-TEST(broad_states_survive_mean_field) {
-    const recipe plan = {
-        14, {2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2}, 1500, 0.9, 0.1, .seed = 17, .white = true};
-    unbraid_model *truth = random_model(plan);
-    for (size_t i = 0; i < truth->channels * truth->sources; i++) {
-        truth->mixing[i] = 0.3 * truth->mixing[i] + (i % (truth->sources + 1) == 0 ? 0.7 : 0);
-    }
-    scene made = scene_of(truth, plan);
+static void check_broad_states(scene made, double gain_over_full) {
     int states[MOST_SOURCES];
     unbraid_settings settings = sized_for(&made, states);
     settings.restarts = 1;
@@ -253,9 +245,29 @@ TEST(broad_states_survive_mean_field) {
     unbraid_model *model = fit_scene(&made, &settings);
     assert_true(has_note(model, "lower bound"));
     assert_false(has_note(model, "full noise"));
-    assert_recovers(&made, model, 3);
+    if (gain_over_full > 0) {
+        settings.noise = UNBRAID_FORM_FULL;
+        unbraid_model *full = fit_scene(&made, &settings);
+        assert_at_least(score_model(&made, model).mean.sdr,
+                        score_model(&made, full).mean.sdr + gain_over_full);
+        unbraid_model_free(full);
+    } else {
+        assert_recovers(&made, model, 3);
+    }
     unbraid_model_free(model);
     scene_free(&made);
+}
+
+/* Mean field's bound is tightest where all variance is called noise, which must not decide. */
+TEST(broad_states_survive_mean_field) {
+    const recipe plan = {
+        14, {2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2}, 1500, 0.9, 0.1, .seed = 17, .white = true};
+    check_broad_states(random_scene(plan), 0.3);
+    unbraid_model *truth = random_model(plan);
+    for (size_t i = 0; i < truth->channels * truth->sources; i++) {
+        truth->mixing[i] = 0.3 * truth->mixing[i] + (i % (truth->sources + 1) == 0 ? 0.7 : 0);
+    }
+    check_broad_states(scene_of(truth, plan), 0);
 }
 
 TEST(more_sources_than_channels_are_separated) {

@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "check.h"
 #include "factorial/ascent.h"
-#include "factorial/field.h"
+#include "factorial/mean_field.h"
 #include "factorial/sweep.h"
 #include "reference.h"
 
@@ -109,7 +109,7 @@ TEST(gradients_match_finite_differences) {
 TEST(gradients_match_with_vectors_along_the_states) {
     bench at;
     set_up(&at, (recipe){6, {3, 5, 7, 3}, 4, .holes = 0.1}, UNBRAID_FORM_FULL);
-    assert_int_equal(at.joint.lattice.lanes, 1);
+    assert_int_equal(at.joint.product.lanes, 1);
     check_gradient(&at);
     tear_down(&at);
 }
@@ -157,7 +157,7 @@ static void check_sampler(recipe plan, unbraid_algorithm algorithm, bool joint, 
     const size_t count = plan.samples * at.estimate.states;
     assert_int_equal(at.observed.samples, plan.samples);
     ub_sweeper sweeper = ub_sweeper_create(arena, &at.joint, &at.estimate, algorithm, 1);
-    ub_field field = ub_field_create(arena, NULL, &at.observed, &at.estimate, 1, NULL);
+    ub_mean_field field = ub_mean_field_create(arena, NULL, &at.observed, &at.estimate, 1, NULL);
     ub_expected drawn = ub_expected_create(arena, &at.estimate, false);
     uint8_t *path = UB_NEW(arena, plan.samples * n, uint8_t);
     double *posteriors = UB_NEW(arena, count, double);
@@ -165,13 +165,13 @@ static void check_sampler(recipe plan, unbraid_algorithm algorithm, bool joint, 
     double *batches = UB_NEW(arena, BATCHES * drawn.size, double);
     for (size_t draw = 0; draw < draws; draw++) {
         if (joint) {
-            ub_sweep(&sweeper, &at.estimate, &drawn);
+            ub_sweeper_run(&sweeper, &at.estimate, &drawn);
         } else {
-            ub_field_sweep(&field, &at.estimate,
-                           (ub_field_request){algorithm, .decoded.path = path}, &drawn);
+            ub_mean_field_sweep(&field, &at.estimate,
+                                (ub_mean_field_request){algorithm, .decoded.path = path}, &drawn);
         }
         for (size_t t = 0; joint && t < plan.samples; t++) {
-            memcpy(path + t * n, at.joint.lattice.digits + (size_t)sweeper.path[t] * n, n);
+            memcpy(path + t * n, at.joint.product.digits + (size_t)sweeper.path[t] * n, n);
         }
         count_states(&at, path, 1 / (double)draws, posteriors);
         ub_add_scaled(drawn.size, BATCHES / (double)draws, drawn.values,
@@ -210,7 +210,7 @@ TEST(relaxation_ends_where_no_single_sample_can_do_better) {
         ub_sweeper_create(&at.made.arena, &at.joint, &at.estimate, UNBRAID_ALGORITHM_VITERBI, 0);
     ub_expected sums = ub_expected_create(&at.made.arena, &at.estimate, false);
     for (size_t i = 0; i < 10; i++) {
-        ub_sweep(&sweeper, &at.estimate, &sums);
+        ub_sweeper_run(&sweeper, &at.estimate, &sums);
     }
     int16_t states[2 * SAMPLES];
     for (size_t t = 0; t < SAMPLES; t++) {
@@ -232,10 +232,11 @@ TEST(relaxation_ends_where_no_single_sample_can_do_better) {
 TEST(mean_field_sums_are_exact_for_one_source) {
     bench at;
     set_up(&at, (recipe){3, {3}, 700, 0.8, .holes = 0.2, .segment = 200}, UNBRAID_FORM_FULL);
-    ub_field field = ub_field_create(&at.made.arena, NULL, &at.observed, &at.estimate, 0, NULL);
+    ub_mean_field field =
+        ub_mean_field_create(&at.made.arena, NULL, &at.observed, &at.estimate, 0, NULL);
     ub_expected sums = ub_expected_create(&at.made.arena, &at.estimate, false);
-    const ub_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD};
-    assert_int_equal(ub_field_sweep(&field, &at.estimate, request, &sums), UNBRAID_OK);
+    const ub_mean_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD};
+    assert_int_equal(ub_mean_field_sweep(&field, &at.estimate, request, &sums), UNBRAID_OK);
     assert_at_most(largest_gap(sums.size, sums.values, at.climb.expected.values), 5e-3);
     tear_down(&at);
 }

@@ -1,4 +1,4 @@
-#include "factorial/lattice.h"
+#include "factorial/product_chain.h"
 
 #include <math.h>
 #include <string.h>
@@ -28,12 +28,12 @@ UB_INLINE ub_vector power_of_two(ub_vector bits) {
 }
 
 /* These two finish a reduction over a row: with one lane, it runs across the vector too. */
-UB_INLINE ub_vector lane_sum(const ub_lattice *lattice, ub_vector sums) {
-    return lattice->lanes > 1 ? sums : ub_splat((float)ub_total(sums));
+UB_INLINE ub_vector lane_sum(const ub_product_chain *product, ub_vector sums) {
+    return product->lanes > 1 ? sums : ub_splat((float)ub_total(sums));
 }
 
-UB_INLINE ub_vector lane_maximum(const ub_lattice *lattice, ub_vector maxima) {
-    if (lattice->lanes > 1) {
+UB_INLINE ub_vector lane_maximum(const ub_product_chain *product, ub_vector maxima) {
+    if (product->lanes > 1) {
         return maxima;
     }
     float largest = maxima[0];
@@ -74,12 +74,12 @@ UB_INLINE void step_wide(size_t states, bool viterbi, size_t slots, size_t strid
     }
 }
 
-UB_INLINE void step_banded(size_t states, bool viterbi, size_t row, const ub_mode *mode,
+UB_INLINE void step_banded(size_t states, bool viterbi, size_t row, const ub_factor *factor,
                            const float *restrict bands, const float *restrict in,
                            float *restrict out) {
     const size_t count = 2 * states - 1;
-    const size_t stride = mode->stride;
-    const float *end = bands + mode->period * count * UB_WIDTH;
+    const size_t stride = factor->stride;
+    const float *end = bands + factor->period * count * UB_WIDTH;
     const float *band = bands;
     in -= (states - 1) * stride;
     for (size_t at = 0; at < row; at += UB_WIDTH) {
@@ -95,34 +95,35 @@ UB_INLINE void step_banded(size_t states, bool viterbi, size_t row, const ub_mod
     }
 }
 
-UB_INLINE void step_mode(bool viterbi, const ub_lattice *lattice, const ub_mode *mode,
-                         const float *matrix, const float *in, float *out) {
-    if (mode->period == 0) {
-        UB_WITH_CONSTANT(mode->states, states,
-                         step_wide(states, viterbi, lattice->slots, mode->stride, matrix, in, out));
+UB_INLINE void step_factor(bool viterbi, const ub_product_chain *product, const ub_factor *factor,
+                           const float *matrix, const float *in, float *out) {
+    if (factor->period == 0) {
+        UB_WITH_CONSTANT(
+            factor->states, states,
+            step_wide(states, viterbi, product->slots, factor->stride, matrix, in, out));
     } else {
-        UB_WITH_CONSTANT(mode->states, states,
-                         step_banded(states, viterbi, lattice->row, mode, matrix, in, out));
+        UB_WITH_CONSTANT(factor->states, states,
+                         step_banded(states, viterbi, product->row, factor, matrix, in, out));
     }
 }
 
-static void step_sum(const ub_lattice *lattice, const ub_mode *mode, const float *matrix,
+static void step_sum(const ub_product_chain *product, const ub_factor *factor, const float *matrix,
                      const float *in, float *out) {
-    step_mode(false, lattice, mode, matrix, in, out);
+    step_factor(false, product, factor, matrix, in, out);
 }
 
-static void step_maximum(const ub_lattice *lattice, const ub_mode *mode, const float *matrix,
-                         const float *in, float *out) {
-    step_mode(true, lattice, mode, matrix, in, out);
+static void step_maximum(const ub_product_chain *product, const ub_factor *factor,
+                         const float *matrix, const float *in, float *out) {
+    step_factor(true, product, factor, matrix, in, out);
 }
 
 /* Steps all chains forward through two rows of scratch, and returns the result. */
-static const float *predict(const ub_lattice *lattice, bool viterbi, const float *row,
+static const float *predict(const ub_product_chain *product, bool viterbi, const float *row,
                             float *scratch) {
-    for (size_t j = 0; j < lattice->chains; j++) {
-        const ub_mode *mode = &lattice->mode[j];
-        float *out = scratch + j % 2 * lattice->pitch;
-        (viterbi ? step_maximum : step_sum)(lattice, mode, mode->forward, row, out);
+    for (size_t j = 0; j < product->chains; j++) {
+        const ub_factor *factor = &product->factor[j];
+        float *out = scratch + j % 2 * product->pitch;
+        (viterbi ? step_maximum : step_sum)(product, factor, factor->forward, row, out);
         row = out;
     }
     return row;
@@ -163,18 +164,18 @@ UB_INLINE void count_wide(size_t states, size_t slots, size_t stride, const floa
     }
 }
 
-UB_INLINE void count_banded(size_t states, size_t row, const ub_mode *mode,
+UB_INLINE void count_banded(size_t states, size_t row, const ub_factor *factor,
                             const float *restrict before, const float *restrict after,
                             float *restrict counts) {
     const size_t count = 2 * states - 1;
-    const size_t stride = mode->stride;
+    const size_t stride = factor->stride;
     before -= (states - 1) * stride;
-    for (size_t phase = 0; phase < mode->period; phase++, counts += count * UB_WIDTH) {
+    for (size_t phase = 0; phase < factor->period; phase++, counts += count * UB_WIDTH) {
         ub_vector sums[2 * MAX_STATES];
         for (size_t i = 0; i < count; i++) {
             sums[i] = ub_load(counts + i * UB_WIDTH);
         }
-        for (size_t at = phase * UB_WIDTH; at < row; at += mode->period * UB_WIDTH) {
+        for (size_t at = phase * UB_WIDTH; at < row; at += factor->period * UB_WIDTH) {
             for (size_t i = 0; i < count; i++) {
                 sums[i] += ub_load(before + at + i * stride) * ub_load(after + at);
             }
@@ -185,29 +186,29 @@ UB_INLINE void count_banded(size_t states, size_t row, const ub_mode *mode,
     }
 }
 
-static void count_mode(const ub_lattice *lattice, const ub_mode *mode, const float *before,
-                       const float *after, float *counts) {
-    if (mode->period == 0) {
-        UB_WITH_CONSTANT(mode->states, states,
-                         count_wide(states, lattice->slots, mode->stride, before, after, counts));
+static void count_factor(const ub_product_chain *product, const ub_factor *factor,
+                         const float *before, const float *after, float *counts) {
+    if (factor->period == 0) {
+        UB_WITH_CONSTANT(factor->states, states,
+                         count_wide(states, product->slots, factor->stride, before, after, counts));
     } else {
-        UB_WITH_CONSTANT(mode->states, states,
-                         count_banded(states, lattice->row, mode, before, after, counts));
+        UB_WITH_CONSTANT(factor->states, states,
+                         count_banded(states, product->row, factor, before, after, counts));
     }
 }
 
 /* Emissions are scaled by the likeliest state, prediction included, and not by the best emission:
  * that one may be all but ruled out by the chains. A whole shift subtracts exactly. */
-static void filter(const ub_lattice *lattice, ub_lanes lanes, float *row, float *predicted,
+static void filter(const ub_product_chain *product, ub_lanes lanes, float *row, float *predicted,
                    double *bits) {
-    const size_t size = lattice->row;
+    const size_t size = product->row;
     ub_vector largest = ub_splat(UB_NO_STATE);
     for (size_t at = 0; at < size; at += UB_WIDTH) {
         const ub_mask exponent = ((ub_mask)ub_load(predicted + at) >> 23) - 127;
         largest =
             ub_maximum(largest, ub_load(row + at) + __builtin_convertvector(exponent, ub_vector));
     }
-    largest = lane_maximum(lattice, largest);
+    largest = lane_maximum(product, largest);
     const ub_vector shift =
         ub_select(largest > -0x1p22F, (largest - 0x1.8p23F) + 0x1.8p23F, largest);
     ub_vector total = {0};
@@ -216,7 +217,7 @@ static void filter(const ub_lattice *lattice, ub_lanes lanes, float *row, float 
         ub_store(row + at, joint);
         total += joint;
     }
-    total = lane_sum(lattice, total);
+    total = lane_sum(product, total);
     const ub_vector scale = 1.0F / total;
     for (size_t at = 0; at < size; at += UB_WIDTH) {
         ub_store(row + at, ub_load(row + at) * scale);
@@ -227,8 +228,8 @@ static void filter(const ub_lattice *lattice, ub_lanes lanes, float *row, float 
     for (size_t i = 0; i < UB_WIDTH; i++) {
         bits[i] += (double)whole[i] + rest[i];
     }
-    const float *next = predict(lattice, false, row, lanes.scratch);
-    const float *initial = lattice->initial;
+    const float *next = predict(product, false, row, lanes.scratch);
+    const float *initial = product->initial;
     const ub_mask ends = load_mask(lanes.ends);
     for (size_t at = 0; at < size; at += UB_WIDTH) {
         ub_store(predicted + at,
@@ -239,15 +240,16 @@ static void filter(const ub_lattice *lattice, ub_lanes lanes, float *row, float 
 /* The prediction is made again, which is cheaper than keeping it, and its stages are what the
  * counts need: chain j's pair the row after the chains before j with the ratios after those
  * behind j. */
-static void smooth(const ub_lattice *lattice, ub_lanes lanes, float *row, const float *later,
+static void smooth(const ub_product_chain *product, ub_lanes lanes, float *row, const float *later,
                    float *total, float *counts) {
-    const size_t size = lattice->row;
-    const size_t pitch = lattice->pitch;
-    const size_t chains = lattice->chains;
+    const size_t size = product->row;
+    const size_t pitch = product->pitch;
+    const size_t chains = product->chains;
     float *stages = lanes.scratch + 2 * pitch;
-    const float *next = counts == NULL ? predict(lattice, false, row, stages) : row;
+    const float *next = counts == NULL ? predict(product, false, row, stages) : row;
     for (size_t j = 0; counts != NULL && j < chains; j++) {
-        step_sum(lattice, &lattice->mode[j], lattice->mode[j].forward, next, stages + j * pitch);
+        step_sum(product, &product->factor[j], product->factor[j].forward, next,
+                 stages + j * pitch);
         next = stages + j * pitch;
     }
     const ub_mask ends = load_mask(lanes.ends);
@@ -262,17 +264,17 @@ static void smooth(const ub_lattice *lattice, ub_lanes lanes, float *row, const 
         sum += ratio;
     }
     for (size_t j = chains; j-- > 0;) {
-        const ub_mode *mode = &lattice->mode[j];
+        const ub_factor *factor = &product->factor[j];
         if (counts != NULL) {
-            count_mode(lattice, mode, j > 0 ? stages + (j - 1) * pitch : row, ratios,
-                       counts + mode->first_count);
+            count_factor(product, factor, j > 0 ? stages + (j - 1) * pitch : row, ratios,
+                         counts + factor->first_count);
         }
-        step_sum(lattice, mode, mode->backward, ratios, spare);
+        step_sum(product, factor, factor->backward, ratios, spare);
         float *stepped = spare;
         spare = ratios;
         ratios = stepped;
     }
-    const ub_vector base = lane_sum(lattice, sum) * LEAST_PREDICTION +
+    const ub_vector base = lane_sum(product, sum) * LEAST_PREDICTION +
                            ub_where(ends & load_mask(lanes.live), ub_splat(1));
     sum = ub_splat(0);
     for (size_t at = 0; at < size; at += UB_WIDTH) {
@@ -280,21 +282,21 @@ static void smooth(const ub_lattice *lattice, ub_lanes lanes, float *row, const 
         ub_store(row + at, posterior);
         sum += posterior;
     }
-    ub_store(total, lane_sum(lattice, sum));
+    ub_store(total, lane_sum(product, sum));
 }
 
-static void relax(const ub_lattice *lattice, ub_lanes lanes, float *row, float *predicted) {
-    const size_t size = lattice->row;
+static void relax(const ub_product_chain *product, ub_lanes lanes, float *row, float *predicted) {
+    const size_t size = product->row;
     ub_vector largest = ub_splat(UB_NO_STATE);
     for (size_t at = 0; at < size; at += UB_WIDTH) {
         largest = ub_maximum(largest, ub_load(row + at) + ub_load(predicted + at));
     }
-    largest = lane_maximum(lattice, largest);
+    largest = lane_maximum(product, largest);
     for (size_t at = 0; at < size; at += UB_WIDTH) {
         ub_store(row + at, ub_load(row + at) + ub_load(predicted + at) - largest);
     }
-    const float *next = predict(lattice, true, row, lanes.scratch);
-    const float *initial = lattice->initial;
+    const float *next = predict(product, true, row, lanes.scratch);
+    const float *initial = product->initial;
     const ub_mask ends = load_mask(lanes.ends);
     for (size_t at = 0; at < size; at += UB_WIDTH) {
         ub_store(predicted + at,
@@ -304,13 +306,13 @@ static void relax(const ub_lattice *lattice, ub_lanes lanes, float *row, float *
 }
 
 /* The sums of the chains' terms for every joint state, built outwards from the last chain. */
-static void add_up_terms(const ub_lattice *lattice, const float *terms, float *sums) {
+static void add_up_terms(const ub_product_chain *product, const float *terms, float *sums) {
     ub_store(sums, ub_splat(0));
-    for (size_t j = lattice->chains; j-- > 0;) {
-        const size_t stride = lattice->mode[j].stride;
-        for (size_t k = lattice->mode[j].states; k-- > 0;) {
-            const float *term = terms + (lattice->mode[j].first + k) * UB_WIDTH;
-            const ub_vector value = lattice->lanes > 1 ? ub_load(term) : ub_splat(*term);
+    for (size_t j = product->chains; j-- > 0;) {
+        const size_t stride = product->factor[j].stride;
+        for (size_t k = product->factor[j].states; k-- > 0;) {
+            const float *term = terms + (product->factor[j].first + k) * UB_WIDTH;
+            const ub_vector value = product->lanes > 1 ? ub_load(term) : ub_splat(*term);
             size_t at = 0;
             for (; at + UB_WIDTH <= stride; at += UB_WIDTH) {
                 ub_store(sums + k * stride + at, ub_load(sums + at) + value);
@@ -348,11 +350,11 @@ static size_t draw_element(ub_vector weights, float uniform) {
     return drawn;
 }
 
-static void choose(const ub_lattice *lattice, const float *row, const float *terms,
+static void choose(const ub_product_chain *product, const float *row, const float *terms,
                    const float *uniform, float *scratch, int32_t *chosen) {
-    const size_t size = lattice->row;
+    const size_t size = product->row;
     memset(scratch + size - UB_WIDTH, 0, sizeof(ub_vector));
-    add_up_terms(lattice, terms, scratch);
+    add_up_terms(product, terms, scratch);
     ub_vector best = ub_splat(-INFINITY);
     ub_mask vectors = {0};
     ub_mask number = {0};
@@ -364,10 +366,10 @@ static void choose(const ub_lattice *lattice, const float *row, const float *ter
         ub_store(scratch + at, score);
     }
     if (uniform != NULL) {
-        vectors = draw_vectors(size, scratch, lane_maximum(lattice, best), ub_load(uniform), &best);
+        vectors = draw_vectors(size, scratch, lane_maximum(product, best), ub_load(uniform), &best);
     }
     memcpy(chosen, &vectors, sizeof vectors);
-    if (lattice->lanes == 1) {
+    if (product->lanes == 1) {
         size_t element = uniform != NULL ? draw_element(best, uniform[UB_WIDTH]) : 0;
         for (size_t i = 1; uniform == NULL && i < UB_WIDTH; i++) {
             element = best[i] > best[element] ? i : element;
@@ -377,10 +379,11 @@ static void choose(const ub_lattice *lattice, const float *row, const float *ter
 }
 
 /* Each chain in turn is summed out, which leaves a shorter row for the next. */
-static void marginals(const ub_lattice *lattice, const float *row, float *scratch, float *result) {
-    for (size_t j = 0; j < lattice->chains; j++) {
-        const size_t stride = lattice->mode[j].stride;
-        for (size_t k = 0; k < lattice->mode[j].states; k++) {
+static void marginals(const ub_product_chain *product, const float *row, float *scratch,
+                      float *result) {
+    for (size_t j = 0; j < product->chains; j++) {
+        const size_t stride = product->factor[j].stride;
+        for (size_t k = 0; k < product->factor[j].states; k++) {
             ub_vector sum = {0};
             size_t at = 0;
             for (; at + UB_WIDTH <= stride; at += UB_WIDTH) {
@@ -393,18 +396,11 @@ static void marginals(const ub_lattice *lattice, const float *row, float *scratc
                 tail += row[k * stride + at];
                 scratch[at] = row[k * stride + at] + (k == 0 ? 0 : scratch[at]);
             }
-            ub_store(result + (lattice->mode[j].first + k) * UB_WIDTH,
-                     lane_sum(lattice, sum) + tail);
+            ub_store(result + (product->factor[j].first + k) * UB_WIDTH,
+                     lane_sum(product, sum) + tail);
         }
         row = scratch;
     }
 }
 
-static void drain(size_t count, float *from, double *to) {
-    for (size_t i = 0; i < count; i++) {
-        to[i] += from[i];
-        from[i] = 0;
-    }
-}
-
-UB_KERNELS(ub_lattice_kernels) = {UB_WIDTH, filter, smooth, relax, choose, marginals, drain};
+UB_KERNELS(ub_product_kernels) = {UB_WIDTH, filter, smooth, relax, choose, marginals};

@@ -1,4 +1,4 @@
-#include "factorial/field.h"
+#include "factorial/mean_field.h"
 
 #include <math.h>
 #include <string.h>
@@ -7,65 +7,60 @@
 #include "base/random.h"
 #include "chain/chain.h"
 
+/* A sweep over fewer is over before anyone waits for it. */
+enum { SOURCES_PER_REPORT = 64 };
+
 typedef struct {
-    ub_field *field;
-    const ub_field_kernels *kernels;
-    ub_hearing hearing;
+    ub_mean_field *field;
+    const ub_mean_field_kernels *kernels;
+    ub_partial_residual partial;
     unbraid_source source;
     bool draws;
 } turn;
 
-static ub_hearing hearing_of_block(const turn *work, size_t index, size_t *first) {
-    ub_hearing hearing = work->hearing;
-    hearing.width = ub_field_block(work->field, index, first);
-    hearing.heard += *first;
-    hearing.rows += *first;
-    hearing.precisions = hearing.precisions != NULL ? hearing.precisions + *first : NULL;
-    return hearing;
+static ub_partial_residual partial_of_block(const turn *work, size_t index, size_t *first) {
+    ub_partial_residual partial = work->partial;
+    partial.width = ub_mean_field_block(work->field, index, first);
+    partial.values += *first;
+    partial.rows += *first;
+    partial.precisions = partial.precisions != NULL ? partial.precisions + *first : NULL;
+    return partial;
 }
 
 static void emit_block(void *context, size_t index, size_t worker) {
     (void)worker;
     const turn *work = context;
     size_t first = 0;
-    work->kernels->emit(hearing_of_block(work, index, &first), &work->source);
+    work->kernels->emit(partial_of_block(work, index, &first), &work->source);
 }
 
-static void measure_block(void *context, size_t index, size_t worker) {
+static void measure_block(void *context, size_t index, size_t worker, double *sums) {
     (void)worker;
     const turn *work = context;
-    const size_t states = work->source.chain.states;
     size_t first = 0;
-    for (size_t k = 0; k < states; k++) {
-        work->field->block_states[index * states + k] =
-            work->kernels->measure(hearing_of_block(work, index, &first), &work->source, k);
+    for (size_t k = 0; k < work->source.chain.states; k++) {
+        ((ub_state_sums *)sums)[k] =
+            work->kernels->measure(partial_of_block(work, index, &first), &work->source, k);
     }
 }
 
 static void measure(turn *work, ub_state_sums *sums) {
-    const ub_field *field = work->field;
-    const size_t states = work->source.chain.states;
-    ub_parallel(field->pool, field->timeline.blocks, measure_block, work);
-    memset(sums, 0, states * sizeof *sums);
-    for (size_t i = 0; i < field->timeline.blocks * states; i++) {
-        const ub_state_sums a = sums[i % states];
-        const ub_state_sums b = field->block_states[i];
-        sums[i % states] = (ub_state_sums){a.count + b.count, a.bits + b.bits, a.w + b.w,
-                                           a.wd + b.wd,       a.ww + b.ww,     a.wwdd + b.wwdd};
-    }
+    ub_parallel_sum(work->field->tree, work->field->timeline.blocks,
+                    work->source.chain.states * sizeof *sums / sizeof(double), measure_block, work,
+                    (double *)sums);
 }
 
-static void settle_block(void *context, size_t index, size_t worker) {
+static void settle_block(void *context, size_t index, size_t worker, double *misfit) {
     (void)worker;
     const turn *work = context;
-    const ub_field *field = work->field;
+    const ub_mean_field *field = work->field;
     size_t first = 0;
-    const ub_hearing hearing = hearing_of_block(work, index, &first);
-    field->block_sums[index] = work->kernels->settle(hearing, &work->source, field->means + first,
-                                                     field->variances + first);
+    const ub_partial_residual partial = partial_of_block(work, index, &first);
+    *misfit = work->kernels->settle(partial, &work->source, field->means + first,
+                                    field->variances + first);
     ub_random random =
         ub_random_stream(~field->seed, field->draws * field->timeline.blocks + index);
-    for (size_t t = first; work->draws && t < first + hearing.width; t++) {
+    for (size_t t = first; work->draws && t < first + partial.width; t++) {
         field->means[t] += sqrtf(field->variances[t]) * (float)ub_gaussian(&random);
         field->variances[t] = 0;
     }
@@ -86,10 +81,10 @@ static double likeliest_variance(double count, double squares, double noise, dou
     return sqrt(low * high);
 }
 
-/* Fits the states to what was heard, with the source integrated out: the M-step alone hardly moves
- * a state that is narrower than the noise. The formulas are exact if no value is missing, and a
- * state that they do not improve stays. Returns the gain in the bound. */
-static double refit_states(turn *work, ub_freedom free, double typical, ub_state_sums *sums) {
+/* Fits the states to the partial residual, with the source integrated out: the M-step alone hardly
+ * moves a state that is narrower than the noise. The formulas are exact if no value is missing, and
+ * a state that they do not improve stays. Returns the gain in the bound. */
+static double refit_states(turn *work, ub_free_parts free, double typical, ub_state_sums *sums) {
     const unbraid_source kept = work->source;
     double means[UNBRAID_MAX_STATES];
     double variances[UNBRAID_MAX_STATES];
@@ -125,7 +120,7 @@ static double refit_states(turn *work, ub_freedom free, double typical, ub_state
 }
 
 /* Turns the path into rows of 0 and 1, and counts its first states and transitions. */
-static void spell_out_path(const ub_field *field, size_t states, double *counts) {
+static void spell_out_path(const ub_mean_field *field, size_t states, double *counts) {
     const size_t last_step = field->width - UB_LANES;
     memset(counts, 0, states * (states + 1) * sizeof *counts);
     memset(field->rows, 0, states * field->width * sizeof(float));
@@ -142,12 +137,13 @@ static void spell_out_path(const ub_field *field, size_t states, double *counts)
 }
 
 /* Replaces the emissions by posteriors, and gives the chain's term of the bound. */
-static unbraid_status infer_chain(turn *work, ub_field_request request, double *counts,
+static unbraid_status infer_chain(turn *work, ub_mean_field_request request, double *counts,
                                   ub_state_sums *sums, double *bound) {
-    ub_field *field = work->field;
+    ub_mean_field *field = work->field;
     const unbraid_chain *chain = &work->source.chain;
     const size_t states = chain->states;
-    const ub_chain_problem problem = {field->pool, &field->timeline, 0, chain, field->error};
+    const ub_chain_problem problem = {
+        .pool = field->pool, .timeline = &field->timeline, .chain = chain, .error = field->error};
     if (request.algorithm == UNBRAID_ALGORITHM_VITERBI || request.decoded.path != NULL) {
         UB_TRY(ub_chain_viterbi(&problem, field->rows, field->path));
     }
@@ -157,7 +153,7 @@ static unbraid_status infer_chain(turn *work, ub_field_request request, double *
         return UNBRAID_OK;
     }
     if (work->draws) {
-        ub_field_draw_path(field, chain);
+        ub_mean_field_draw_path(field, chain);
     }
     spell_out_path(field, states, counts);
     measure(work, sums);
@@ -169,7 +165,7 @@ static unbraid_status infer_chain(turn *work, ub_field_request request, double *
     return UNBRAID_OK;
 }
 
-static void hand_out(const ub_field *field, const ub_estimate *estimate, size_t source,
+static void hand_out(const ub_mean_field *field, const ub_estimate *estimate, size_t source,
                      ub_decoded decoded) {
     const ub_layout at = estimate->source[source];
     const size_t n = estimate->sources;
@@ -203,32 +199,30 @@ static void record_states(const ub_estimate *estimate, size_t source, const doub
     }
 }
 
-static unbraid_status update_source(ub_field *field, const ub_estimate *estimate, size_t source,
-                                    ub_field_request request, ub_expected *expected) {
-    turn work = {field,
-                 ub_field_kernels_for(ub_best_isa()),
-                 {0},
-                 ub_estimate_source(estimate, source),
-                 request.algorithm == UNBRAID_ALGORITHM_GIBBS};
+static unbraid_status update_source(ub_mean_field *field, const ub_estimate *estimate,
+                                    size_t source, ub_mean_field_request request,
+                                    ub_expected *expected) {
+    turn work = {.field = field,
+                 .kernels = ub_mean_field_kernels_for(ub_best_isa()),
+                 .source = ub_estimate_source(estimate, source),
+                 .draws = request.algorithm == UNBRAID_ALGORITHM_GIBBS};
     double mean = 0;
     double variance = 0;
     ub_source_spread(&work.source, &mean, &variance);
-    work.hearing = ub_residual_hear(field, estimate, source, request.heat * variance);
+    work.partial = ub_residual_partial(field, estimate, source, request.heat * variance);
     ub_parallel(field->pool, field->timeline.blocks, emit_block, &work);
     double counts[UNBRAID_MAX_STATES * (UNBRAID_MAX_STATES + 1)];
     ub_state_sums sums[UNBRAID_MAX_STATES];
     double bound = 0;
     UB_TRY(infer_chain(&work, request, counts, sums, &bound));
     if (request.rules != NULL) {
-        bound += refit_states(&work, ub_source_freedom(request.rules, source),
+        bound += refit_states(&work, ub_free_parts_of(request.rules, source),
                               ub_typical_variance(request.rules, estimate, source), sums);
     }
     record_states(estimate, source, counts, sums, expected);
-    ub_parallel(field->pool, field->timeline.blocks, settle_block, &work);
-    for (size_t block = 0; block < field->timeline.blocks; block++) {
-        bound += field->block_sums[block] / 2;
-    }
-    expected->log_likelihood += bound;
+    double misfit = 0;
+    ub_parallel_sum(field->tree, field->timeline.blocks, 1, settle_block, &work, &misfit);
+    expected->log_likelihood += bound + misfit / 2;
     ub_residual_replace(field, estimate, source);
     const ub_decoded decoded = request.decoded;
     if (decoded.sources != NULL || decoded.posteriors != NULL || decoded.path != NULL) {
@@ -237,8 +231,8 @@ static unbraid_status update_source(ub_field *field, const ub_estimate *estimate
     return UNBRAID_OK;
 }
 
-unbraid_status ub_field_sweep(ub_field *field, const ub_estimate *estimate,
-                              ub_field_request request, ub_expected *expected) {
+unbraid_status ub_mean_field_sweep(ub_mean_field *field, const ub_estimate *estimate,
+                                   ub_mean_field_request request, ub_expected *expected) {
     ub_expected_clear(expected);
     if (!ub_residual_begin(field, estimate)) {
         expected->log_likelihood = NAN;
@@ -246,6 +240,11 @@ unbraid_status ub_field_sweep(ub_field *field, const ub_estimate *estimate,
     }
     for (size_t j = 0; j < estimate->sources; j++) {
         UB_TRY(update_source(field, estimate, j, request, expected));
+        if ((j + 1) % SOURCES_PER_REPORT == 0 && field->job != NULL &&
+            !ub_job_continues(field->job, "sweeping the sources", j + 1, 0, NAN)) {
+            expected->log_likelihood = NAN;
+            return UNBRAID_OK;
+        }
     }
     ub_residual_expect(field, estimate, expected);
     return UNBRAID_OK;
@@ -253,7 +252,7 @@ unbraid_status ub_field_sweep(ub_field *field, const ub_estimate *estimate,
 
 /* Given the states, the sources' posterior precision is A' R^-1 A + V^-1, and mean field keeps its
  * diagonal. The loss is averaged over joint states drawn from the chains. */
-double ub_field_shortfall(const ub_estimate *estimate) {
+double ub_mean_field_shortfall(const ub_estimate *estimate) {
     enum { DRAWS = 64 };
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
