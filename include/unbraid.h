@@ -167,6 +167,34 @@ typedef struct {
     uint64_t reserved[8];
 } unbraid_fit_info;
 
+typedef enum {
+    UNBRAID_LABEL_OTHER, /* the brain, or nothing that is sure */
+    UNBRAID_LABEL_EYES,
+    UNBRAID_LABEL_HEART,
+    UNBRAID_LABEL_MUSCLE,
+    UNBRAID_LABEL_MAINS,
+    UNBRAID_LABEL_CHANNEL /* the noise of one bad channel */
+} unbraid_label_kind;
+
+/* When an artefact shows: a chain over frames of about 1/64 s, whose states set the variances of
+ * the source's octave bands. */
+typedef struct {
+    double rate;         /* Hz, of the recording that it holds for */
+    unbraid_chain chain; /* no states if it was not learned */
+    size_t bands;
+    double *variances; /* states x bands, from the highest band down */
+} unbraid_activity;
+
+typedef struct {
+    unbraid_label_kind kind;
+    double confidence; /* from 0 to 1 */
+    char *reason;      /* or NULL */
+    char *event;       /* what the artefact is while it shows, such as "blink"; or NULL */
+    bool steady;       /* it never pauses */
+    unbraid_activity activity;
+    uint64_t reserved[4];
+} unbraid_label;
+
 /* x(t) = mean + mixing s(t) + noise, in the input's units. Only the library makes and frees a
  * model, and later releases may append fields. In a partial model, which serves as a start, any
  * array may be NULL and any size 0. */
@@ -191,6 +219,10 @@ typedef struct {
     double *covariances;        /* `coupled`: states x sources x sources */
 
     unbraid_fit_info fit;
+
+    char **channel_units;      /* channels, "" where unknown; or NULL */
+    double *channel_positions; /* channels x 3, as in unbraid_sensor, NaN where unknown; or NULL */
+    unbraid_label *labels;     /* sources, or NULL */
 } unbraid_model;
 
 UNBRAID_API void unbraid_model_free(unbraid_model *model);
@@ -223,12 +255,26 @@ UNBRAID_API unbraid_status unbraid_model_combine(const unbraid_model *const *par
                                                  bool residual, unbraid_model **model,
                                                  unbraid_error *error);
 
+typedef struct {
+    const char *unit; /* or NULL */
+    bool located;
+    double position[3]; /* from the head's centre: to the right ear, to the nose, upwards */
+    uint64_t reserved[4];
+} unbraid_sensor;
+
+/* Records the channels' units and positions, where `sensors` (channels) has them. A model that was
+ * in other units of the same quantity, such as uV for V, is converted. */
+UNBRAID_API unbraid_status unbraid_model_set_sensors(unbraid_model *model,
+                                                     const unbraid_sensor *sensors,
+                                                     unbraid_error *error);
+
 /* The spellings of the model file and the command line. NULL past the last value. */
 UNBRAID_API const char *unbraid_kind_name(unbraid_kind kind);
 UNBRAID_API const char *unbraid_algorithm_name(unbraid_algorithm algorithm);
 UNBRAID_API const char *unbraid_outcome_name(unbraid_outcome outcome);
 UNBRAID_API const char *unbraid_form_name(unbraid_form form);
 UNBRAID_API const char *unbraid_structure_name(unbraid_structure structure);
+UNBRAID_API const char *unbraid_label_name(unbraid_label_kind kind);
 
 /* ---- Fitting ---- */
 
@@ -303,6 +349,44 @@ UNBRAID_API unbraid_status unbraid_apply(const unbraid_model *model, const unbra
 UNBRAID_API unbraid_status unbraid_clean(const unbraid_model *model, const unbraid_data *data,
                                          const bool *remove, const unbraid_settings *settings,
                                          unbraid_buffer cleaned, unbraid_error *error);
+
+/* ---- Artefacts in EEG and MEG ---- */
+
+/* Reference channels, each with as many samples as the data. Any may be NULL. */
+typedef struct {
+    const unbraid_data *eog;
+    const unbraid_data *ecg;
+    const unbraid_data *emg;
+    uint64_t reserved[8];
+} unbraid_leads;
+
+/* Sets the model's labels from a recording of known rate. The patterns count where the model has
+ * positions, or names of the 10-20 system. `leads` may be NULL. */
+UNBRAID_API unbraid_status unbraid_label_sources(unbraid_model *model, const unbraid_data *data,
+                                                 const unbraid_leads *leads,
+                                                 const unbraid_settings *settings,
+                                                 unbraid_error *error);
+
+/* Ask for either by giving it memory. Both are samples x the chosen sources. */
+typedef struct {
+    unbraid_buffer waveforms; /* the part of the source that is artefact; 0 where none shows */
+    int16_t *states;          /* 1 during its event, 0 if quiet, -1 at a gap or a glitch */
+    uint64_t reserved[4];
+} unbraid_artefacts;
+
+/* Finds where the artefact of each source that is flagged in `chosen` shows. A source whose label
+ * has no chain for this rate gets one from this recording. */
+UNBRAID_API unbraid_status unbraid_find_artefacts(const unbraid_model *model,
+                                                  const unbraid_data *data, const bool *chosen,
+                                                  const unbraid_settings *settings,
+                                                  const unbraid_artefacts *outputs,
+                                                  unbraid_error *error);
+
+/* As unbraid_clean, but takes out only those waveforms. It needs each segment whole. */
+UNBRAID_API unbraid_status unbraid_clean_active(const unbraid_model *model,
+                                                const unbraid_data *data, const bool *remove,
+                                                const unbraid_settings *settings,
+                                                unbraid_buffer cleaned, unbraid_error *error);
 
 /* ---- Simulating and scoring ---- */
 
@@ -379,13 +463,6 @@ UNBRAID_API unbraid_status unbraid_score(const unbraid_separation *truth,
 /* ---- Reports ---- */
 
 typedef struct {
-    const char *unit; /* or NULL */
-    bool located;
-    double position[3]; /* from the head's centre: to the right ear, to the nose, upwards */
-    uint64_t reserved[4];
-} unbraid_sensor;
-
-typedef struct {
     const char *name;
     const char *reason; /* such as "a trigger" */
 } unbraid_omission;
@@ -409,7 +486,8 @@ typedef struct {
     size_t argument_count;
     const char *cleaned_file;
 
-    const unbraid_sensor *sensors;  /* channels. Without positions, 10-20 names give them */
+    const unbraid_sensor
+        *sensors; /* channels. By default the model's; 10-20 names place them too */
     const unbraid_data *references; /* to correlate the sources with: as many samples as the data */
     bool audio;                     /* adds a player for each source; needs the rate */
 

@@ -212,6 +212,26 @@ static unbraid_status check_mixture(const unbraid_model *model, bool complete,
     return complete && !factorial ? check_inverse(model, error) : UNBRAID_OK;
 }
 
+static unbraid_status check_label(const unbraid_label *label, size_t index, unbraid_error *error) {
+    const unbraid_activity *activity = &label->activity;
+    const size_t states = activity->chain.states;
+    char owner[40];
+    (void)snprintf(owner, sizeof owner, "labels[%zu].", index);
+    if (unbraid_label_name(label->kind) == NULL) {
+        return BAD(error, "%slabel must name a kind of source, such as eyes", owner);
+    }
+    if (!(label->confidence >= 0 && label->confidence <= 1)) {
+        return BAD(error, "%sconfidence must be from 0 to 1, not %g", owner, label->confidence);
+    }
+    if (states > 0 && !(activity->rate > 0)) {
+        return BAD(error, "%srate must be the Hz that its chain holds for", owner);
+    }
+    UB_TRY(check_chain(owner, &activity->chain, states > 0, error));
+    return ub_check_values(
+        (ub_named_array){owner, "variances", activity->variances, states, activity->bands},
+        UB_POSITIVE, states > 0, error);
+}
+
 unbraid_status ub_model_check(const unbraid_model *model, bool complete, unbraid_error *error) {
     if (model == NULL) {
         return BAD(error, "no model was given");
@@ -226,6 +246,9 @@ unbraid_status ub_model_check(const unbraid_model *model, bool complete, unbraid
     }
     if (!isfinite(model->highpass) || model->highpass < 0) {
         return BAD(error, "highpass must be a number of Hz, not %g", model->highpass);
+    }
+    for (size_t i = 0; model->labels != NULL && i < model->sources; i++) {
+        UB_TRY(check_label(&model->labels[i], i, error));
     }
     const ub_own_fields *own = ub_model_type_of(model->kind)->own_fields;
     if (own != NULL) {

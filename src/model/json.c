@@ -116,6 +116,24 @@ bool ub_json_flag(ub_json_object *object, const char *key) {
     return flag;
 }
 
+static char *copy_text(ub_json_object *object, const json_t *text) {
+    char *copy = allocate(object, json_string_length(text) + 1, 1);
+    if (copy != NULL) {
+        memcpy(copy, json_string_value(text), json_string_length(text));
+    }
+    return copy;
+}
+
+char *ub_json_text(ub_json_object *object, const char *key) {
+    json_t *value = ub_json_take(object, key);
+    if (value != NULL && !json_is_string(value)) {
+        BAD(object, key, "must be %s", "text in quotes");
+    }
+    char *text = value != NULL ? copy_text(object, value) : NULL;
+    json_decref(value);
+    return text;
+}
+
 unsigned ub_json_choice(ub_json_object *object, const char *key, const char *(*name)(unsigned)) {
     json_t *value = ub_json_take(object, key);
     const char *text = json_is_string(value) ? json_string_value(value) : "";
@@ -203,10 +221,7 @@ char **ub_json_texts(ub_json_object *object, const char *key, ub_json_axis *axis
         if (!json_is_string(text)) {
             BAD(object, key, "must hold text in quotes, also at [%zu]", i);
         }
-        texts[i] = allocate(object, json_string_length(text) + 1, 1);
-        if (texts[i] != NULL) {
-            memcpy(texts[i], json_string_value(text), json_string_length(text));
-        }
+        texts[i] = copy_text(object, text);
     }
     json_decref(list);
     return texts;

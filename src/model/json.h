@@ -62,6 +62,9 @@ double ub_json_number(ub_json_object *object, const char *key, double absent);
 size_t ub_json_count(ub_json_object *object, const char *key);
 bool ub_json_flag(ub_json_object *object, const char *key);
 
+/* NULL if absent. */
+char *ub_json_text(ub_json_object *object, const char *key);
+
 /* The index of the field's text among name(0), name(1)... up to NULL; 0 if absent. */
 unsigned ub_json_choice(ub_json_object *object, const char *key, const char *(*name)(unsigned));
 

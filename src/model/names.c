@@ -24,3 +24,8 @@ const char *unbraid_structure_name(unbraid_structure structure) {
     static const char *const names[] = {"auto", "time", "densities"};
     return NAME_OF(names, structure);
 }
+
+const char *unbraid_label_name(unbraid_label_kind kind) {
+    static const char *const names[] = {"other", "eyes", "heart", "muscle", "mains", "channel"};
+    return NAME_OF(names, kind);
+}

@@ -27,12 +27,22 @@ static const char *outcome_name(unsigned value) {
     return unbraid_outcome_name(value);
 }
 
+static const char *label_name(unsigned value) {
+    return unbraid_label_name(value);
+}
+
 static const char *form_name(unsigned value) {
     return unbraid_form_name(value);
 }
 
 static ub_json_object open_part(ub_model_file *file, const char *key) {
     return ub_json_open(file->top.reader, ub_json_take(&file->top, key), key);
+}
+
+static ub_json_object open_item(ub_model_file *file, json_t *list, const char *key, size_t index) {
+    char name[40];
+    (void)snprintf(name, sizeof name, "%s[%zu]", key, index);
+    return ub_json_open(file->top.reader, json_incref(json_array_get(list, index)), name);
 }
 
 static void undo_rounding(double *probabilities, size_t rows, size_t states) {
@@ -94,10 +104,7 @@ static void read_sources(ub_model_file *file) {
         model->source = UB_NEW(ub_model_arena(model), model->sources, unbraid_source);
     }
     for (size_t i = 0; model->source != NULL && i < model->sources; i++) {
-        char name[40];
-        (void)snprintf(name, sizeof name, "sources[%zu]", i);
-        ub_json_object object =
-            ub_json_open(file->top.reader, json_incref(json_array_get(list, i)), name);
+        ub_json_object object = open_item(file, list, "sources", i);
         read_source(&object, &model->source[i]);
         ub_json_close(&object);
     }
@@ -146,6 +153,35 @@ static void read_mixture(ub_model_file *file) {
     read_coupling(file);
 }
 
+static void read_label(ub_json_object *object, unbraid_label *label) {
+    enum { MOST_BANDS = 64 };
+    unbraid_activity *activity = &label->activity;
+    label->kind = ub_json_choice(object, "label", label_name);
+    label->confidence = ub_json_number(object, "confidence", 1);
+    label->reason = ub_json_text(object, "reason");
+    label->event = ub_json_text(object, "event");
+    label->steady = ub_json_flag(object, "steady");
+    activity->rate = ub_json_number(object, "rate", 0);
+    ub_json_axis states = read_chain(object, &activity->chain);
+    ub_json_axis bands = ub_json_axis_of(&activity->bands, MOST_BANDS, "bands");
+    activity->variances = UB_JSON_ARRAY(object, "variances", &states, &bands);
+}
+
+static void read_labels(ub_model_file *file) {
+    unbraid_model *model = file->model;
+    json_t *list = ub_json_take(&file->top, "labels");
+    if (list != NULL &&
+        ub_json_extent(&file->top, "labels", &file->sources, json_array_size(list))) {
+        model->labels = UB_NEW(ub_model_arena(model), model->sources, unbraid_label);
+    }
+    for (size_t i = 0; model->labels != NULL && i < model->sources; i++) {
+        ub_json_object object = open_item(file, list, "labels", i);
+        read_label(&object, &model->labels[i]);
+        ub_json_close(&object);
+    }
+    json_decref(list);
+}
+
 static void read_fit(ub_model_file *file) {
     unbraid_fit_info *fit = &file->model->fit;
     ub_json_object object = open_part(file, "fit");
@@ -181,6 +217,9 @@ static unbraid_status read_model(json_t *json, unbraid_model *model, unbraid_err
     model->kind = ub_json_choice(top, "model", kind_name);
     ub_json_size(top, "channels", &file.channels);
     model->channel_names = ub_json_texts(top, "channel_names", &file.channels);
+    model->channel_units = ub_json_texts(top, "channel_units", &file.channels);
+    ub_json_axis space = {&(size_t){3}, 3, "coordinates", "a position"};
+    model->channel_positions = UB_JSON_ARRAY(top, "channel_positions", &file.channels, &space);
     model->rate = ub_json_number(top, "rate", 0);
     model->highpass = ub_json_number(top, "highpass", 0);
     model->mean = UB_JSON_ARRAY(top, "mean", &file.channels);
@@ -191,6 +230,7 @@ static unbraid_status read_model(json_t *json, unbraid_model *model, unbraid_err
     } else {
         read_mixture(&file);
     }
+    read_labels(&file);
     read_fit(&file);
     ub_json_close(top);
     if (reader.arena->failed) {

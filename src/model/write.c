@@ -63,6 +63,29 @@ static void write_coupling(ub_json_writer *out, const unbraid_model *model) {
     }
 }
 
+static void write_label(ub_json_writer *out, const unbraid_label *label) {
+    const unbraid_activity *activity = &label->activity;
+    ub_json_begin(out, NULL, "{");
+    ub_json_write_text(out, "label", unbraid_label_name(label->kind));
+    ub_json_write_number(out, "confidence", label->confidence);
+    if (label->reason != NULL) {
+        ub_json_write_text(out, "reason", label->reason);
+    }
+    if (label->event != NULL) {
+        ub_json_write_text(out, "event", label->event);
+    }
+    if (label->steady) {
+        ub_json_write_flag(out, "steady", true);
+    }
+    if (activity->chain.states > 0) {
+        ub_json_write_number(out, "rate", activity->rate);
+        write_chain(out, &activity->chain);
+        ub_json_write_matrix(out, "variances", activity->variances, activity->chain.states,
+                             activity->bands);
+    }
+    ub_json_end(out, "}");
+}
+
 static void write_fit(ub_json_writer *out, const unbraid_fit_info *fit, size_t sources) {
     ub_json_begin(out, "fit", "{");
     ub_json_write_text(out, "status", unbraid_outcome_name(fit->outcome));
@@ -94,6 +117,8 @@ static void write_model(ub_json_writer *out, const unbraid_model *model) {
         ub_json_write_count(out, "channels", m);
     }
     ub_json_write_list(out, "channel_names", UB_JSON_TEXTS, model->channel_names, m);
+    ub_json_write_list(out, "channel_units", UB_JSON_TEXTS, model->channel_units, m);
+    ub_json_write_matrix(out, "channel_positions", model->channel_positions, m, 3);
     if (model->rate != 0) {
         ub_json_write_number(out, "rate", model->rate);
     }
@@ -123,6 +148,13 @@ static void write_model(ub_json_writer *out, const unbraid_model *model) {
     const ub_own_fields *own = ub_model_type_of(model->kind)->own_fields;
     if (own != NULL) {
         own->write(out, model);
+    }
+    if (model->labels != NULL) {
+        ub_json_begin(out, "labels", "[");
+        for (size_t i = 0; i < n; i++) {
+            write_label(out, &model->labels[i]);
+        }
+        ub_json_end(out, "]");
     }
     write_fit(out, &model->fit, n);
     ub_json_end(out, "}\n");

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "prepare/highpass.h"
-#include "prepare/screen.h"
+#include "report/measure/marks.h"
 #include "report/measure/montage.h"
 #include "report/study.h"
 
@@ -10,7 +10,7 @@
 static const double PAGE_BYTES = 6.9e6, SOUND_BYTES = 4e6;
 
 /* What a source's figures, and each of its states', take as text: in the same measure. */
-enum { SOURCE_TEXT = 400, STATE_TEXT = 110, CLOSE_UP_TEXT = 90 };
+enum { SOURCE_TEXT = 400, STATE_TEXT = 110, CLOSE_UP_TEXT = 90, LABEL_TEXT = 200 };
 
 /* The rates that browsers play. */
 static const double SLOWEST_SOUND = 3000, FASTEST_SOUND = 384000;
@@ -19,40 +19,51 @@ static size_t within(double value, size_t least, size_t most) {
     return ub_min((size_t)fmin(fmax(value, (double)least), 1e15), most);
 }
 
-/* Clipped samples still show. Under `factorial`, so do those with only some values missing. */
-static unbraid_status mark_samples(ub_job *job, ub_study *study, ub_arena *scratch) {
-    const unbraid_data *data = study->data;
-    ub_channel_survey *channels = UB_NEW(scratch, data->channels, ub_channel_survey);
-    uint8_t *reasons = UB_NEW(scratch, data->samples, uint8_t);
-    study->marks = UB_NEW(&study->arena, data->samples, uint8_t);
-    if (scratch->failed || study->arena.failed) {
-        return UB_NO_MEMORY(job->error);
+static unbraid_status plan_maps(ub_study *study, unbraid_error *error) {
+    const size_t channels = study->data->channels;
+    study->sensors =
+        ub_sensors_of(&study->arena, study->model, study->data, study->options->sensors);
+    unbraid_sensor *unmapped = UB_COPY(&study->arena, study->sensors, channels, unbraid_sensor);
+    if (study->arena.failed) {
+        return UB_NO_MEMORY(error);
     }
-    UB_TRY(ub_survey_channels(job, data, channels));
-    UB_TRY(ub_screen(job, data, channels, study->marks, reasons));
-    const bool bridged = study->model->kind == UNBRAID_MODEL_FACTORIAL;
-    for (size_t t = 0; t < data->samples; t++) {
-        const bool shown = reasons[t] == UB_KEPT || reasons[t] == UB_CLIPPED ||
-                           (reasons[t] == UB_MISSING && bridged);
-        study->marks[t] = (study->marks[t] ? UB_BEGINS : 0) | (shown ? 0 : UB_HIDDEN);
+    for (; study->scalp_count < UB_MOST_MAPS; study->scalp_count++) {
+        ub_scalp *scalp = &study->scalps[study->scalp_count];
+        UB_TRY(ub_scalp_plan(&study->arena, unmapped, channels, scalp, error));
+        if (scalp->count == 0) {
+            break;
+        }
+        for (size_t c = 0; c < channels; c++) {
+            unmapped[c].located &= !ub_same_unit(&unmapped[c], &unmapped[scalp->channels[0]]);
+        }
     }
     return UNBRAID_OK;
 }
 
-static unbraid_status place_sensors(ub_study *study, unbraid_error *error) {
-    const size_t channels = study->data->channels;
-    study->sensors = study->options->sensors != NULL
-                         ? UB_COPY(&study->arena, study->options->sensors, channels, unbraid_sensor)
-                         : UB_NEW(&study->arena, channels, unbraid_sensor);
+/* To a reader, "quiet" and "blink" say more than the states that separated the source. */
+static unbraid_status choose_states(ub_job *job, ub_study *study) {
+    const unbraid_model *model = study->model;
+    bool *intermittent = UB_NEW(&study->arena, model->sources, bool);
+    for (size_t i = 0; intermittent != NULL && model->labels != NULL && i < model->sources; i++) {
+        intermittent[i] = model->labels[i].activity.chain.states > 0 && study->rate > 0;
+        study->event_count += intermittent[i];
+    }
+    study->events = UB_NEW(&study->arena, study->data->samples * study->event_count, int16_t);
+    study->sources = UB_NEW(&study->arena, model->sources, ub_source_study);
     if (study->arena.failed) {
-        return UB_NO_MEMORY(error);
+        return UB_NO_MEMORY(job->error);
     }
-    UB_TRY(ub_scalp_plan(&study->arena, study->sensors, channels, &study->scalp, error));
-    if (study->scalp.count > 0 || study->names == NULL) {
-        return UNBRAID_OK;
+    for (size_t i = 0, column = 0; i < model->sources; i++) {
+        study->sources[i].events = intermittent[i] ? study->events + column++ : NULL;
+        study->sources[i].states =
+            intermittent[i] ? 2 : unbraid_model_chain(model, ub_chain_of_source(model, i))->states;
     }
-    ub_locate_by_name(study->names, channels, study->sensors);
-    return ub_scalp_plan(&study->arena, study->sensors, channels, &study->scalp, error);
+    unbraid_settings settings = job->settings;
+    settings.progress = NULL;
+    return study->event_count == 0
+               ? UNBRAID_OK
+               : unbraid_find_artefacts(model, study->data, intermittent, &settings,
+                                        &(unbraid_artefacts){.states = study->events}, job->error);
 }
 
 /* A close-up shows some heartbeats or blinks, or a few syllables. */
@@ -72,11 +83,11 @@ static ub_trace_sizes choose_sizes(const ub_study *study) {
     }
     double states = 0;
     for (size_t i = 0; i < model->sources; i++) {
-        states += (double)unbraid_model_chain(model, ub_chain_of_source(model, i))->states;
+        states += (double)study->sources[i].states;
     }
     states /= sources;
     double room = PAGE_BYTES / sources - SOURCE_TEXT - STATE_TEXT * states - UB_SPECTRUM_POINTS -
-                  (study->scalp.count > 0 ? UB_MAP_PIXELS : 0) -
+                  (double)(study->scalp_count * UB_MAP_PIXELS) - (model->labels ? LABEL_TEXT : 0) -
                   2 * (double)(sizes.excerpt + model->channels + study->reference_count);
     const double per_column = 3 * (states + UB_EXTRA_LABELS);
     sizes.columns = within(room / 2 / per_column, 50, ub_min(sizes.samples, 1000));
@@ -95,7 +106,6 @@ static size_t longest_frame(const ub_study *study) {
 static void allocate_measures(ub_study *study) {
     const unbraid_model *model = study->model;
     ub_arena *arena = &study->arena;
-    study->sources = UB_NEW(arena, model->sources, ub_source_study);
     study->references = UB_NEW(arena, study->reference_count, ub_channel_study);
     for (size_t i = 0; !arena->failed && i < study->reference_count; i++) {
         study->references[i].level = NAN;
@@ -105,8 +115,7 @@ static void allocate_measures(ub_study *study) {
         source->signal.level = NAN;
         source->crossed = UB_NEW(arena, study->reference_count, ub_cross_sums);
         source->density = UB_NEW(arena, ub_welch_bins(&study->welch), double);
-        source->traces = ub_traces_create(
-            arena, &study->sizes, unbraid_model_chain(model, ub_chain_of_source(model, i))->states);
+        source->traces = ub_traces_create(arena, &study->sizes, source->states);
     }
 }
 
@@ -115,17 +124,15 @@ unbraid_status ub_study_plan(ub_job *job, ub_study *study) {
     const unbraid_data *data = study->data;
     const unbraid_data *references = study->options->references;
     study->rate = data->rate > 0 ? data->rate : model->rate;
-    study->names = model->channel_names != NULL ? (const char *const *)model->channel_names
-                                                : data->channel_names;
+    study->names = ub_names_of(model, data);
     study->reference_count = references != NULL ? references->channels : 0;
     if (model->highpass > 0) {
         UB_TRY(ub_highpass_cutoff(model->highpass, study->rate, &study->cutoff, job->error));
     }
-    ub_arena scratch = {0};
-    const unbraid_status status = mark_samples(job, study, &scratch);
-    ub_release(&scratch);
-    UB_TRY(status);
-    UB_TRY(place_sensors(study, job->error));
+    study->marks = UB_NEW(&study->arena, data->samples, uint8_t);
+    UB_TRY(ub_mark_samples(job, model, data, study->marks));
+    UB_TRY(plan_maps(study, job->error));
+    UB_TRY(choose_states(job, study));
     study->welch = ub_welch_plan(&study->arena, study->marks, data->samples, longest_frame(study));
     study->beats = ub_plan_beats(data->samples, study->rate);
     study->sizes = choose_sizes(study);

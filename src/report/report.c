@@ -1,20 +1,12 @@
 #include "base/data.h"
 #include "model/check.h"
+#include "report/measure/marks.h"
 #include "report/page/page.h"
 
 static unbraid_status check_request(const ub_study *study, unbraid_error *error) {
-    const unbraid_data *references = study->options->references;
     UB_TRY(ub_model_check_use(study->model, study->data, error));
     UB_TRY(ub_buffer_check(study->options->sources, error));
-    if (references == NULL || references->channels == 0) {
-        return UNBRAID_OK;
-    }
-    if (references->samples != study->data->samples) {
-        return UB_FAIL(error, UNBRAID_BAD_DATA,
-                       "the references have %zu samples, but the recording has %zu",
-                       references->samples, study->data->samples);
-    }
-    return ub_data_check(references, error);
+    return ub_check_references(study->options->references, study->data, error);
 }
 
 typedef struct {

@@ -100,11 +100,14 @@ static void gather_labels(const scanning *work, size_t first, size_t count, cons
     for (size_t tile = 0; tile < work->chunk.span; tile += TILE) {
         const size_t end = ub_min(tile + TILE, work->chunk.span);
         for (size_t i = 0; i < count; i++) {
-            const int16_t *own = states + ub_chain_of_source(study->model, i);
+            const int16_t *events = study->sources[first + i].events;
+            const size_t step = events != NULL ? study->event_count : stride;
+            const int16_t *own = events != NULL ? events + work->chunk.start * step
+                                                : states + ub_chain_of_source(study->model, i);
             const size_t unknown = study->sources[first + i].traces.labels - UB_EXTRA_LABELS;
             uint8_t *row = labels + i * work->room;
             for (size_t t = tile; t < end; t++) {
-                const size_t state = ub_min((uint16_t)own[t * stride], unknown);
+                const size_t state = ub_min((uint16_t)own[t * step], unknown);
                 row[t] = (uint8_t)(marks[t] & UB_HIDDEN ? unknown + 1 : state);
             }
         }

@@ -9,12 +9,17 @@
 #include "report/measure/tally.h"
 #include "report/measure/traces.h"
 
+/* EEG, magnetometers and gradiometers. */
+enum { UB_MOST_MAPS = 3 };
+
 typedef struct {
     double level; /* the constant that was taken off the values; NaN until one is seen */
     ub_power_sums sums;
 } ub_channel_study;
 
 typedef struct {
+    size_t states;         /* that it is shown with */
+    const int16_t *events; /* its column of the study's, which then are its states; or NULL */
     ub_channel_study signal;
     ub_visits visits;
     ub_cross_sums *crossed; /* references */
@@ -35,10 +40,14 @@ typedef struct {
     unbraid_sensor *sensors;  /* channels */
     uint8_t *marks;           /* samples */
 
-    ub_scalp scalp;
+    ub_scalp scalps[UB_MOST_MAPS]; /* one for each unit, the commonest first */
+    size_t scalp_count;
     ub_welch welch;
     ub_beat_plan beats;
     ub_trace_sizes sizes;
+
+    int16_t *events; /* samples x event_count: the states of the artefacts that come and go */
+    size_t event_count;
 
     ub_source_study *sources;
     size_t reference_count;

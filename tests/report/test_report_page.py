@@ -197,7 +197,7 @@ def test_scalp_maps_agree_with_mne(unbraid, look):
     report = look()
 
     # MNE's sphere has the nasion on its equator, 5/4 as far from the top as ours.
-    sensors = report.findings["overview"]["scalp"]["sensors"]
+    sensors = report.findings["overview"]["scalps"][0]["sensors"]
     assert len(sensors) == len(names)
     distances = np.arccos(places[:, 2]) / (np.pi / 2) * 5 / 4
     directions = np.arctan2(places[:, 1], places[:, 0])

@@ -12,14 +12,20 @@ const STATE_COLUMNS = [
   ["SD", "Its standard deviation", (state) => significant(state.deviation, 2)],
 ];
 
-function statesPart({ states, measures }) {
+// Named states have only what was counted.
+const COUNTED_COLUMNS = 3;
+
+function statesPart(source) {
+  const { states, measures } = source;
+  const columns = hasEvents(source) ? STATE_COLUMNS.slice(0, COUNTED_COLUMNS) : STATE_COLUMNS;
   const total = states.reduce((sum, state) => sum + state.samples, 0);
-  const headings = STATE_COLUMNS.map(([title, tip]) => html("th", { title: tip }, title));
+  const headings = columns.map(([title, tip]) => html("th", { title: tip }, title));
   const rows = states.map((state, k) => html("tr", {},
     html("td", { class: "left" },
-      html("span", { class: "swatch", style: `background: ${stateColour(k, states.length)}` }), `${k}`),
-    STATE_COLUMNS.map(([, , words]) => html("td", {}, words(state, total)))));
-  const details = [
+      html("span", { class: "swatch", style: `background: ${stateColour(k, states.length)}` }),
+      textOf(state.name) || `${k}`),
+    columns.map(([, , words]) => html("td", {}, words(state, total)))));
+  const details = hasEvents(source) ? ["when the artefact shows"] : [
     overview.model.kind === "coupled" && "shared by all sources",
     measures.order > 0 && `of the innovations of an AR filter of order ${measures.order}`,
   ];
@@ -35,7 +41,8 @@ function emptyCard(source) {
     ?.filter((other) => other !== source).map((other) => other.index);
   const warning = others ? html("span", { class: "alert" }, `Inseparable from ${others.join(", ")}`) : null;
   return html("section", { class: "panel card", id: `source-${source.index}` }, html("header", {},
-    html("h2", {}, html("label", {}, tickBox(source), `Source ${source.index}`)), measures, warning));
+    html("h2", {}, html("label", {}, tickBox(source), `Source ${source.index}`)), measures, warning,
+    labelLine(source)));
 }
 
 function drawCard(source) {

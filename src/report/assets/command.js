@@ -1,6 +1,6 @@
 // Ticked sources, and the command that they make.
 
-const ticked = new Set();
+const ticked = new Set(sources.filter(isArtefact).map((source) => source.index));
 
 // A word for a POSIX shell. What cannot be seen or pasted, such as a line break or a byte that is
 // not UTF-8, is spelled out inside $'...'.
@@ -17,25 +17,33 @@ function quoted(characters) {
 // So that a file's name is not taken for an option.
 const quotedPath = (path) => quoted(/^-./s.test(path) ? `./${path}` : path);
 
-function cleanCommand(mode) {
+function cleanCommand(mode, active) {
   const { model, inputs, arguments: options, output } = overview.command;
   const numbers = sources.map((source) => source.index);
   if (model === null) {
     const removed = numbers.filter((index) => ticked.has(index) === (mode === "remove"));
-    return `separator.clean(X, remove=[${removed.join(", ")}])`;
+    return `separator.clean(X, remove=[${removed.join(", ")}]${active ? ', when="active"' : ""})`;
   }
   return ["unbraid clean", quotedPath(model), ...inputs.map(quotedPath), ...options.map(quoted),
     `--${mode}`, numbers.filter((index) => ticked.has(index)).join(","),
+    ...(active ? ["--when", "active"] : []),
     "-o", quotedPath(output ?? "cleaned.npy")].join(" ");
 }
 
 function showCommand() {
   const empty = ticked.size === 0;
-  byId("command").textContent =
-    empty ? "Tick sources to build the command that cleans the recording." : cleanCommand(byId("mode").value);
+  byId("command").textContent = empty ? "Tick sources to build the command that cleans the recording."
+    : cleanCommand(byId("mode").value, byId("when").value === "active");
   byId("command").classList.toggle("absent", empty);
   byId("copy").disabled = empty;
   byId("copy").textContent = "Copy";
+}
+
+function showTick(source) {
+  for (const holder of [source.row, source.card]) {
+    holder.classList.toggle("ticked", ticked.has(source.index));
+    holder.querySelector("input").checked = ticked.has(source.index);
+  }
 }
 
 // A source has two of these: in the table and on its card.
@@ -43,10 +51,7 @@ function tickBox(source) {
   const input = html("input", { type: "checkbox", "aria-label": `Tick source ${source.index}` });
   input.onchange = () => {
     ticked[input.checked ? "add" : "delete"](source.index);
-    for (const holder of [source.row, source.card]) {
-      holder.classList.toggle("ticked", input.checked);
-      holder.querySelector("input").checked = input.checked;
-    }
+    showTick(source);
     showCommand();
   };
   return input;

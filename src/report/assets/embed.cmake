@@ -1,8 +1,8 @@
 # Builds the page's template, styles and scripts into the library. A change to one reconfigures.
 function(embed_page target)
   set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
-  set(scripts findings.js plot.js traces.js patterns.js overview.js command.js table.js card.js
-              main.js)
+  set(scripts findings.js plot.js traces.js patterns.js overview.js labels.js command.js
+              table.js card.js main.js)
   foreach(name page.html page.css ${scripts})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
   endforeach()

@@ -1,8 +1,10 @@
 showOverview();
 showTable();
 showCards();
+sources.forEach(showTick);
 showCommand();
-byId("mode").onchange = showCommand;
+byId("mode").onchange = byId("when").onchange = showCommand;
+byId("when").hidden = !labelled;
 byId("back").onclick = () => byId("sources").scrollIntoView();
 byId("copy").onclick = copyCommand;
 addEventListener("beforeprint", () => sources.forEach(drawCard));

@@ -56,7 +56,7 @@ function showModel() {
   const alike = inseparableGroups.map((group) => group.map((source) => source.index).join(", "));
   byId("model").append(facts({
     Kind: [html("b", {}, model.kind), `: ${MODEL_WORDS[model.kind]}`],
-    States: spread(sources.map((source) => source.states.length)),
+    States: spread(sources.map((source) => source.measures.states)),
     "AR order": spread(sources.map((source) => source.measures.order)),
     Innovations: model.innovations,
     Noise: fit.noiseCorrected && "corrected for",

@@ -1,6 +1,7 @@
 // A source over the channels.
 
-const { scalp } = overview;
+// A map for each unit, such as those of EEG, magnetometers and gradiometers.
+const { scalps } = overview;
 
 // From negative to positive.
 const MAP_COLOURS = [[33, 90, 160], [120, 172, 212], [248, 247, 245], [238, 146, 118], [172, 30, 44]];
@@ -11,9 +12,9 @@ const MAP_PALETTE = Array.from({ length: 256 }, (_, height) => {
 });
 
 // Enlarges the library's picture, with a contour at each of `contours` equal steps.
-function mapCanvas(source, size, contours) {
-  const pixels = unpack(source.map);
-  const { side } = scalp;
+function mapCanvas(source, map, size, contours) {
+  const pixels = unpack(source.maps[map]);
+  const { side } = scalps[map];
   const heights = new Float32Array(size * size);
   for (let i = 0; i < heights.length; i++) {
     const x = (((i % size) + 0.5) / size) * (side - 1);
@@ -43,14 +44,17 @@ const weightTip = (weights, channel) => svg("title", {},
 const HEAD_OUTLINE = "M1 0A1 1 0 0 1 -1 0A1 1 0 0 1 1 0M-.13 -.99L0 -1.13L.13 -.99" +
   "M.99 -.14c.12 -.06 .12 .34 0 .28M-.99 -.14c-.12 -.06 -.12 .34 0 .28";
 
-function scalpMap(source, weights) {
-  const { radius, sensors } = scalp;
+function scalpMap(source, map, weights) {
+  const { radius, sensors, paired } = scalps[map];
+  const unit = textOf(recording.channels[sensors[0].channel].unit);
+  const caption = (paired || scalps.length > 1) &&
+    html("figcaption", {}, [unit, paired && "size of each pair"].filter(Boolean).join(", "));
   const r = sensors.length > 80 ? 0.01 : 0.017;
   const dots = sensors.map(({ channel, x, y }) =>
     svg("circle", { cx: x, cy: -y, r }, weightTip(weights, channel)));
-  return html("div", { class: "head" }, mapCanvas(source, 330, 11),
+  return html("figure", {}, html("div", { class: "head" }, mapCanvas(source, map, 330, 11),
     svg("svg", { viewBox: `${-radius} ${-radius} ${2 * radius} ${2 * radius}` },
-      svg("path", { d: HEAD_OUTLINE }), dots));
+      svg("path", { d: HEAD_OUTLINE }), dots)), caption);
 }
 
 const signOf = (weight) => (weight < 0 ? "negative" : "positive");
@@ -82,11 +86,12 @@ function patternPart(source) {
   const largest = source.pattern.scale || 1;
   const channels = weights.map((_, channel) => channel);
   const unit = studied.mixedUnits ? "over each channel's deviation" : weightUnit(0);
-  if (!source.map && channels.length <= 20) {
+  if (!scalps.length && channels.length <= 20) {
     return part("pattern", "Pattern", unit, channelBars(weights, largest, channels));
   }
   channels.sort((a, b) => Math.abs(weights[b]) - Math.abs(weights[a]));
   return part("pattern", "Pattern", unit,
-    source.map ? scalpMap(source, weights) : channelColumns(weights, largest),
+    scalps.length ? html("div", { class: "maps" }, scalps.map((_, map) => scalpMap(source, map, weights)))
+      : channelColumns(weights, largest),
     html("h3", {}, "Strongest channels"), channelBars(weights, largest, channels.slice(0, 7)));
 }

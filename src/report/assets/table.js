@@ -70,11 +70,12 @@ function sourceRow(source, largestShare) {
   const meter = html("span", { class: "meter", style: `width: ${width}px` });
   const row = html("tr", {},
     html("td", { class: "left" }, html("label", {}, tickBox(source), `${source.index}`)),
-    source.map && html("td", {}, mapCanvas(source, 40, 0)),
+    scalps.length > 0 && html("td", {}, scalps.map((_, map) => mapCanvas(source, map, 40, 0))),
+    labelled && html("td", { class: "left" }, labelWords(source)),
     html("td", {}, sketch(source)),
     MEASURES.map((measure) =>
       html("td", {}, measure.key === "share" && meter, measureWords(measure, source, "span"))),
-    html("td", {}, `${source.states.length}`));
+    html("td", {}, eventWords(source) ?? `${source.states.length}`));
   row.onclick = (event) => event.target.closest("label") || source.card.scrollIntoView();
   return row;
 }
@@ -87,7 +88,8 @@ function showTable() {
   byId("table").append(
     html("thead", {}, html("tr", {},
       sortingHeading(number, { class: "left", "aria-sort": "ascending" }, false),
-      scalp.sensors.length > 0 && html("th", { class: "left" }, "Map"),
+      scalps.length > 0 && html("th", { class: "left" }, "Map"),
+      labelled && sortingHeading(LABEL_COLUMN, { class: "left" }, false),
       html("th", { class: "left" }, "Trace"),
       MEASURES.map((measure) => sortingHeading(measure)),
       sortingHeading({ title: "States", value: (source) => source.states.length }))),

@@ -6,6 +6,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/linalg.h"
+#include "report/measure/scalp.h"
+
 static const double OVER_THE_TOP = M_PI / 8, AROUND = M_PI / 10;
 
 /* In steps: forwards from the row of Cz, and sideways from the midline, to the right. */
@@ -153,4 +156,28 @@ void ub_locate_by_name(const char *const *names, size_t count, unbraid_sensor *s
     for (size_t c = 0; c < count && 3 * known >= count && front - back >= 2; c++) {
         sensors[c].located = ub_electrode_position(names[c], sensors[c].position);
     }
+}
+
+unbraid_sensor *ub_sensors_of(ub_arena *arena, const unbraid_model *model, const unbraid_data *data,
+                              const unbraid_sensor *given) {
+    unbraid_sensor *sensors = UB_NEW(arena, model->channels, unbraid_sensor);
+    size_t located = 0;
+    for (size_t c = 0; sensors != NULL && c < model->channels; c++) {
+        unbraid_sensor *sensor = &sensors[c];
+        *sensor = given != NULL ? given[c] : *sensor;
+        if ((sensor->unit == NULL || sensor->unit[0] == '\0') && model->channel_units != NULL) {
+            sensor->unit = model->channel_units[c];
+        }
+        if (!sensor->located && model->channel_positions != NULL) {
+            memcpy(sensor->position, model->channel_positions + 3 * c, sizeof sensor->position);
+            sensor->located = true;
+        }
+        const double size = ub_dot(3, sensor->position, sensor->position);
+        sensor->located &= size > 0 && isfinite(size);
+        located += sensor->located;
+    }
+    if (sensors != NULL && located < UB_FEWEST_ON_MAP && ub_names_of(model, data) != NULL) {
+        ub_locate_by_name(ub_names_of(model, data), model->channels, sensors);
+    }
+    return sensors;
 }

@@ -7,10 +7,13 @@
 #include "report/measure/traces.h"
 
 /* More sensors than this are thinned: the map has too few pixels to show them. */
-enum { LEAST_SENSORS = 4, MOST_SENSORS = 512 };
+enum { MOST_SENSORS = 512 };
 
 /* Lets two sensors share a place, and costs the others little of their own value. */
 static const double RIDGE = 1e-4;
+
+/* On the map: a millimetre of a head. */
+static const double SAME_PLACE = 0.007;
 
 bool ub_same_unit(const unbraid_sensor *a, const unbraid_sensor *b) {
     return strcmp(a->unit != NULL ? a->unit : "", b->unit != NULL ? b->unit : "") == 0;
@@ -32,7 +35,7 @@ static void choose_sensors(const unbraid_sensor *sensors, size_t channels, ub_sc
         commonest = alike > most ? &sensors[c] : commonest;
         most = ub_max(most, alike);
     }
-    for (size_t c = 0, seen = 0; c < channels && most >= LEAST_SENSORS; c++) {
+    for (size_t c = 0, seen = 0; c < channels && most >= UB_FEWEST_ON_MAP; c++) {
         if (has_place(&sensors[c]) && ub_same_unit(&sensors[c], commonest) &&
             seen++ % ub_divide_up(most, MOST_SENSORS) == 0) {
             const double *position = sensors[c].position;
@@ -44,6 +47,25 @@ static void choose_sensors(const unbraid_sensor *sensors, size_t channels, ub_sc
             scalp->channels[scalp->count++] = c;
         }
     }
+}
+
+/* `partners` has room for the count. A sensor on its own is its own partner. */
+static void pair_sensors(ub_scalp *scalp, size_t *partners) {
+    size_t paired = 0;
+    for (size_t i = 0; i < scalp->count; i++) {
+        const double *place = scalp->places + 2 * i;
+        partners[i] = i;
+        for (size_t other = 0; other < i; other++) {
+            if (partners[other] == other && partners[i] == i &&
+                hypot(place[0] - scalp->places[2 * other],
+                      place[1] - scalp->places[2 * other + 1]) < SAME_PLACE) {
+                partners[i] = other;
+                partners[other] = i;
+                paired += 2;
+            }
+        }
+    }
+    scalp->partners = 2 * paired > scalp->count ? partners : NULL;
 }
 
 /* Multiquadrics about as wide as the sensors are apart, and a constant. Unlike splines of higher
@@ -74,10 +96,12 @@ unbraid_status ub_scalp_plan(ub_arena *arena, const unbraid_sensor *sensors, siz
     const size_t terms = count + 1;
     double *system = UB_NEW(arena, terms * terms, double);
     double *bases = UB_NEW(arena, UB_MAP_PIXELS * terms, double);
+    size_t *partners = UB_NEW(arena, count, size_t);
     scalp->weights = UB_NEW(arena, UB_MAP_PIXELS * count, double);
     if (arena->failed) {
         return UB_NO_MEMORY(error);
     }
+    pair_sensors(scalp, partners);
     for (size_t i = 0; i < count; i++) {
         fill_basis(scalp, scalp->places[2 * i], scalp->places[2 * i + 1], system + i * terms);
         system[i * terms + i] += RIDGE;
@@ -97,9 +121,13 @@ unbraid_status ub_scalp_plan(ub_arena *arena, const unbraid_sensor *sensors, siz
     return UNBRAID_OK;
 }
 
-void ub_scalp_draw(const ub_scalp *scalp, const double *values, uint8_t *pixels) {
+void ub_scalp_draw(const ub_scalp *scalp, double *values, uint8_t *pixels) {
     double largest = 0;
     for (size_t i = 0; i < scalp->count; i++) {
+        if (scalp->partners != NULL && scalp->partners[i] >= i) {
+            const size_t other = scalp->partners[i];
+            values[i] = values[other] = hypot(values[i], other > i ? values[other] : 0);
+        }
         largest = fmax(largest, fabs(values[i]));
     }
     for (size_t pixel = 0; pixel < UB_MAP_PIXELS; pixel++) {

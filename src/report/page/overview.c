@@ -102,14 +102,21 @@ static json_t *describe_scalp(const ub_scalp *scalp) {
                        json_pack("{sIsfsf}", "channel", (json_int_t)scalp->channels[i], "x",
                                  scalp->places[2 * i], "y", scalp->places[2 * i + 1]));
     }
-    return json_pack("{sf si so}", "radius", scalp->radius, "side", UB_MAP_SIDE, "sensors",
-                     sensors);
+    return json_pack("{sf si sb so}", "radius", scalp->radius, "side", UB_MAP_SIDE, "paired",
+                     scalp->partners != NULL, "sensors", sensors);
+}
+
+static json_t *scalp_list(const ub_study *study) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < study->scalp_count; i++) {
+        ub_page_append(&list, describe_scalp(&study->scalps[i]));
+    }
+    return list;
 }
 
 json_t *ub_page_overview(const ub_study *study) {
     return json_pack("{so ss so so so so so}", "title", ub_page_text(study->options->title),
                      "version", unbraid_version(), "recording", describe_recording(study), "model",
                      describe_model(study->model), "fit", describe_fit(&study->model->fit),
-                     "command", describe_command(study->options), "scalp",
-                     describe_scalp(&study->scalp));
+                     "command", describe_command(study->options), "scalps", scalp_list(study));
 }

@@ -108,6 +108,28 @@ static json_t *close_up_list(const drawing *work, const ub_source_study *source)
     return list;
 }
 
+/* An artefact's two states, which have names and no parameters. */
+static json_t *event_list(const ub_study *study, size_t index) {
+    const ub_visits *visits = &study->sources[index].visits;
+    const char *event = study->model->labels[index].event;
+    const char *const names[] = {"quiet", event != NULL ? event : "active"};
+    json_t *list = json_array();
+    for (size_t k = 0; k < 2; k++) {
+        ub_page_append(&list, json_pack("{so sI sI}", "name", ub_page_text(names[k]), "samples",
+                                        (json_int_t)visits->samples[k], "visits",
+                                        (json_int_t)visits->visits[k]));
+    }
+    return list;
+}
+
+static json_t *describe_label(const unbraid_model *model, size_t index) {
+    const unbraid_label *label = model->labels != NULL ? &model->labels[index] : NULL;
+    return label == NULL
+               ? json_null()
+               : json_pack("{ss sf so}", "name", unbraid_label_name(label->kind), "confidence",
+                           label->confidence, "reason", ub_page_text(label->reason));
+}
+
 static json_t *state_list(const ub_study *study, size_t index) {
     const unbraid_model *model = study->model;
     const unbraid_chain *chain = unbraid_model_chain(model, ub_chain_of_source(model, index));
@@ -169,16 +191,18 @@ static json_t *draw_pattern(const drawing *work, size_t source) {
     return fractions(work, channels, largest);
 }
 
-static json_t *draw_map(const drawing *work, size_t source) {
-    const ub_scalp *scalp = &work->study->scalp;
-    if (scalp->count == 0) {
-        return json_null();
+static json_t *draw_maps(const drawing *work, size_t source) {
+    const ub_study *study = work->study;
+    json_t *list = json_array();
+    for (const ub_scalp *scalp = study->scalps; scalp < study->scalps + study->scalp_count;
+         scalp++) {
+        for (size_t i = 0; i < scalp->count; i++) {
+            work->values[i] = contribution(study, scalp->channels[i], source);
+        }
+        ub_scalp_draw(scalp, work->values, work->bytes);
+        ub_page_append(&list, picture(-1, 1, work->bytes, UB_MAP_PIXELS));
     }
-    for (size_t i = 0; i < scalp->count; i++) {
-        work->values[i] = contribution(work->study, scalp->channels[i], source);
-    }
-    ub_scalp_draw(scalp, work->values, work->bytes);
-    return picture(-1, 1, work->bytes, UB_MAP_PIXELS);
+    return list;
 }
 
 /* The fit's figure; for a model that has none, the same from this recording's sources. */
@@ -200,13 +224,16 @@ static json_t *describe_measures(const drawing *work, size_t index) {
     const ub_study *study = work->study;
     const unbraid_fit_info *fit = &study->model->fit;
     const ub_source_study *source = &study->sources[index];
-    return json_pack("{so so so so so sI sI}", "share", ub_page_number(variance_share(work, index)),
-                     "sir", ub_page_number(fit->predicted_sir ? fit->predicted_sir[index] : NAN),
-                     "kurtosis", ub_page_number(ub_power_sums_kurtosis(&source->signal.sums)),
-                     "peak", ub_page_number(ub_welch_peak(&study->welch, source->density)), "beat",
-                     ub_page_number(ub_beat_rate(&source->beat)), "group",
-                     (json_int_t)(fit->groups != NULL ? fit->groups[index] : index), "order",
-                     (json_int_t)study->model->source[index].order);
+    const unbraid_chain *chain =
+        unbraid_model_chain(study->model, ub_chain_of_source(study->model, index));
+    return json_pack(
+        "{so so so so so sI sI sI}", "share", ub_page_number(variance_share(work, index)), "sir",
+        ub_page_number(fit->predicted_sir ? fit->predicted_sir[index] : NAN), "kurtosis",
+        ub_page_number(ub_power_sums_kurtosis(&source->signal.sums)), "peak",
+        ub_page_number(ub_welch_peak(&study->welch, source->density)), "beat",
+        ub_page_number(ub_beat_rate(&source->beat)), "group",
+        (json_int_t)(fit->groups != NULL ? fit->groups[index] : index), "order",
+        (json_int_t)study->model->source[index].order, "states", (json_int_t)chain->states);
 }
 
 static json_t *describe_sound(const ub_study *study, const ub_traces *traces) {
@@ -219,12 +246,14 @@ static json_t *describe_sound(const ub_study *study, const ub_traces *traces) {
 static json_t *describe_source(const drawing *work, size_t index) {
     const ub_study *study = work->study;
     const ub_source_study *source = &study->sources[index];
-    return json_pack("{so so so so so so so so so}", "measures", describe_measures(work, index),
-                     "states", state_list(study, index), "correlations",
-                     list_correlations(work, source), "outline", draw_outline(work, source),
-                     "closeUps", close_up_list(work, source), "spectrum",
-                     draw_spectrum(work, source->density), "pattern", draw_pattern(work, index),
-                     "map", draw_map(work, index), "sound", describe_sound(study, &source->traces));
+    return json_pack("{so so so so so so so so so so}", "measures", describe_measures(work, index),
+                     "label", describe_label(study->model, index), "states",
+                     source->events != NULL ? event_list(study, index) : state_list(study, index),
+                     "correlations", list_correlations(work, source), "outline",
+                     draw_outline(work, source), "closeUps", close_up_list(work, source),
+                     "spectrum", draw_spectrum(work, source->density), "pattern",
+                     draw_pattern(work, index), "maps", draw_maps(work, index), "sound",
+                     describe_sound(study, &source->traces));
 }
 
 static void survey_channels(drawing *work) {
