@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.18)
-project(unbraid VERSION 0.1.0 LANGUAGES C CXX
+project(unbraid VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Blind source separation with hidden Markov, autoregressive sources")
+
+# The number in the soname. It rises when programs must be compiled again.
+set(UNBRAID_ABI 1)
 
 option(UNBRAID_TESTS "Build the tests" ON)
 option(UNBRAID_PYTHON "Build the Python package" OFF)
@@ -10,8 +13,6 @@ set(UNBRAID_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or t
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 # The C++ of formats/text/number.cpp needs no run-time library, which would slow every start.
 set(CMAKE_CXX_LINKER_PREFERENCE_PROPAGATES OFF)
@@ -19,18 +20,20 @@ set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_definitions(_GNU_SOURCE)
-# Strict C11 turns fused multiply-adds off. -ffast-math would change the host process.
-add_compile_options(-Wall -Wextra -Wshadow -Wvla -ffp-contract=fast -fno-math-errno
+include(cmake/platform.cmake)
+include(cmake/dependencies.cmake)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+# Strict C11 turns fused multiply-adds off. -ffast-math would change the host process. ARM Linux
+# alone would make char unsigned.
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -ffp-contract=fast -fno-math-errno -fsigned-char
                     $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes> $<$<BOOL:${UNBRAID_WERROR}>:-Werror>)
 if(UNBRAID_SANITIZE)
   add_compile_options(-fsanitize=${UNBRAID_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${UNBRAID_SANITIZE})
 endif()
-
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(formats)

@@ -7,8 +7,11 @@
 #   make test       the tests of the library, the program, the Python package and the installs
 #   make lint       formatting, clang-tidy, ruff and mypy
 #   make sanitize   tests under the address, undefined-behaviour and thread sanitizers
+#
+#   make test-arm      the C tests and the program on 64-bit ARM, under qemu
+#   make test-windows  the same on Windows, under Wine
 BUILD ?= build
-JOBS ?= $(shell nproc)
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
 PYTHON ?= python3
 VENV ?= .venv
@@ -26,7 +29,7 @@ C_FILES = $(shell find $(wildcard bench cli examples formats include python src 
     -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: all demo install wheel test lint sanitize sanitize-address sanitize-thread clean
-.PHONY: test-tools test-build
+.PHONY: test-tools test-build test-arm test-windows
 .NOTPARALLEL:
 
 all:
@@ -87,5 +90,35 @@ sanitize-address: test-tools
 sanitize-thread: test-tools
 	$(call sanitized,$(BUILD)-thread,thread,-E '_(memory|awkward|separation)')
 
+# Builds for the system $(1), with OpenBLAS from its wheel for the platform $(2).
+define cross_build
+	@scripts/install-packages build python $(1)
+	@scripts/make-venv $(PYTHON) $(VENV)
+	@test -d $(BUILD)-$(1)/wheel || $(VENV)/bin/pip install -q --only-binary :all: \
+	    --platform $(2) --target $(BUILD)-$(1)/wheel scipy-openblas32
+	@$(CONFIGURE) -B $(BUILD)-$(1) -DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(1).cmake \
+	    -DUNBRAID_OPENBLAS=$(abspath $(BUILD)-$(1))/wheel/scipy_openblas32 >/dev/null
+	@cmake --build $(BUILD)-$(1)
+endef
+
+# Runs the C tests of that build, and its program $(2). Emulation takes tens of times as long, and
+# OpenBLAS must not be told of this machine's processor.
+define cross_test
+	env -u OPENBLAS_CORETYPE $(CTEST) $(BUILD)-$(1) --timeout 7200
+	env -u OPENBLAS_CORETYPE UNBRAID_PROGRAM=$(BUILD)-$(1)/$(2) $(PYTEST) tests/platform
+endef
+
+test-arm:
+	$(call cross_build,arm,manylinux_2_28_aarch64)
+	$(call cross_test,arm,unbraid)
+
+test-windows: export WINEPREFIX = $(abspath $(BUILD)-windows)/wine
+test-windows: export WINEDEBUG = -all
+test-windows: export LC_ALL = C.UTF-8
+test-windows:
+	$(call cross_build,windows,win_amd64)
+	@test -d $(WINEPREFIX) || { wineboot --init && wineserver --wait; }
+	$(call cross_test,windows,unbraid.exe)
+
 clean:
-	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread build-wheel dist wheelhouse
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,address thread arm windows) build-wheel dist wheelhouse

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "biosignals/brainvision.h"
 #include "files/map.h"
@@ -172,19 +171,16 @@ static void print_markers(const encoder *job, FILE *text) {
 static unbraid_status add_text(const encoder *job, const char *path,
                                void (*print)(const encoder *, FILE *)) {
     const ub_writer *writer = job->writer;
-    char *bytes = NULL;
-    size_t size = 0;
-    FILE *text = open_memstream(&bytes, &size);
-    if (text == NULL) {
+    ub_memory_stream text;
+    if (!ub_os_open_stream(&text)) {
         return UB_NO_MEMORY(writer->error);
     }
-    print(job, text);
-    const bool failed = ferror(text);
+    print(job, text.file);
     const unbraid_status status =
-        fclose(text) != 0 || failed || bytes == NULL
-            ? UB_NO_MEMORY(writer->error)
-            : ub_batch_add(writer->batch, path, bytes, size, writer->error);
-    free(bytes);
+        ub_os_close_stream(&text)
+            ? ub_batch_add(writer->batch, path, text.bytes, text.size, writer->error)
+            : UB_NO_MEMORY(writer->error);
+    free(text.bytes);
     return status;
 }
 
@@ -206,7 +202,7 @@ static unbraid_status encode_block(ub_writer *writer, size_t first, size_t count
  */
 static unbraid_status check_companion(const ub_writer *writer, const char *path) {
     UB_TRY(ub_batch_check(writer->batch, path, writer->error));
-    if (access(path, F_OK) == 0 && access(writer->path, F_OK) != 0) {
+    if (ub_os_exists(path) && !ub_os_exists(writer->path)) {
         return UB_CANNOT_HOLD(writer,
                               "it would replace %s, which belongs to something else: move that, or "
                               "choose another name",

@@ -209,12 +209,13 @@ static unbraid_status append_header(encoder *job) {
     if (arena->failed) {
         return UB_NO_MEMORY(job->writer->error);
     }
-    next = mempcpy(next, header, UB_EDF_BLOCK);
+    memcpy(next, header, UB_EDF_BLOCK);
+    next += UB_EDF_BLOCK;
     for (size_t field = 0, offset = 0; field < sizeof UB_EDF_WIDTHS;
          offset += UB_EDF_WIDTHS[field++]) {
         for (size_t s = 0; s < file->signal_count; s++) {
-            next = mempcpy(next, (const char *)&file->signals[s].fields + offset,
-                           UB_EDF_WIDTHS[field]);
+            memcpy(next, (const char *)&file->signals[s].fields + offset, UB_EDF_WIDTHS[field]);
+            next += UB_EDF_WIDTHS[field];
         }
     }
     UB_TRY(ub_batch_open(job->writer->batch, job->writer->path, &job->staged, job->writer->error));

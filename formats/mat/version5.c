@@ -3,9 +3,9 @@
  * speed. */
 #include "mat/version5.h"
 
-#include <isa-l/igzip_lib.h>
 #include <string.h>
 
+#include "mat/inflate.h"
 #include "mat/mat.h"
 
 /* Enough for flags, shape and name. Deflate shrinks by 1032 at most. */
@@ -14,7 +14,7 @@ enum { PEEK_BYTES = 512, MAX_DEFLATION = 1040, MAX_VARIABLES = 1 << 16, COMPLEX_
 typedef struct {
     ub_mat_file base;
     bool big_endian;
-    struct inflate_state *inflater;
+    ub_inflater *inflater; /* once a variable needs it */
     ub_mat_value **variables;
 } tagged_file;
 
@@ -57,19 +57,10 @@ static uint32_t take(const tagged_file *mat, ub_bytes *rest, ub_bytes *data) {
 static ub_bytes inflate(const tagged_file *mat, ub_bytes packed, size_t size, bool whole) {
     const bool credible = size / MAX_DEFLATION <= packed.size && size < UINT32_MAX;
     char *start = credible ? UB_NEW(mat->base.arena, size + 1, char) : NULL;
-    struct inflate_state *state = mat->inflater;
     if (start == NULL) {
         return (ub_bytes){"", 0};
     }
-    isal_inflate_init(state);
-    state->crc_flag = ISAL_ZLIB;
-    state->next_in = (uint8_t *)packed.start;
-    state->avail_in = (uint32_t)packed.size;
-    state->next_out = (uint8_t *)start;
-    state->avail_out = (uint32_t)size + whole; /* with room left, it goes on to check the sum */
-    const bool sound =
-        isal_inflate(state) == ISAL_DECOMP_OK && (!whole || state->total_out == size);
-    return (ub_bytes){start, sound ? state->total_out : 0};
+    return (ub_bytes){start, ub_inflate(mat->inflater, packed, start, size, whole)};
 }
 
 /* Reads flags, shape and name from a matrix's data, which may be only its beginning. */
@@ -194,14 +185,13 @@ static ub_mat_value *child(ub_mat_value *parent, size_t field, size_t index) {
 
 unbraid_status ub_open_mat5(const ub_input *input, ub_mat_value **root) {
     tagged_file *mat = UB_NEW(input->arena, 1, tagged_file);
-    struct inflate_state *inflater = UB_NEW(input->arena, 1, struct inflate_state);
     *root = UB_NEW(input->arena, 1, ub_mat_value);
     if (input->arena->failed) {
         return UB_NO_MEMORY(input->error);
     }
     *mat = (tagged_file){{input->arena, load, child},
                          input->bytes.start[UB_MAT_HEADER_BYTES - 2] == 'M',
-                         inflater,
+                         NULL,
                          NULL};
     ub_notes names = {0};
     ub_bytes rest = {input->bytes.start + UB_MAT_HEADER_BYTES,
@@ -215,6 +205,9 @@ unbraid_status ub_open_mat5(const ub_input *input, ub_mat_value **root) {
             return UB_REFUSE(input,
                              "truncated: the size of variable %zu is %u bytes, but %zu are there",
                              names.count + 1, size, present);
+        }
+        if (type == UB_MI_COMPRESSED && mat->inflater == NULL) {
+            UB_TRY(ub_create_inflater(input, &mat->inflater));
         }
         matrix *variable = describe(mat, type, data);
         mat->variables = ub_grow(input->arena, mat->variables, names.count, sizeof(ub_mat_value *));

@@ -131,12 +131,11 @@ static unbraid_status append_front(ub_writer *writer, const ub_origin *like, siz
                  [UNBRAID_FLOAT32] = {UB_MX_SINGLE, UB_MI_SINGLE},
                  [UNBRAID_INT16] = {UB_MX_INT16, UB_MI_INT16},
                  [UNBRAID_INT32] = {UB_MX_INT32, UB_MI_INT32}};
-    char *bytes = NULL;
-    size_t length = 0;
-    const builder out = {writer, open_memstream(&bytes, &length)};
-    if (out.bytes == NULL) {
+    ub_memory_stream front;
+    if (!ub_os_open_stream(&front)) {
         return UB_NO_MEMORY(writer->error);
     }
+    const builder out = {writer, front.file};
     put_description(&out, like);
     const size_t samples = writer->samples / ub_max(like->epochs, 1),
                  columns = writer->column_count;
@@ -147,10 +146,9 @@ static unbraid_status append_front(ub_writer *writer, const ub_origin *like, siz
                                     TYPES[writer->type].class, like->epochs > 0 ? 3 : 2, shape);
     put_tag(&out, TYPES[writer->type].type, size);
     end_matrix(&out, place, size + -size % 8);
-    const bool failed = ferror(out.bytes);
-    const bool built = fclose(out.bytes) == 0 && !failed && bytes != NULL;
-    ub_append(file, bytes, built ? length : 0);
-    free(bytes);
+    const bool built = ub_os_close_stream(&front);
+    ub_append(file, front.bytes, front.size);
+    free(front.bytes);
     return built ? UNBRAID_OK : UB_NO_MEMORY(writer->error);
 }
 

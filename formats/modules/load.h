@@ -8,4 +8,11 @@
  * `error` set to UNBRAID_BAD_DATA. `path` is the file that needs it. */
 const void *ub_load_module(const char *package, const char *path, unbraid_error *error);
 
+/* For a file that needs a library which the build did not find. */
+static inline unbraid_status ub_refuse_without(const char *path, const char *format,
+                                               const char *library, unbraid_error *error) {
+    return UB_FAIL(error, UNBRAID_BAD_INSTALLATION,
+                   "%s: %s needs %s, and this unbraid was built without it", path, format, library);
+}
+
 #endif

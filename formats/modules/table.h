@@ -2,9 +2,10 @@
 #ifndef UB_TABLE_OF_CALLS_H
 #define UB_TABLE_OF_CALLS_H
 
+#include "platform/system.h"
+
 #define UB_CALL_FIELD(name) __typeof__(name) *(name);
 #define UB_CALL_ADDRESS(name) name,
-#define UB_MODULE(type, list)                                                                      \
-    __attribute__((visibility("default"))) const type ub_module = {list(UB_CALL_ADDRESS)}
+#define UB_MODULE(type, list) UB_EXPORTED const type ub_module = {list(UB_CALL_ADDRESS)}
 
 #endif

@@ -131,10 +131,9 @@ const char *ub_plain_unit(ub_arena *arena, const char *unit) {
     return micro ? ub_print(arena, "u%s", unit + 2) : unit;
 }
 
-static int by_name(const void *a, const void *b, void *context) {
-    const ub_channel *channels = context;
-    const size_t left = *(const size_t *)a, right = *(const size_t *)b;
-    const int order = strcmp(channels[left].name, channels[right].name);
+static int by_name(const void *a, const void *b) {
+    const ub_channel *left = *(ub_channel *const *)a, *right = *(ub_channel *const *)b;
+    const int order = strcmp(left->name, right->name);
     return order != 0 ? order : (left > right) - (left < right);
 }
 
@@ -142,9 +141,9 @@ void ub_make_names_unique(ub_recording *recording) {
     ub_arena *arena = &recording->holdings->arena;
     ub_channel *channels = recording->channels;
     const size_t count = recording->channel_count;
-    size_t *order = UB_NEW(arena, count, size_t);
+    ub_channel **order = UB_NEW(arena, count, ub_channel *);
     for (size_t c = 0; c < count && order != NULL; c++) {
-        order[c] = c;
+        order[c] = &channels[c];
         if (channels[c].name[0] == '\0') {
             channels[c].given_name = "";
             channels[c].name = ub_print(arena, "ch%zu", c);
@@ -153,10 +152,10 @@ void ub_make_names_unique(ub_recording *recording) {
     /* A new name can meet one that the file has too; then it takes another round. */
     for (bool renamed = true; renamed && !arena->failed;) {
         renamed = false;
-        qsort_r(order, count, sizeof *order, by_name, channels);
+        qsort(order, count, sizeof(ub_channel *), by_name);
         for (size_t i = 1, original = 0; i < count; i++) {
-            ub_channel *channel = &channels[order[i]];
-            if (strcmp(channel->name, channels[order[original]].name) != 0) {
+            ub_channel *channel = order[i];
+            if (strcmp(channel->name, order[original]->name) != 0) {
                 original = i;
                 continue;
             }

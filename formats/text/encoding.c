@@ -1,31 +1,18 @@
 #include "text/encoding.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
 
+#include "platform/recode.h"
 #include "text/number.h"
 
-static bool opened(iconv_t converter) {
-    return (intptr_t)converter != -1;
-}
-
 ub_bytes ub_recode(ub_arena *arena, ub_bytes bytes, const char *from, const char *to) {
-    iconv_t converter = iconv_open(to, from);
-    if (!opened(converter)) {
-        return (ub_bytes){0};
-    }
-    size_t room = 4 * bytes.size; /* pages that are never touched cost nothing */
-    char *start = UB_NEW(arena, room + 1, char), *next = start, *rest = (char *)bytes.start;
-    while (start != NULL && iconv(converter, &rest, &bytes.size, &next, &room) == (size_t)-1 &&
-           errno == EILSEQ && bytes.size > 0) {
-        rest++;
-        bytes.size--;
-    }
-    iconv_close(converter);
-    return (ub_bytes){start, (size_t)(next - start)};
+    /* Pages that are never touched cost nothing. */
+    char *start = UB_NEW(arena, 4 * bytes.size + 1, char);
+    const size_t size =
+        start != NULL ? ub_os_recode(from, to, bytes.start, bytes.size, start) : SIZE_MAX;
+    return size != SIZE_MAX ? (ub_bytes){start, size} : (ub_bytes){0};
 }
 
 /* Nearly all of a table is ASCII, which is skipped 32 bytes at a time. */
@@ -43,23 +30,29 @@ static size_t ascii_length(const char *start, size_t size) {
     return length;
 }
 
+/* The bytes of the letter that starts here, or 0 unless that is valid UTF-8 beyond ASCII: in its
+ * shortest form, no surrogate, and at most U+10FFFF. */
+static size_t letter_length(const unsigned char *start, size_t size) {
+    static const uint32_t LEAST[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    const size_t length = start[0] >= 0xF0 ? 4 : start[0] >= 0xE0 ? 3 : 2;
+    bool valid = start[0] >= 0xC0 && length <= size;
+    uint32_t code = start[0] & 0xFFU >> length;
+    for (size_t i = 1; valid && i < length; i++) {
+        valid = (start[i] & 0xC0U) == 0x80;
+        code = code << 6U | (start[i] & 0x3FU);
+    }
+    valid = valid && code >= LEAST[length] && code <= 0x10FFFF && code >> 11U != 0xD800 >> 11U;
+    return valid ? length : 0;
+}
+
 static bool is_utf8(ub_bytes bytes) {
     size_t done = ascii_length(bytes.start, bytes.size);
-    if (done == bytes.size) {
-        return true;
+    for (size_t length = 1; length > 0 && done < bytes.size;) {
+        length = letter_length((const unsigned char *)bytes.start + done, bytes.size - done);
+        done += length;
+        done += ascii_length(bytes.start + done, bytes.size - done);
     }
-    iconv_t converter = iconv_open("UTF-16", "UTF-8");
-    bool valid = opened(converter);
-    while (valid && done < bytes.size) {
-        char sink[512], *next = sink, *rest = (char *)bytes.start + done;
-        size_t room = sizeof sink, left = bytes.size - done;
-        valid = iconv(converter, &rest, &left, &next, &room) != (size_t)-1 || errno == E2BIG;
-        done = bytes.size - left + ascii_length(rest, left);
-    }
-    if (opened(converter)) {
-        iconv_close(converter);
-    }
-    return valid;
+    return done == bytes.size;
 }
 
 const char *ub_marked_encoding(ub_bytes bytes) {

@@ -53,6 +53,13 @@ bool ub_os_close_stream(ub_memory_stream *stream);
 
 /* ---- Shared libraries ---- */
 
+/* Marks what a module offers. */
+#ifdef _WIN32
+#define UB_EXPORTED __attribute__((dllexport))
+#else
+#define UB_EXPORTED __attribute__((visibility("default")))
+#endif
+
 typedef void (*ub_function)(void);
 
 /* A function as the library that holds `neighbour` sees it: its own, or a dependency's. Or NULL. */

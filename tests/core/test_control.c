@@ -1,8 +1,8 @@
 /* Settings, starts, threads and interruption. */
-#include <cblas.h>
 #include <pthread.h>
 #include <string.h>
 
+#include "base/blas.h"
 #include "base/data.h"
 #include "check.h"
 #include "mixtures.h"
@@ -34,7 +34,7 @@ static void *fit_as_text(void *argument) {
 TEST(concurrent_fits_on_any_threads_give_one_model) {
     mixture own = make_mixture("SLM", 4, 24000, 1);
     remix(&own, 0.1);
-    const int blas_threads = openblas_get_num_threads();
+    const int blas_threads = UB_BLAS_NAME(openblas_get_num_threads)();
     errand errands[] = {{&own, 1, NULL}, {&own, 2, NULL}, {&own, 5, NULL}};
     pthread_t threads[3];
     for (size_t i = 0; i < 3; i++) {
@@ -46,7 +46,7 @@ TEST(concurrent_fits_on_any_threads_give_one_model) {
     assert_non_null(errands[0].text);
     assert_string_equal(errands[1].text, errands[0].text);
     assert_string_equal(errands[2].text, errands[0].text);
-    assert_int_equal(openblas_get_num_threads(), blas_threads);
+    assert_int_equal(UB_BLAS_NAME(openblas_get_num_threads)(), blas_threads);
     for (size_t i = 0; i < 3; i++) {
         unbraid_text_free(errands[i].text);
     }

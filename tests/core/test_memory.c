@@ -1,7 +1,10 @@
 /* Every allocation fails in turn. The sanitizers check that nothing leaks. */
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef __linux__
 #include <sys/resource.h>
+#endif
 
 #include "check.h"
 #include "mixtures.h"
@@ -88,7 +91,7 @@ TEST(so_does_a_fit_with_options) {
 
 /* OpenBLAS would retry its mapping forever. The sanitizers need their address space unlimited. */
 TEST(a_limit_on_address_space_is_a_refusal) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if !defined(__linux__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     skip();
 #else
     mixture own = make_mixture("LL", 2, SAMPLES, 3);
@@ -96,6 +99,10 @@ TEST(a_limit_on_address_space_is_a_refusal) {
     assert_int_equal(getrlimit(RLIMIT_AS, &before), 0);
     const struct rlimit tight = {64 << 20, before.rlim_max};
     assert_int_equal(setrlimit(RLIMIT_AS, &tight), 0);
+    struct rlimit set;
+    if (getrlimit(RLIMIT_AS, &set) == 0 && set.rlim_cur != tight.rlim_cur) {
+        skip(); /* qemu-user accepts the limit and ignores it */
+    }
     unbraid_model *model = NULL;
     unbraid_error error;
     const unbraid_status status = unbraid_fit(&own.data, NULL, &model, &error);

@@ -40,8 +40,10 @@ def test_the_program_and_its_manual(prefix, run, check_program):
 
 def test_the_library_is_versioned_and_exports_just_the_header(prefix, libraries, run):
     version = run("pkg-config", "--modversion", libraries / "pkgconfig" / "unbraid.pc").strip()
-    library = libraries / f"libunbraid.so.{version}"
-    assert f"soname: [libunbraid.so.{version.split('.')[0]}]" in run("readelf", "-d", library)
+    assert run(prefix / "bin" / "unbraid", "--version") == f"unbraid {version}\n"
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
+    library = libraries / "libunbraid.so"
+    assert "soname: [libunbraid.so.1]" in run("readelf", "-d", library)
     header = (prefix / "include" / "unbraid.h").read_text()
     declared = re.findall(r"^UNBRAID_API [^(;]*?(\w+)\(", header, re.MULTILINE)
     assert sorted(run("nm", "-Dj", "--defined-only", library).split()) == sorted(declared)

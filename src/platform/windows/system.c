@@ -81,6 +81,7 @@ bool ub_os_close_stream(ub_memory_stream *stream) {
     fclose(stream->file);
     if (!whole) {
         free(bytes);
+        *stream = (ub_memory_stream){0};
         return false;
     }
     bytes[size] = '\0';
