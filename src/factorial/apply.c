@@ -33,25 +33,26 @@ static void expect_channels(const unbraid_model *model, double *centre, double *
     }
 }
 
-static void write_values(unbraid_buffer buffer, const uint8_t *skipped, size_t samples,
-                         size_t columns, const float *packed) {
-    for (size_t t = 0; buffer.values != NULL && t < samples; t++) {
-        for (size_t i = t * columns; i < (t + 1) * columns; i++) {
-            const float value = skipped[t] ? NAN : *packed++;
-            if (buffer.type == UNBRAID_FLOAT64) {
-                ((double *)buffer.values)[i] = value;
-            } else {
-                ((float *)buffer.values)[i] = value;
-            }
-        }
-    }
+static void write_value(unbraid_buffer buffer, size_t index, double value) {
+    ub_buffer_write(buffer, index, 1, &value);
 }
 
-static void write_states(int16_t *states, const uint8_t *skipped, size_t samples, size_t columns,
-                         const uint8_t *packed) {
-    for (size_t t = 0; states != NULL && t < samples; t++) {
-        for (size_t i = t * columns; i < (t + 1) * columns; i++) {
-            states[i] = (int16_t)(skipped[t] ? -1 : *packed++);
+/* A bridged sample has states, but no sources. */
+static void unpack(const ub_observed *observed, const uint8_t *skipped, size_t samples,
+                   const unbraid_model *model, ub_decoded decoded, const unbraid_outputs *outputs) {
+    const size_t n = model->sources;
+    const size_t states = unbraid_model_states(model);
+    for (size_t t = 0, packed = 0; t < samples; packed += !skipped[t++]) {
+        const bool read = !skipped[t] && !ub_observed_bridged(observed, packed);
+        for (size_t j = 0; decoded.sources != NULL && j < n; j++) {
+            write_value(outputs->sources, t * n + j, read ? decoded.sources[packed * n + j] : NAN);
+        }
+        for (size_t j = 0; decoded.path != NULL && j < n; j++) {
+            outputs->states[t * n + j] = (int16_t)(skipped[t] ? -1 : decoded.path[packed * n + j]);
+        }
+        for (size_t k = 0; decoded.posteriors != NULL && k < states; k++) {
+            write_value(outputs->posteriors, t * states + k,
+                        skipped[t] ? NAN : decoded.posteriors[packed * states + k]);
         }
     }
 }
@@ -91,7 +92,10 @@ static unbraid_status apply(ub_job *job, const unbraid_model *model, const unbra
     unbraid_data timed = *data;
     timed.rate = data->rate > 0 ? data->rate : model->rate;
     UB_TRY(ub_observed_read(
-        job, &timed, (ub_reading){skipped, centre, unit, false, model->highpass}, &work->observed));
+        job, &timed,
+        (ub_reading){
+            .skipped = skipped, .centre = centre, .unit = unit, .highpass = model->highpass},
+        &work->observed));
     const size_t samples = work->observed.samples;
     const ub_estimate estimate = ub_estimate_create(arena, model->channels, n, states);
     const ub_decoded decoded = {
@@ -107,9 +111,7 @@ static unbraid_status apply(ub_job *job, const unbraid_model *model, const unbra
     } else if (outputs->log_likelihood != NULL) {
         *outputs->log_likelihood = 0;
     }
-    write_values(outputs->sources, skipped, data->samples, n, decoded.sources);
-    write_values(outputs->posteriors, skipped, data->samples, estimate.states, decoded.posteriors);
-    write_states(outputs->states, skipped, data->samples, n, decoded.path);
+    unpack(&work->observed, skipped, data->samples, model, decoded, outputs);
     return UNBRAID_OK;
 }
 

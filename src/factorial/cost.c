@@ -4,12 +4,17 @@
 
 #include "factorial/emissions.h"
 
+/* A sample then takes 5 ms, and a pass fits a laptop's memory. */
 static const double MOST_WORK = 1e8;
 static const double MOST_BYTES = 4e9;
 
 /* Exact inference is affordable up to so much work a sample, or else a pass. It moves up a budget
- * for a single pass, and another where sources outnumber channels: mean field is poor there. */
-static const struct { double sample, pass; } BUDGETS[] = {{5e4, 1e9}, {1e6, 3e10}, {1e6, 3e11}};
+ * for a single pass, and another where sources outnumber channels: mean field is poor there. A pass
+ * of 1e9 takes 0.05 s, so a fit's hundreds take seconds; the others take 1.5 and 15 s. */
+static const struct {
+    double sample, pass;
+} BUDGETS[] = {
+    {.sample = 5e4, .pass = 1e9}, {.sample = 1e6, .pass = 3e10}, {.sample = 1e6, .pass = 3e11}};
 
 ub_cost ub_cost_of(const ub_observed *observed, const ub_estimate *estimate) {
     const double m = (double)estimate->channels;
@@ -23,6 +28,8 @@ ub_cost ub_cost_of(const ub_observed *observed, const ub_estimate *estimate) {
     }
     /* Each pattern of missing values has tables of its own, made without vectors. */
     const double tables = 30 * (n + 4) * entries * (double)observed->patterns / samples;
+    /* A state takes three products a chain state (to predict, to smooth and to count), two an entry
+     * (to emit and to tally), and 30 for its exponential and scaling. */
     cost.joint_work =
         cost.joint_states * (3 * (double)estimate->states + 2 * entries + 30 + tables) + 8 * m * n;
     const double rows = n + 8 + 2 * sqrt(samples);

@@ -5,14 +5,16 @@
 #include "base/linalg.h"
 #include "factorial/cost.h"
 #include "factorial/factorial.h"
+#include "factorial/form.h"
 #include "factorial/search.h"
 #include "model/finish.h"
 #include "prepare/screen.h"
 
-enum { ITERATIONS = 500, PATIENCE = 1 };
-static const double TOLERANCE = 0.02;
+/* The tolerance is in standard errors, so it adds 0.04% to the estimate's variance. */
+static const ub_loop FITTING = {
+    .stage = "fitting", .limit = 500, .tolerance = 0.02, .patience = 1, .to = 1};
 
-/* The search sees so many samples, within these limits, that a pass takes about this much work. */
+/* The search sees so many samples, within these limits, that a pass takes this much work: 10 ms. */
 enum { FEWEST_SEARCHED = 4000, MOST_SEARCHED = 40000 };
 static const double SEARCH_PASS = 2e8;
 
@@ -29,18 +31,9 @@ typedef struct {
     ub_trace trace;
 } fitting;
 
-static bool has_a_value(const unbraid_data *data, size_t t, double *row) {
-    bool any = false;
-    ub_data_read(data, t, 1, row);
-    for (size_t c = 0; c < data->channels; c++) {
-        any |= isfinite(row[c]) != 0;
-    }
-    return any;
-}
-
-/* This model can use some of what the others leave out: samples that lack only some values, and on
+/* This model can use some of what the others leave out: samples that lack values, and on
  * one channel the constant runs, piles and short bursts of a meter. An evaluation takes all. */
-static void readmit(const fitting *work, const unbraid_data *data, double *row) {
+static void readmit(const fitting *work, const unbraid_data *data) {
     uint8_t *skipped = work->skipped;
     const bool evaluating = work->job->settings.iterations == 0;
     bool after_glitch = false;
@@ -48,10 +41,8 @@ static void readmit(const fitting *work, const unbraid_data *data, double *row) 
         const bool glitch = skipped[t] == UB_GLITCH;
         const bool lone =
             glitch && !after_glitch && (t + 1 == data->samples || skipped[t + 1] != UB_GLITCH);
-        if (skipped[t] == UB_MISSING) {
-            skipped[t] = has_a_value(data, t, row) ? UB_KEPT : UB_MISSING;
-        } else if (skipped[t] != UB_MARKED_UNUSABLE &&
-                   (evaluating || (data->channels == 1 && !lone))) {
+        if (skipped[t] != UB_MARKED_UNUSABLE &&
+            (skipped[t] == UB_MISSING || evaluating || (data->channels == 1 && !lone))) {
             skipped[t] = UB_KEPT;
         }
         after_glitch = glitch;
@@ -71,15 +62,19 @@ static unbraid_status read_recording(fitting *work, const unbraid_data *data) {
     }
     UB_TRY(ub_survey_channels(job, data, survey));
     UB_TRY(ub_screen(job, data, survey, starts, work->skipped));
-    readmit(work, data, centre);
+    readmit(work, data);
     for (size_t c = 0; c < m; c++) {
         centre[c] = survey[c].centre;
         unit[c] = survey[c].spread > 0 ? survey[c].spread : centre[c] != 0 ? fabs(centre[c]) : 1;
     }
-    ub_note_skipped(&work->notes, work->skipped, data->samples);
     UB_TRY(ub_observed_read(job, data,
-                            (ub_reading){work->skipped, centre, unit, true, job->settings.highpass},
+                            (ub_reading){.skipped = work->skipped,
+                                         .centre = centre,
+                                         .unit = unit,
+                                         .standardise = true,
+                                         .highpass = job->settings.highpass},
                             &work->observed));
+    ub_note_skipped(&work->notes, work->skipped, data->samples);
     if (work->observed.incomplete > 0) {
         ub_note(&work->notes, "Marginalised the missing values of %zu sample%s.",
                 work->observed.incomplete, work->observed.incomplete == 1 ? "" : "s");
@@ -120,11 +115,12 @@ static unbraid_status check_amount(const fitting *work, size_t recorded) {
     const bool evaluating = settings->iterations == 0 && ub_is_whole(work->init);
     const size_t sources =
         settings->sources != UNBRAID_AUTO ? (size_t)settings->sources : observed->channels;
+    /* A sample for each of a source's two levels, and a few for the mean and the noise. */
     const size_t needed = evaluating ? 1 : 2 * sources + 6;
-    if (observed->samples < needed) {
+    if (observed->samples - observed->bridged < needed) {
         return UB_FAIL(work->job->error, UNBRAID_BAD_DATA,
                        "too few samples: %zu of %zu are usable, where at least %zu are needed",
-                       observed->samples, recorded, needed);
+                       observed->samples - observed->bridged, recorded, needed);
     }
     bool varies = evaluating;
     for (size_t i = 0; i < observed->samples * observed->channels && !varies; i++) {
@@ -193,8 +189,13 @@ static unbraid_status plan_search(fitting *work, size_t *samples) {
     return UNBRAID_OK;
 }
 
-static unbraid_status search(fitting *work) {
+static bool form_is_free(const fitting *work) {
     const unbraid_settings *settings = &work->job->settings;
+    return settings->noise == UNBRAID_FORM_AUTO && work->init->noise_covariance == NULL &&
+           work->observed.channels > 1 && settings->iterations != 0;
+}
+
+static unbraid_status search(fitting *work) {
     size_t samples = 0;
     UB_TRY(plan_search(work, &samples));
     UB_TRY(ub_observed_subset(&work->observed, samples, &work->subset, work->job->error));
@@ -211,9 +212,7 @@ static unbraid_status search(fitting *work) {
     rules.held = rules.held != NULL ? given.source : NULL;
     ub_search searching = {.job = work->job, .problem = {&work->subset, &rules, &given}};
     searching.notes = &work->notes;
-    searching.free_form = settings->noise == UNBRAID_FORM_AUTO &&
-                          work->init->noise_covariance == NULL && work->observed.channels > 1 &&
-                          settings->iterations != 0;
+    searching.free_form = form_is_free(work);
     const size_t notes = work->notes.count;
     UB_TRY(ub_search_sizes(&searching, &work->best));
     for (size_t j = 0; given.source != NULL && j < given.sources; j++) {
@@ -239,8 +238,14 @@ static unbraid_status choose_method(fitting *work, ub_method *method) {
     const bool affordable =
         ub_joint_is_affordable(&work->observed, estimate, job->settings.iterations != 0);
     const double states = ub_cost_of(&work->observed, estimate).joint_states;
-    *method = (ub_method){&work->observed,      &work->rules,       asked,     affordable,
-                          job->settings.anneal, job->settings.seed, job->pool, job->error};
+    *method = (ub_method){.observed = &work->observed,
+                          .rules = &work->rules,
+                          .algorithm = asked,
+                          .joint = affordable,
+                          .anneal = job->settings.anneal,
+                          .seed = job->settings.seed,
+                          .pool = job->pool,
+                          .error = job->error};
     if (asked == UNBRAID_ALGORITHM_AUTO) {
         method->algorithm = affordable ? UNBRAID_ALGORITHM_EM : UNBRAID_ALGORITHM_MEAN_FIELD;
         ub_note(&work->notes,
@@ -271,12 +276,20 @@ static unbraid_status find_likelihood(fitting *work, ub_method method, double *l
     const bool bounded =
         method.algorithm == UNBRAID_ALGORITHM_MEAN_FIELD && work->trace.iterations > 0;
     method.joint = ub_joint_is_affordable(&work->observed, &work->best.estimate, true);
-    if (!method.joint) {
-        ub_note(&work->notes, "The log-likelihood is the mean-field lower bound.");
+    if (method.joint) {
+        return ub_infer(NULL, &method, &work->best.estimate, (ub_decoded){0}, log_likelihood);
     }
-    return bounded && !method.joint
-               ? UNBRAID_OK
-               : ub_infer(NULL, &method, &work->best.estimate, (ub_decoded){0}, log_likelihood);
+    ub_note(&work->notes, "The log-likelihood is the mean-field lower bound.");
+    if (bounded) {
+        return UNBRAID_OK;
+    }
+    /* An interrupted fit keeps its model, and does without. */
+    *log_likelihood = NAN;
+    ub_job *job = work->job;
+    const unbraid_status status = job->interrupted ? UNBRAID_OK
+                                                   : ub_infer(job, &method, &work->best.estimate,
+                                                              (ub_decoded){0}, log_likelihood);
+    return status == UNBRAID_CANCELLED ? UNBRAID_OK : status;
 }
 
 static void keep_if(bool held, double *to, const double *from, size_t count) {
@@ -317,10 +330,44 @@ static unbraid_status finish(fitting *work, unbraid_model *model) {
     model->mixing_prior_mean = UB_COPY(arena, init->mixing_prior_mean, m * n, double);
     model->mixing_prior_variance = UB_COPY(arena, init->mixing_prior_variance, m * n, double);
     model->highpass = work->job->settings.highpass;
-    model->fit.samples = work->observed.samples;
+    model->fit.samples = work->observed.samples - work->observed.bridged;
     ub_trace_record(&work->trace, model);
     ub_model_set_notes(model, &work->notes);
     return ub_model_finish(model, deviations, deviations + n, as_given, work->job->error);
+}
+
+/* A search by mean field leaves the form of the noise open. */
+static unbraid_status settle_form(fitting *work) {
+    return form_is_free(work) && !work->best.joint && !work->job->interrupted
+               ? ub_simplify_noise(&work->rules, &work->best.estimate, work->observed.samples,
+                                   work->job->error)
+               : UNBRAID_OK;
+}
+
+/* The algorithm that was asked for, on the whole recording. */
+static unbraid_status run(fitting *work, const ub_method *method, double *log_likelihood) {
+    ub_job *job = work->job;
+    ub_loop loop = ub_loop_as_asked(FITTING, &job->settings);
+    loop.from = job->fraction;
+    ub_merit merit = {0};
+    const bool exact =
+        method->joint || ub_joint_is_affordable(&work->observed, &work->best.estimate, true);
+    UB_TRY(exact ? settle_form(work) : UNBRAID_OK);
+    UB_TRY(ub_run(job, method, loop, &work->best.estimate, &work->trace, &merit));
+    if (job->interrupted) {
+        work->trace.outcome = UNBRAID_INTERRUPTED;
+    } else if (!isfinite(merit.objective)) {
+        return UB_FAIL(job->error, UNBRAID_NUMERICAL,
+                       "the starting model gives the data no likelihood");
+    }
+    *log_likelihood = merit.log_likelihood;
+    UB_TRY(find_likelihood(work, *method, log_likelihood));
+    UB_TRY(exact ? UNBRAID_OK : settle_form(work));
+    if (form_is_free(work) && !job->interrupted) {
+        ub_note(&work->notes, "Chose %s noise by BIC%s.", unbraid_form_name(work->rules.form),
+                exact || work->rules.form == UNBRAID_FORM_FULL ? "" : ", after finding that bound");
+    }
+    return UNBRAID_OK;
 }
 
 static unbraid_status fit(fitting *work, const unbraid_data *data, unbraid_model **model) {
@@ -332,15 +379,8 @@ static unbraid_status fit(fitting *work, const unbraid_data *data, unbraid_model
     UB_TRY(search(work));
     ub_method method;
     UB_TRY(choose_method(work, &method));
-    const ub_loop loop = {"fitting", ITERATIONS, TOLERANCE, PATIENCE, job->fraction, 1};
-    ub_merit merit = {0};
-    UB_TRY(ub_run(job, &method, ub_loop_as_asked(loop, &job->settings), &work->best.estimate,
-                  &work->trace, &merit));
-    if (!isfinite(merit.objective)) {
-        return UB_FAIL(job->error, UNBRAID_NUMERICAL,
-                       "the starting model gives the data no likelihood");
-    }
-    UB_TRY(find_likelihood(work, method, &merit.log_likelihood));
+    double log_likelihood = 0;
+    UB_TRY(run(work, &method, &log_likelihood));
     const double log_scale = ub_observed_log_scale(&work->observed);
     for (size_t i = 0; i < ub_min(work->trace.iterations, UB_HISTORY_LIMIT); i++) {
         work->trace.history[i] += log_scale / (double)work->observed.samples;
@@ -350,7 +390,7 @@ static unbraid_status fit(fitting *work, const unbraid_data *data, unbraid_model
         return UB_NO_MEMORY(job->error);
     }
     (*model)->fit.algorithm = method.algorithm;
-    (*model)->fit.log_likelihood = merit.log_likelihood + log_scale;
+    (*model)->fit.log_likelihood = log_likelihood + log_scale;
     ub_record_glitches(work->skipped, data->samples, *model);
     return finish(work, *model);
 }

@@ -1,7 +1,7 @@
-/* The mean covariance within states, C, is matched by a sum of terms t_i b_i b_i', one for each
- * column and each channel, by least squares weighted with W = C^-1. With F_ij = (b_i' W b_j)^2 and
- * g_i = b_i' W b_i, the misfit is tr (I - W fit)^2 = channels - g' F^-1 g, and the loss a quarter
- * of it. */
+/* The noise R is matched by a sum of terms t_i b_i b_i', one for each column and each channel, by
+ * least squares weighted with W, the inverse of the mean covariance within states. With F_ij =
+ * (b_i' W b_j)^2 and g_i = b_i' W R W b_i, the sizes are t = F^-1 g. The misfit is tr (W R)^2 - g'
+ * t, and the likelihood loses a quarter of it a sample. */
 #include "factorial/form.h"
 
 #include <math.h>
@@ -10,68 +10,132 @@
 #include "base/linalg.h"
 #include "chain/chain.h"
 
-static void covariance_within_states(const ub_estimate *estimate, double *covariance) {
+/* A variance keeps at least this share of what it was, where least squares would take it all. */
+static const double LEAST_SHARE = 1e-2;
+
+typedef struct {
+    const ub_estimate *estimate;
+    size_t side;                /* sources + channels */
+    double *weight;             /* channels x channels: W */
+    double *vectors;            /* channels x side: the b_i */
+    double *weighted, *scratch; /* the same size */
+    double *products, *system;  /* side x side */
+    double *sizes;              /* side: t */
+} matching;
+
+static bool find_weight(const ub_estimate *estimate, double *weight) {
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
-    memcpy(covariance, estimate->noise, m * m * sizeof *covariance);
+    memcpy(weight, estimate->noise, m * m * sizeof *weight);
     for (size_t j = 0; j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
         double shares[UNBRAID_MAX_STATES];
         ub_chain_stationary(&source.chain, shares);
         ub_dgemm(UB_NT, m, m, 1, ub_dot(source.chain.states, shares, source.variances),
-                 estimate->mixing + j, n + 1, estimate->mixing + j, n + 1, 1, covariance, m);
+                 estimate->mixing + j, n + 1, estimate->mixing + j, n + 1, 1, weight, m);
     }
+    return ub_invert_symmetric(m, weight, NULL);
 }
 
-/* `products` (side x side) holds b_i' W b_j. Isotropic noise ties the channels' terms into one. */
-static double explained(size_t side, size_t terms, const double *products, double *system,
-                        double *sides) {
-    for (size_t i = 0; i < side; i++) {
-        sides[ub_min(i, terms - 1)] += products[i * side + i];
-        for (size_t j = 0; j < side; j++) {
-            system[ub_min(i, terms - 1) * terms + ub_min(j, terms - 1)] +=
-                pow(products[i * side + j], 2);
-        }
-    }
-    for (size_t i = 0; i < terms; i++) {
-        system[i * terms + i] = system[i * terms + i] * (1 + 1e-9) + 1e-300;
-    }
-    if (!ub_cholesky(terms, system)) {
-        return 0;
-    }
-    memcpy(sides + terms, sides, terms * sizeof *sides);
-    ub_cholesky_solve(terms, system, 1, sides + terms);
-    return ub_dot(terms, sides, sides + terms);
-}
-
-double ub_form_loss(const ub_rules *rules, const ub_estimate *estimate) {
+/* Finds the sizes under the rules' form, and returns the loss. Isotropic noise ties the channels'
+ * terms into one. */
+static double match(const matching *work, const ub_rules *rules) {
+    const ub_estimate *estimate = work->estimate;
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
-    const size_t side = n + m;
+    const size_t side = work->side;
     const bool isotropic = rules->form == UNBRAID_FORM_ISOTROPIC;
-    ub_arena arena = {0};
-    double *weight = UB_NEW(&arena, m * m, double);
-    double *vectors = UB_NEW(&arena, 2 * m * side, double);
-    double *products = UB_NEW(&arena, 2 * side * (side + 1), double);
-    double loss = arena.failed ? NAN : INFINITY;
-    if (!arena.failed) {
-        covariance_within_states(estimate, weight);
-    }
-    if (!arena.failed && ub_invert_symmetric(m, weight, NULL)) {
-        for (size_t i = 0; i < m * n; i++) {
-            vectors[i / n * side + i % n] =
-                ub_free_parts_of(rules, i % n).variances ? estimate->mixing[i + i / n] : 0;
+    const size_t terms = isotropic ? n + 1 : side;
+    for (size_t c = 0; c < m; c++) {
+        for (size_t j = 0; j < n; j++) {
+            work->vectors[c * side + j] =
+                ub_free_parts_of(rules, j).variances ? estimate->mixing[c * (n + 1) + j] : 0;
         }
+        work->vectors[c * side + n + c] = isotropic ? rules->unit[0] / rules->unit[c] : 1;
+    }
+    ub_multiply(UB_NN, m, side, m, work->weight, work->vectors, work->weighted);
+    ub_multiply(UB_TN, side, side, m, work->vectors, work->weighted, work->products);
+    ub_multiply(UB_NN, m, side, m, estimate->noise, work->weighted, work->scratch);
+    memset(work->system, 0, terms * terms * sizeof(double));
+    memset(work->sizes, 0, terms * sizeof(double));
+    for (size_t i = 0; i < side; i++) {
+        const size_t row = ub_min(i, terms - 1);
         for (size_t c = 0; c < m; c++) {
-            vectors[c * side + n + c] = isotropic ? rules->unit[0] / rules->unit[c] : 1;
+            work->sizes[row] += work->weighted[c * side + i] * work->scratch[c * side + i];
         }
-        ub_multiply(UB_NN, m, side, m, weight, vectors, vectors + m * side);
-        ub_multiply(UB_TN, side, side, m, vectors, vectors + m * side, products);
-        loss = fmax((double)m - explained(side, isotropic ? n + 1 : side, products,
-                                          products + side * side, products + 2 * side * side),
-                    0) /
-               4;
+        for (size_t j = 0; j < side; j++) {
+            work->system[row * terms + ub_min(j, terms - 1)] +=
+                pow(work->products[i * side + j], 2);
+        }
+        /* Terms may repeat each other, and those of held sources are zero. */
+        work->system[row * (terms + 1)] += 1e-9 * pow(work->products[i * side + i], 2) + 1e-300;
     }
+    if (!ub_cholesky(terms, work->system)) {
+        return INFINITY;
+    }
+    memcpy(work->products, work->sizes, terms * sizeof(double));
+    ub_cholesky_solve(terms, work->system, 1, work->sizes);
+    ub_multiply(UB_NN, m, m, m, work->weight, estimate->noise, work->scratch);
+    double misfit = -ub_dot(terms, work->products, work->sizes);
+    for (size_t i = 0; i < m * m; i++) {
+        misfit += work->scratch[i] * work->scratch[i % m * m + i / m];
+    }
+    return fmax(misfit, 0) / 4;
+}
+
+static void hand_back(const matching *work, const ub_rules *rules) {
+    const ub_estimate *estimate = work->estimate;
+    const size_t m = estimate->channels;
+    const size_t n = estimate->sources;
+    for (size_t j = 0; j < n; j++) {
+        const unbraid_source source = ub_estimate_source(estimate, j);
+        for (size_t k = 0; k < source.chain.states; k++) {
+            source.variances[k] += fmax(work->sizes[j], (LEAST_SHARE - 1) * source.variances[k]);
+        }
+    }
+    /* White noise is no stronger than the weakest direction, whose variance is above 1 / tr W. */
+    double trace = 0;
+    for (size_t c = 0; c < m; c++) {
+        trace += work->weight[c * (m + 1)] * pow(work->vectors[c * work->side + n + c], 2);
+    }
+    memset(estimate->noise, 0, m * m * sizeof(double));
+    for (size_t c = 0; c < m; c++) {
+        const double size = work->sizes[n + (rules->form == UNBRAID_FORM_ISOTROPIC ? 0 : c)];
+        estimate->noise[c * (m + 1)] =
+            fmax(size, LEAST_SHARE / trace) * pow(work->vectors[c * work->side + n + c], 2);
+    }
+}
+
+unbraid_status ub_simplify_noise(ub_rules *rules, const ub_estimate *estimate, size_t samples,
+                                 unbraid_error *error) {
+    const size_t m = estimate->channels;
+    const size_t side = estimate->sources + m;
+    ub_arena arena = {0};
+    const matching work = {.estimate = estimate,
+                           .side = side,
+                           .weight = UB_NEW(&arena, m * m, double),
+                           .vectors = UB_NEW(&arena, m * side, double),
+                           .weighted = UB_NEW(&arena, m * side, double),
+                           .scratch = UB_NEW(&arena, m * side, double),
+                           .products = UB_NEW(&arena, side * side, double),
+                           .system = UB_NEW(&arena, side * side, double),
+                           .sizes = UB_NEW(&arena, side, double)};
+    const bool ready = !arena.failed && find_weight(estimate, work.weight);
+    ub_rules tried = *rules;
+    double least = INFINITY;
+    for (tried.form = UNBRAID_FORM_FULL; ready && tried.form <= UNBRAID_FORM_ISOTROPIC;
+         tried.form++) {
+        const double loss = tried.form == UNBRAID_FORM_FULL ? 0 : match(&work, &tried);
+        const double cost = (double)samples * loss +
+                            ub_free_parameters(&tried, estimate) / 2 * log((double)samples);
+        rules->form = cost < least ? tried.form : rules->form;
+        least = fmin(cost, least);
+    }
+    if (rules->form != UNBRAID_FORM_FULL) {
+        match(&work, rules);
+        hand_back(&work, rules);
+    }
+    const bool failed = arena.failed;
     ub_release(&arena);
-    return loss;
+    return failed ? UB_NO_MEMORY(error) : UNBRAID_OK;
 }

@@ -1,11 +1,15 @@
-/* How well a simpler form of the noise would do, judged without fitting it. */
+/* The form of the noise, for a fit that went source by source. Such a fit is at its best when full
+ * noise takes all the variance that a source's states share, since the sources are then
+ * uncorrelated given the data. So it keeps that form to the end, and the variance is handed back
+ * afterwards. */
 #ifndef UB_FORM_H
 #define UB_FORM_H
 
 #include "factorial/update.h"
 
-/* The likelihood, in nats a sample, that an estimate with full noise would lose under the rules'
- * form if its sources' variances could make up for it. NaN when out of memory. */
-double ub_form_loss(const ub_rules *rules, const ub_estimate *estimate);
+/* Gives an estimate with full noise the form that BIC prefers, and its sources' variances what the
+ * noise gave up. Sets the rules' form. */
+unbraid_status ub_simplify_noise(ub_rules *rules, const ub_estimate *estimate, size_t samples,
+                                 unbraid_error *error);
 
 #endif

@@ -234,7 +234,7 @@ static unbraid_status update_source(ub_mean_field *field, const ub_estimate *est
 unbraid_status ub_mean_field_sweep(ub_mean_field *field, const ub_estimate *estimate,
                                    ub_mean_field_request request, ub_expected *expected) {
     ub_expected_clear(expected);
-    if (!ub_residual_begin(field, estimate)) {
+    if (ub_mean_field_stopped(field) || !ub_residual_begin(field, estimate)) {
         expected->log_likelihood = NAN;
         return UNBRAID_OK;
     }

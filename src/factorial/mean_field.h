@@ -43,7 +43,7 @@ UB_DECLARE_KERNELS(ub_mean_field_kernels)
 /* Rows lie on the timeline. */
 typedef struct {
     const ub_observed *observed;
-    ub_job *job; /* optional: its interruption ends a sweep, with no likelihood */
+    ub_job *job; /* optional: once it is interrupted, sweeps find no likelihood */
     ub_pool *pool;
     unbraid_error *error;
     uint64_t seed;
@@ -83,6 +83,10 @@ static inline size_t ub_mean_field_block(const ub_mean_field *field, size_t inde
     const ub_block block = ub_timeline_block(&field->timeline, index, 0);
     *first = block.first * UB_LANES;
     return block.steps * UB_LANES;
+}
+
+static inline bool ub_mean_field_stopped(const ub_mean_field *field) {
+    return field->job != NULL && field->job->interrupted;
 }
 
 /* Sets the sources to their best linear estimate. */

@@ -13,7 +13,12 @@
 /* In standard deviations. Squares of whitened values must stay within single precision. */
 static const double FARTHEST = 1e12;
 
-enum { CHUNK_VALUES = 1 << 13 };
+/* Two samples of the most channels. */
+enum { CHUNK_VALUES = 2 * UNBRAID_MAX_CHANNELS };
+
+/* The chains run on through a gap of up to so many samples. A longer one is left out, and they
+ * begin afresh after it: a state that lasts 50 samples has by then changed three times in four. */
+enum { LONGEST_BRIDGED_GAP = 64 };
 
 static bool allocate(ub_observed *observed, size_t channels, size_t samples) {
     ub_arena *arena = &observed->arena;
@@ -98,6 +103,7 @@ static void group_holes(ub_observed *observed, holed_sample *holed, uint8_t *mas
                 observed->present[c] -= masks[found * m + c];
                 *value = isnan(*value) ? 0 : *value;
             }
+            observed->bridged += memchr(masks + found * m, 0, m) == NULL;
             holed[found] = (holed_sample){masks + found * m, (uint32_t)m, (uint32_t)t};
             found++;
         }
@@ -117,7 +123,8 @@ static void find_covariance(ub_observed *observed, double *scratch) {
     const size_t m = observed->channels;
     const size_t side = m + 1;
     const size_t complete = observed->samples - observed->incomplete;
-    observed->filled = complete < ub_min(observed->incomplete, 50 * m + 500);
+    /* Fifty samples a channel know a covariance to a seventh. */
+    observed->filled = complete < ub_min(observed->incomplete - observed->bridged, 50 * m + 500);
     memcpy(scratch, observed->scatter, side * side * sizeof *scratch);
     ub_observed_scatter(observed, observed->listed, observed->filled ? observed->incomplete : 0,
                         scratch + side * side, scratch);
@@ -173,6 +180,7 @@ static void pack(const unbraid_data *data, uint8_t *skipped, double *rows, ub_ob
     const size_t m = data->channels;
     const size_t chunk = CHUNK_VALUES / m;
     size_t packed = 0;
+    size_t gap = 0; /* samples without a value, up to here */
     bool boundary = true;
     for (size_t first = 0; first < data->samples; first += chunk) {
         const size_t count = ub_min(chunk, data->samples - first);
@@ -186,7 +194,12 @@ static void pack(const unbraid_data *data, uint8_t *skipped, double *rows, ub_ob
                 observed->values[packed * m + c] = isfinite(row[c]) ? (float)near : NAN;
                 any |= isfinite(row[c]) != 0;
             }
-            skipped[t] = skipped[t] ? skipped[t] : !any;
+            gap = any || skipped[t] ? 0 : gap + 1;
+            if (gap > LONGEST_BRIDGED_GAP) {
+                const size_t kept = gap == LONGEST_BRIDGED_GAP + 1 ? LONGEST_BRIDGED_GAP : 0;
+                memset(skipped + t - kept, UB_MISSING, kept + 1);
+                packed -= kept;
+            }
             observed->starts[packed] = boundary || observed->starts[t];
             boundary = skipped[t];
             packed += !skipped[t];
@@ -195,8 +208,8 @@ static void pack(const unbraid_data *data, uint8_t *skipped, double *rows, ub_ob
     observed->samples = packed;
 }
 
-/* Bridges missing values by straight lines, so that the filter sees no step. */
-static void bridge(double *values, size_t count) {
+/* Replaces missing values by straight lines, so that the filter sees no step. */
+static void interpolate(double *values, size_t count) {
     size_t gap = 0;
     for (size_t t = 0; t <= count; t++) {
         if (t < count && isnan(values[t])) {
@@ -228,7 +241,7 @@ static void filter_channel(void *context, size_t channel, size_t worker) {
             segment[count] = values[(first + count) * observed->channels];
             count++;
         } while (first + count < observed->samples && !observed->starts[first + count]);
-        bridge(segment, count);
+        interpolate(segment, count);
         ub_highpass(work->cutoff, segment, count, segment + observed->samples);
         for (size_t t = 0; t < count; t++) {
             float *value = &values[(first + t) * observed->channels];
@@ -274,7 +287,7 @@ unbraid_status ub_observed_read(ub_job *job, const unbraid_data *data, ub_readin
                                 ub_observed *observed) {
     const size_t m = data->channels;
     *observed = (ub_observed){0};
-    filtering filter = {observed, 0, NULL};
+    filtering filter = {.observed = observed};
     if (reading.highpass > 0) {
         UB_TRY(ub_highpass_cutoff(reading.highpass, data->rate, &filter.cutoff, job->error));
     }
@@ -304,6 +317,8 @@ unbraid_status ub_observed_read(ub_job *job, const unbraid_data *data, ub_readin
 
 unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_observed *subset,
                                   unbraid_error *error) {
+    /* A run is the shortest block of an exact pass. Up to a dozen of them, cutting saves nothing.
+     */
     enum { RUN = 256, SHORT = 3000 };
     const size_t m = whole->channels;
     *subset = (ub_observed){0};

@@ -5,6 +5,7 @@
 
 #include "base/job.h"
 #include "base/memory.h"
+#include "prepare/screen.h"
 
 /* Samples that lack the same channels. */
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     double *present; /* channels: the number of values that are not missing */
 
     size_t incomplete, patterns;
+    size_t bridged; /* the last of the incomplete samples, which have no value at all */
     ub_pattern *pattern;
     uint32_t *listed; /* the incomplete samples, pattern after pattern */
     int32_t *place;   /* samples: in that list, or -1; NULL if all are complete */
@@ -37,7 +39,7 @@ typedef struct {
 
 /* How to read a recording. */
 typedef struct {
-    uint8_t *skipped;     /* samples: nonzero leaves one out; wholly missing ones are added */
+    uint8_t *skipped;     /* samples: a ub_reason each. Gaps too long to bridge are added */
     const double *centre; /* channels */
     const double *unit;
     bool standardise; /* refine these two to the mean and standard deviation */
@@ -68,6 +70,11 @@ double ub_observed_log_scale(const ub_observed *observed);
 
 static inline bool ub_observed_complete(const ub_observed *observed, size_t sample) {
     return observed->place == NULL || observed->place[sample] < 0;
+}
+
+static inline bool ub_observed_bridged(const ub_observed *observed, size_t sample) {
+    return !ub_observed_complete(observed, sample) &&
+           (size_t)observed->place[sample] >= observed->incomplete - observed->bridged;
 }
 
 static inline bool ub_observed_serves_starts(const ub_observed *observed, size_t sample) {

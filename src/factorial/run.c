@@ -10,10 +10,14 @@
  * Its iterates are then averaged, or it cools into EM over so many more. */
 enum { WINDOW = 15, COOLING_STEPS = 20 };
 
-/* Mean field starts hot, where its bound has one peak, and follows that peak as it cools. */
+/* Mean field starts hot, where its bound has one peak, and follows that peak as it cools: from
+ * extra noise of half a source's variance to a thousandth of it. */
 enum { HEATED_SWEEPS = 12, MOST_SWEEPS = 200 };
 static const double FIRST_HEAT = 0.5;
 static const double COOLING_FACTOR = 0.6;
+
+/* Decoding has settled when a sweep gains fewer nats than this for each value of each source. */
+static const double SETTLED_GAIN = 1e-5;
 
 typedef struct {
     ub_arena arena;
@@ -41,12 +45,11 @@ static double samples_of(const run *self) {
     return (double)self->method->observed->samples;
 }
 
-static unbraid_status warm_up_field(ub_job *job, ub_mean_field *field, const ub_estimate *estimate,
+static unbraid_status warm_up_field(ub_mean_field *field, const ub_estimate *estimate,
                                     ub_expected *expected) {
     UB_TRY(ub_mean_field_start(field, estimate));
     ub_mean_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD, .heat = FIRST_HEAT};
-    for (size_t i = 0; i < HEATED_SWEEPS; i++) {
-        UB_TRY(job != NULL ? ub_job_checkpoint(job, "decoding", 0.03 * (double)i) : UNBRAID_OK);
+    for (size_t i = 0; i < HEATED_SWEEPS && !ub_mean_field_stopped(field); i++) {
         UB_TRY(ub_mean_field_sweep(field, estimate, request, expected));
         request.heat *= COOLING_FACTOR;
     }
@@ -83,7 +86,7 @@ static unbraid_status plain_step(run *self, ub_step *step) {
         ub_estimate_assign(self->estimate, &self->other);
         self->expected.log_likelihood = likelihood;
         self->objective = before;
-        *step = (ub_step){before, INFINITY, true};
+        *step = (ub_step){.objective = before, .movement = INFINITY, .stalled = true};
     } else if (self->arrived == 0 || self->method->anneal) {
         ub_estimate_assign(&self->other, self->estimate);
     }
@@ -117,7 +120,7 @@ static unbraid_status stochastic_step(run *self, ub_step *step) {
     }
     if (self->arrived == 0) {
         self->windows[1] += step->objective;
-        if (++self->steps % WINDOW == 0) {
+        if (self->steps % WINDOW == 0) {
             self->arrived = self->steps > WINDOW && self->windows[1] <= self->windows[0];
             self->windows[0] = self->windows[1];
             self->windows[1] = 0;
@@ -139,6 +142,7 @@ static unbraid_status stochastic_step(run *self, ub_step *step) {
 
 static unbraid_status take_step(void *state, ub_step *step) {
     run *self = state;
+    self->steps++;
     if (self->algorithm == UNBRAID_ALGORITHM_EM) {
         return ub_climb_step(&self->climb, step);
     }
@@ -177,7 +181,8 @@ static void create(run *self) {
 static ub_merit merit_of(const run *self) {
     const bool em = self->algorithm == UNBRAID_ALGORITHM_EM;
     return (ub_merit){(em ? self->climb.expected : self->expected).log_likelihood,
-                      (em ? self->climb.lbfgs.objective : self->objective) * samples_of(self)};
+                      (em ? self->climb.lbfgs.objective : self->objective) * samples_of(self),
+                      self->steps};
 }
 
 static unbraid_status iterate(run *self, ub_job *job, ub_loop loop, ub_trace *trace,
@@ -186,7 +191,8 @@ static unbraid_status iterate(run *self, ub_job *job, ub_loop loop, ub_trace *tr
         return UB_NO_MEMORY(self->method->error);
     }
     if (!self->method->joint) {
-        UB_TRY(warm_up_field(NULL, &self->field, self->estimate, &self->expected));
+        self->field.job = job;
+        UB_TRY(warm_up_field(&self->field, self->estimate, &self->expected));
     }
     UB_TRY(self->algorithm == UNBRAID_ALGORITHM_EM ? ub_climb_begin(&self->climb)
                                                    : restore(self, false));
@@ -239,9 +245,10 @@ static unbraid_status infer_jointly(ub_job *job, ub_joint *joint, const ub_metho
 static unbraid_status infer_by_source(ub_job *job, ub_mean_field *field,
                                       const ub_estimate *estimate, ub_decoded decoded,
                                       ub_expected *expected) {
-    const double settled = 1e-5 * (double)(field->observed->samples * estimate->sources);
+    const double settled = SETTLED_GAIN * (double)(field->observed->samples * estimate->sources);
     ub_mean_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD};
-    UB_TRY(warm_up_field(job, field, estimate, expected));
+    field->job = job;
+    UB_TRY(warm_up_field(field, estimate, expected));
     double before = -INFINITY;
     for (size_t i = 0; i < MOST_SWEEPS; i++) {
         const double fraction = 1 - 6.0 / (double)(10 + i);
@@ -254,6 +261,7 @@ static unbraid_status infer_by_source(ub_job *job, ub_mean_field *field,
     }
     request.decoded = decoded;
     UB_TRY(ub_mean_field_sweep(field, estimate, request, expected));
+    UB_TRY(job != NULL ? ub_job_checkpoint(job, "decoding", 1) : UNBRAID_OK);
     if (!isfinite(expected->log_likelihood)) {
         return UB_FAIL(field->error, UNBRAID_NUMERICAL, "the model gives the data no likelihood");
     }

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     double log_likelihood; /* exact under EM; a lower bound under mean field */
     double objective;      /* the same with the priors */
+    size_t iterations;
 } ub_merit;
 
 /* Improves the estimate in place. `job` and `trace` may be NULL, as for ub_iterate. */

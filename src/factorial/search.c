@@ -12,12 +12,20 @@ enum { BRIEF_ITERATIONS = 15, FULL_ITERATIONS = 100, FINALISTS = 4, BATCH = 8 };
 /* After so many, most starts are mutations of the two best so far. */
 enum { FRESH_STARTS = 2 * BATCH };
 
-/* The operations that the brief runs may take together, unless the number of starts is given. */
+/* The operations that the brief runs may take together, unless the number of starts is given: half
+ * a second of a core. Runs that take longer than that each go one by one, so as to report progress.
+ */
 static const double BRIEF_WORK = 1e10;
 
-/* Those that one run may take, though it always gets a few iterations. */
+/* Those that one run may take, two seconds, though it always gets a few iterations. */
 static const double RUN_WORK = 4e10;
 enum { FEWEST_ITERATIONS = 8 };
+
+/* In standard errors. The likelihood is then short by a thousandth of a nat for each parameter,
+ * which changes no ranking. */
+static const double RANKING_TOLERANCE = 0.05;
+
+static const ub_merit NO_MERIT = {.log_likelihood = -INFINITY, .objective = -INFINITY};
 
 size_t ub_states_asked(const unbraid_settings *settings, size_t source) {
     const unbraid_model *init = settings->init;
@@ -38,8 +46,9 @@ double ub_candidate_pass(const ub_search *search, const ub_candidate *candidate)
            (double)search->problem.observed->samples;
 }
 
-unbraid_status ub_candidate_run(const ub_search *search, ub_pool *pool, size_t iterations,
-                                ub_candidate *candidate) {
+/* `job` is NULL in a worker thread. */
+static unbraid_status run_candidate(const ub_search *search, ub_job *job, size_t iterations,
+                                    ub_candidate *candidate) {
     const unbraid_settings *settings = &search->job->settings;
     ub_rules rules = *search->problem.rules;
     rules.form = candidate->form;
@@ -48,21 +57,33 @@ unbraid_status ub_candidate_run(const ub_search *search, ub_pool *pool, size_t i
                               .algorithm = candidate->joint ? UNBRAID_ALGORITHM_EM
                                                             : UNBRAID_ALGORITHM_MEAN_FIELD,
                               .joint = candidate->joint,
-                              .pool = pool,
-                              .error = pool != NULL ? search->job->error : NULL};
-    ub_loop loop = {"trying starts",       iterations,           0.05, 1,
-                    search->next_fraction, search->next_fraction};
+                              .pool = job != NULL ? job->pool : NULL,
+                              .error = job != NULL ? job->error : NULL};
+    ub_loop loop = {.stage = "trying starts",
+                    .tolerance = RANKING_TOLERANCE,
+                    .patience = 1,
+                    .from = search->next_fraction,
+                    .to = search->next_fraction};
     const double affordable =
         candidate->joint ? RUN_WORK / ub_candidate_pass(search, candidate) : INFINITY;
     loop.limit = (size_t)fmin(fmax(affordable, FEWEST_ITERATIONS), (double)iterations);
     if (settings->iterations != UNBRAID_AUTO) {
         loop.limit = ub_min(loop.limit, (size_t)settings->iterations);
     }
-    UB_TRY(ub_run(pool != NULL ? search->job : NULL, &method, loop, &candidate->estimate, NULL,
-                  &candidate->merit));
+    UB_TRY(ub_run(job, &method, loop, &candidate->estimate, NULL, &candidate->merit));
     if (!isfinite(candidate->merit.objective)) {
-        candidate->merit = (ub_merit){-INFINITY, -INFINITY};
+        candidate->merit = NO_MERIT;
     }
+    return UNBRAID_OK;
+}
+
+static double work_of(const ub_search *search, const ub_candidate *candidate) {
+    return ub_candidate_pass(search, candidate) * (double)(candidate->merit.iterations + 1);
+}
+
+unbraid_status ub_candidate_run(ub_search *search, size_t iterations, ub_candidate *candidate) {
+    UB_TRY(run_candidate(search, search->job, iterations, candidate));
+    search->work += work_of(search, candidate);
     return UNBRAID_OK;
 }
 
@@ -72,6 +93,12 @@ bool ub_is_whole(const unbraid_model *given) {
         whole = given->source[j].means != NULL && given->source[j].variances != NULL;
     }
     return whole;
+}
+
+/* A sweep of mean field waits on memory, and its warm-up doubles their number: together they take
+ * four times what their operations would. */
+static double brief_work(const ub_search *search, const ub_candidate *candidate) {
+    return ub_candidate_pass(search, candidate) * BRIEF_ITERATIONS * (candidate->joint ? 1 : 4);
 }
 
 static size_t count_starts(const ub_search *search, const ub_candidate *sample) {
@@ -85,8 +112,7 @@ static size_t count_starts(const ub_search *search, const ub_candidate *sample) 
     }
     /* A linear separation is seldom bettered, but there is none for more sources than channels. */
     const bool overcomplete = estimate->sources > estimate->channels;
-    const double work =
-        ub_candidate_pass(search, sample) * BRIEF_ITERATIONS * (sample->joint ? 1 : 4);
+    const double work = brief_work(search, sample);
     const double fewest = !overcomplete ? 1 : work > 2 * BRIEF_WORK ? 2 : 6;
     return (size_t)fmin(fmax(BRIEF_WORK / work, fewest), overcomplete ? 40 : 10);
 }
@@ -103,21 +129,23 @@ static void run_slot(void *context, size_t index, size_t worker) {
     (void)worker;
     tournament *work = context;
     work->statuses[index] =
-        ub_candidate_run(work->search, NULL, work->iterations, &work->slots[work->first + index]);
+        run_candidate(work->search, NULL, work->iterations, &work->slots[work->first + index]);
 }
 
-/* Runs `count` slots side by side, or one of them on all threads, and ranks all slots. */
+/* Runs `count` slots side by side, or each in turn on all threads, and ranks all slots. */
 static unbraid_status run_slots(tournament *work, size_t first, size_t count, size_t iterations) {
     ub_job *job = work->search->job;
     work->first = first;
     work->iterations = iterations;
-    if (count == 1) {
-        UB_TRY(ub_candidate_run(work->search, job->pool, iterations, &work->slots[first]));
-    } else {
-        ub_parallel(job->pool, count, run_slot, work);
-    }
-    for (size_t i = 0; count > 1 && i < count; i++) {
+    const bool in_turn = count == 1 || brief_work(work->search, &work->slots[first]) > BRIEF_WORK;
+    ub_parallel(job->pool, in_turn ? 0 : count, run_slot, work);
+    for (size_t i = 0; i < count; i++) {
+        if (in_turn) {
+            work->statuses[i] =
+                run_candidate(work->search, job, iterations, &work->slots[first + i]);
+        }
         UB_TRY(work->statuses[i] == UNBRAID_NO_MEMORY ? UB_NO_MEMORY(job->error) : UNBRAID_OK);
+        work->search->work += work_of(work->search, &work->slots[first + i]);
     }
     for (size_t i = 1; i < first + count; i++) {
         const ub_candidate moving = work->slots[i];
@@ -145,6 +173,7 @@ static unbraid_status make_start(const tournament *work, size_t number, ub_candi
     const ub_estimate *estimate = &candidate->estimate;
     ub_job *job = work->search->job;
     ub_factorial_problem problem = work->search->problem;
+
     unbraid_model given = *problem.given;
     const bool whole = ub_is_whole(&given);
     if (whole && number > 0) {
@@ -157,7 +186,7 @@ static unbraid_status make_start(const tournament *work, size_t number, ub_candi
         given.mixing = given.mixing_prior_mean;
     }
     problem.given = &given;
-    candidate->merit = (ub_merit){-INFINITY, -INFINITY};
+    candidate->merit = NO_MERIT;
     memset(estimate->values, 0, estimate->size * sizeof(double));
     if (number == 0 && !whole && estimate->sources <= estimate->channels &&
         estimate->channels > 1) {
@@ -199,18 +228,27 @@ static unbraid_status hold_tournament(tournament *work, size_t starts) {
                                           : run_slots(work, 0, finalists, FULL_ITERATIONS);
 }
 
-unbraid_status ub_search_starts(ub_search *search, size_t sources, const size_t *states,
-                                ub_candidate *best) {
+unbraid_status ub_candidate_create(const ub_search *search, size_t sources, const size_t *states,
+                                   ub_candidate *candidate) {
     const ub_observed *observed = search->problem.observed;
-    *best = (ub_candidate){.form = search->problem.rules->form};
-    best->estimate = ub_estimate_create(&best->arena, observed->channels, sources, states);
-    if (best->arena.failed) {
+    *candidate = (ub_candidate){.form = search->problem.rules->form};
+    candidate->estimate =
+        ub_estimate_create(&candidate->arena, observed->channels, sources, states);
+    if (candidate->arena.failed) {
         return UB_NO_MEMORY(search->job->error);
     }
-    best->joint = ub_joint_is_affordable(observed, &best->estimate, true);
-    best->starts = count_starts(search, best);
+    candidate->joint = ub_joint_is_affordable(observed, &candidate->estimate, true);
+    candidate->starts = count_starts(search, candidate);
+    return UNBRAID_OK;
+}
+
+double ub_search_cost(const ub_search *search, const ub_candidate *candidate) {
+    return (double)candidate->starts * brief_work(search, candidate);
+}
+
+unbraid_status ub_search_starts(ub_search *search, ub_candidate *best) {
     ub_arena arena = {0};
-    tournament work = {search,
+    tournament work = {.search = search,
                        .scratch = UB_NEW(&arena, ub_update_scratch(&best->estimate), double)};
     for (size_t i = 0; i < ub_min(best->starts, FINALISTS + BATCH); i++) {
         work.slots[i] = (ub_candidate){.estimate = ub_estimate_clone(&arena, &best->estimate),

@@ -22,6 +22,7 @@ typedef struct {
     bool free_form;
     ub_notes *notes;
     double next_fraction; /* of the progress bar */
+    double work;          /* the operations spent so far */
 } ub_search;
 
 /* Whether a model gives all that tells one hill from another. */
@@ -33,20 +34,24 @@ size_t ub_states_asked(const unbraid_settings *settings, size_t source);
 /* The operations of one of its iterations. */
 double ub_candidate_pass(const ub_search *search, const ub_candidate *candidate);
 
-/* Runs a candidate for so many iterations, or as few as its cost and the settings allow. `pool` may
- * be NULL. */
-unbraid_status ub_candidate_run(const ub_search *search, ub_pool *pool, size_t iterations,
-                                ub_candidate *candidate);
+/* Runs a candidate for so many iterations, or as few as its cost and the settings allow. */
+unbraid_status ub_candidate_run(ub_search *search, size_t iterations, ub_candidate *candidate);
+
+/* A blank candidate of these sizes. Release its arena, even on failure. */
+unbraid_status ub_candidate_create(const ub_search *search, size_t sources, const size_t *states,
+                                   ub_candidate *candidate);
+
+/* The operations that ub_search_starts will take on it, at least. */
+double ub_search_cost(const ub_search *search, const ub_candidate *candidate);
 
 /* Reports progress. False once the job is interrupted. */
 bool ub_search_continues(ub_search *search, const char *stage);
 
-/* The best of several starts with these sizes. Release its arena, here and below, even on failure.
- */
-unbraid_status ub_search_starts(ub_search *search, size_t sources, const size_t *states,
-                                ub_candidate *best);
+/* Makes a candidate the best of several starts with its sizes. */
+unbraid_status ub_search_starts(ub_search *search, ub_candidate *best);
 
-/* The same, with whatever the settings leave open chosen too. */
+/* The same, with whatever the settings leave open chosen too. Release its arena, even on failure.
+ */
 unbraid_status ub_search_sizes(ub_search *search, ub_candidate *best);
 
 #endif

@@ -145,8 +145,10 @@ static unbraid_status fit_as_source(const separation *work, const ub_observed *o
     const unbraid_model given = {.sources = 1,
                                  .source = whole->source != NULL ? &whole->source[source] : NULL};
     const double one = 1;
-    const ub_rules rules = {UNBRAID_FORM_FULL, .held = given.source, .unit = &one, .metric = &one};
-    const ub_method method = {output, &rules, UNBRAID_ALGORITHM_EM, .joint = true};
+    const ub_rules rules = {
+        .form = UNBRAID_FORM_FULL, .held = given.source, .unit = &one, .metric = &one};
+    const ub_method method = {
+        .observed = output, .rules = &rules, .algorithm = UNBRAID_ALGORITHM_EM, .joint = true};
     const ub_loop loop = {.limit = ALONE_ITERATIONS, .tolerance = 0.1};
     const bool has_means = given.source != NULL && given.source->means != NULL;
     for (int variant = 0; variant < 2; variant++) {

@@ -6,11 +6,13 @@
 #include "base/linalg.h"
 #include "chain/chain.h"
 
-/* The share of the data's variance that a random start gives to its sources. */
+/* The share of the data's variance that a random start gives to its sources. The noise gets the
+ * rest, which keeps the first posteriors soft enough for EM to move. */
 static const double SOURCE_SHARE = 0.8;
 
-/* Samples that are looked at for each column. */
-enum { CANDIDATES = 24 };
+/* Samples that are looked at for each column, and the earlier columns that they are held against:
+ * as many as exact inference can have. */
+enum { CANDIDATES = 24, RIVALS = UB_MAX_CHAINS };
 
 void ub_shape_source(const unbraid_source *source, ub_start_kind kind, ub_random *random) {
     const size_t states = source->chain.states;
@@ -65,7 +67,7 @@ static double novelty(ub_factorial_problem problem, const ub_estimate *estimate,
     const size_t columns = estimate->sources + 1;
     const double square = ub_column_product(problem.rules, estimate, candidate, candidate, columns);
     double least = square;
-    for (size_t j = 0; j < earlier; j++) {
+    for (size_t j = earlier - ub_min(earlier, RIVALS); j < earlier; j++) {
         const double *column = estimate->mixing + j;
         const double own = ub_column_product(problem.rules, estimate, column, column, columns);
         const double both = ub_column_product(problem.rules, estimate, column, candidate, columns);

@@ -111,8 +111,7 @@ static tables tabulate(scene *made, const unbraid_model *model) {
         for (size_t c = 0; c < model->channels; c++) {
             all.gaps[t] &= isnan(values[c]) != 0;
         }
-        all.starts[t] |= all.gaps[t];
-        all.starts[t + 1] |= all.gaps[t];
+
         for (size_t k = t * states; k < (t + 1) * states; k++) {
             all.emissions[k] = condition(model, k % states, values, all.means + k * model->sources);
         }
@@ -136,12 +135,11 @@ static inference summarise(scene *made, const tables *all, double log_likelihood
                              UB_NEW(&made->arena, all->samples * n, int16_t)};
     for (size_t i = 0; i < all->samples * all->states; i++) {
         const size_t t = i / all->states;
-        const double weight = all->gaps[t] ? NAN : all->weights[i];
+        const double weight = all->weights[i];
         for (size_t j = 0, first = 0; j < n; first += model->source[j++].chain.states) {
-            found.sources[t * n + j] += weight * all->means[i * n + j];
+            found.sources[t * n + j] += all->gaps[t] ? NAN : weight * all->means[i * n + j];
             found.posteriors[t * columns + first + state_of(model, i % all->states, j)] += weight;
-            found.states[t * n + j] =
-                (int16_t)(all->gaps[t] ? -1 : (int)state_of(model, all->path[t], j));
+            found.states[t * n + j] = (int16_t)state_of(model, all->path[t], j);
         }
     }
     return found;
@@ -150,9 +148,8 @@ static inference summarise(scene *made, const tables *all, double log_likelihood
 static double score_joint_path(const tables *all, const size_t *path) {
     double sum = 0;
     for (size_t t = 0; t < all->samples; t++) {
-        sum += all->gaps[t] ? 0
-                            : step_into(all, t, t > 0 ? path[t - 1] : 0, path[t]) +
-                                  all->emissions[t * all->states + path[t]];
+        sum += step_into(all, t, t > 0 ? path[t - 1] : 0, path[t]) +
+               all->emissions[t * all->states + path[t]];
     }
     return sum;
 }
@@ -161,7 +158,7 @@ double score_path(scene *made, const int16_t *states) {
     const unbraid_model *model = made->model;
     const tables all = tabulate(made, model);
     for (size_t t = 0; t < all.samples; t++) {
-        for (size_t j = model->sources; j-- > 0 && !all.gaps[t];) {
+        for (size_t j = model->sources; j-- > 0;) {
             all.path[t] = all.path[t] * model->source[j].chain.states +
                           (size_t)states[t * model->sources + j];
         }

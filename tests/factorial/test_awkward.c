@@ -151,6 +151,41 @@ TEST(an_interrupted_fit_keeps_its_best_model) {
     scene_free(&made);
 }
 
+static bool stop_while_sweeping(const unbraid_progress *progress, void *sweeping) {
+    *(bool *)sweeping |= strstr(progress->stage, "sweeping") != NULL;
+    return !*(bool *)sweeping;
+}
+
+TEST(a_sweep_over_many_sources_can_be_interrupted) {
+    scene made = random_scene(PLAIN);
+    unbraid_settings settings = factorial_settings();
+    bool sweeping = false;
+    settings.sources = 400;
+    settings.progress = stop_while_sweeping;
+    settings.progress_context = &sweeping;
+    unbraid_model *model = fit_scene(&made, &settings);
+    assert_true(sweeping && model->fit.outcome == UNBRAID_INTERRUPTED);
+    assert_int_equal(model->fit.iterations, 0);
+    unbraid_model_free(model);
+    scene_free(&made);
+}
+
+/* A third source would fit them better, as more states do. */
+TEST(two_tones_are_two_sources) {
+    scene made = random_scene((recipe){2, {2, 2}, .samples = 300});
+    for (size_t t = 0; t < 300; t++) {
+        const double tones[] = {sin(0.05 * (double)t), sin(0.131 * (double)t + 1)};
+        made.values[2 * t] = tones[0] + 0.6 * tones[1];
+        made.values[2 * t + 1] = tones[1] - 0.4 * tones[0];
+    }
+    unbraid_settings settings = factorial_settings();
+    settings.restarts = 2;
+    unbraid_model *model = fit_scene(&made, &settings);
+    assert_int_equal(model->sources, 2);
+    unbraid_model_free(model);
+    scene_free(&made);
+}
+
 TEST(combined_parts_describe_the_sum) {
     unbraid_model *parts[] = {random_model((recipe){1, {2, 3}, .seed = 1}),
                               random_model((recipe){1, {2}, .seed = 2}),
@@ -242,6 +277,8 @@ int main(void) {
         cmocka_unit_test(what_cannot_be_fitted_is_refused_by_name),
         cmocka_unit_test(the_shortest_recordings_give_a_model),
         cmocka_unit_test(an_interrupted_fit_keeps_its_best_model),
+        cmocka_unit_test(a_sweep_over_many_sources_can_be_interrupted),
+        cmocka_unit_test(two_tones_are_two_sources),
         cmocka_unit_test(combined_parts_describe_the_sum),
         cmocka_unit_test(a_failed_allocation_is_reported),
     };

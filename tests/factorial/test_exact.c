@@ -72,6 +72,22 @@ TEST(segments_gaps_and_missing_values_are_exact) {
     check_scene(random_scene((recipe){1, {2, 2}, 600, 0.5, .holes = 0.1}), 1e-4);
 }
 
+TEST(a_long_gap_is_a_break_between_segments) {
+    scene made = random_scene((recipe){2, {3, 2}, 600, 0.9, .segment = 200});
+    for (size_t i = 2 * 200; i < 2 * 400; i++) {
+        made.values[i] = NAN;
+    }
+    const inference truth = infer_densely(&made, made.model);
+    made.data.segment_lengths = NULL;
+    const inference found = infer_by_library(&made, made.model, UNBRAID_ALGORITHM_EM, 1);
+    assert_close(found.log_likelihood, truth.log_likelihood, 1e-2);
+    assert_at_most(largest_gap(2 * 600, found.sources, truth.sources), 1e-3);
+    for (size_t t = 0; t < 600; t++) {
+        assert_int_equal(found.states[2 * t], t / 200 == 1 ? -1 : truth.states[2 * t]);
+    }
+    scene_free(&made);
+}
+
 /* The states are so alike that it takes the whole recording to tell them apart, which also makes
  * the stretches long enough to need checkpoints. */
 TEST(chains_that_never_forget_are_exact) {
@@ -155,6 +171,7 @@ int main(void) {
         cmocka_unit_test(any_shape_is_exact),
         cmocka_unit_test(vectors_along_many_states_are_exact),
         cmocka_unit_test(segments_gaps_and_missing_values_are_exact),
+        cmocka_unit_test(a_long_gap_is_a_break_between_segments),
         cmocka_unit_test(chains_that_never_forget_are_exact),
         cmocka_unit_test(low_noise_costs_no_precision),
         cmocka_unit_test(an_impossible_transition_is_never_taken),
