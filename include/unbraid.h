@@ -28,6 +28,7 @@ extern "C" {
 #define UNBRAID_MAX_SOURCES 4096
 #define UNBRAID_MAX_STATES 32
 #define UNBRAID_MAX_ORDER 64
+#define UNBRAID_MAX_CYCLES 6
 #define UNBRAID_MAX_THREADS 1024
 
 /* Lets a setting be chosen from the data. */
@@ -95,7 +96,8 @@ typedef enum {
     UNBRAID_MODEL_AUTO,
     UNBRAID_MODEL_INDEPENDENT,
     UNBRAID_MODEL_FACTORIAL,
-    UNBRAID_MODEL_COUPLED
+    UNBRAID_MODEL_COUPLED,
+    UNBRAID_MODEL_CYCLIC
 } unbraid_kind;
 
 typedef enum {
@@ -195,6 +197,17 @@ typedef struct {
     uint64_t reserved[4];
 } unbraid_label;
 
+/* A source of a `cyclic` model: a waveform that repeats. */
+typedef struct {
+    double period;      /* the median interval between beats, in seconds */
+    double variability; /* the typical change from one interval to the next, over the period */
+    size_t channel;     /* where it is clearest: the source is its waveform in this channel */
+    size_t length;      /* of the waveform, in samples at the model's rate */
+    size_t peak;        /* the sample of it by which a beat is timed */
+    double *waveform;   /* channels x length: the mean beat */
+    uint64_t reserved[4];
+} unbraid_cycle;
+
 /* x(t) = mean + mixing s(t) + noise, in the input's units. Only the library makes and frees a
  * model, and later releases may append fields. In a partial model, which serves as a start, any
  * array may be NULL and any size 0. */
@@ -223,6 +236,8 @@ typedef struct {
     char **channel_units;      /* channels, "" where unknown; or NULL */
     double *channel_positions; /* channels x 3, as in unbraid_sensor, NaN where unknown; or NULL */
     unbraid_label *labels;     /* sources, or NULL */
+
+    unbraid_cycle *cycles; /* `cyclic`: sources. It has no matrices, `source` or chains */
 } unbraid_model;
 
 UNBRAID_API void unbraid_model_free(unbraid_model *model);
@@ -330,17 +345,48 @@ UNBRAID_API unbraid_status unbraid_fit(const unbraid_data *data, const unbraid_s
 
 /* ---- Using a model ---- */
 
+/* Times are in seconds along the samples. */
+typedef struct {
+    size_t source;
+    size_t sample; /* the nearest */
+    double time;
+    double interval;   /* since the source's last beat; NaN after a break or a loss */
+    double confidence; /* the probability that a beat is within about 40 ms; above 0.5 */
+    bool ectopic;      /* its shape is not the usual one */
+    uint64_t reserved[2];
+} unbraid_beat;
+
+/* About five seconds of one source. */
+typedef struct {
+    size_t source;
+    double start, end;
+    double confidence;       /* the share of the time in which its beats are known, from 0 to 1 */
+    double beats_per_minute; /* or NaN */
+    uint64_t reserved[2];
+} unbraid_stretch;
+
+/* Both lists are by source, then by time. Only the library makes and frees this. */
+typedef struct {
+    size_t count;
+    unbraid_beat *beats;
+    size_t stretch_count;
+    unbraid_stretch *stretches;
+} unbraid_beats;
+
+UNBRAID_API void unbraid_beats_free(unbraid_beats *beats);
+
 /* Ask for any of these by giving it memory. What cannot be computed is NaN, or -1 for a state. */
 typedef struct {
     unbraid_buffer sources;    /* samples x sources */
     int16_t *states;           /* samples x unbraid_model_chains(): the Viterbi path */
     unbraid_buffer posteriors; /* samples x unbraid_model_states() */
     double *log_likelihood;
-    uint64_t reserved[8];
+    unbraid_beats **beats; /* `cyclic`; NULL is stored under other models, and on failure */
+    uint64_t reserved[7];
 } unbraid_outputs;
 
-/* Except under `factorial`, a sample's sources and its cleaned values depend on that sample alone,
- * so a long recording can be passed to these two in pieces. */
+/* Under `independent` and `coupled`, a sample's sources and its cleaned values depend on that
+ * sample alone, so a long recording can be passed to these three in pieces. */
 UNBRAID_API unbraid_status unbraid_apply(const unbraid_model *model, const unbraid_data *data,
                                          const unbraid_settings *settings,
                                          const unbraid_outputs *outputs, unbraid_error *error);
@@ -349,6 +395,12 @@ UNBRAID_API unbraid_status unbraid_apply(const unbraid_model *model, const unbra
 UNBRAID_API unbraid_status unbraid_clean(const unbraid_model *model, const unbraid_data *data,
                                          const bool *remove, const unbraid_settings *settings,
                                          unbraid_buffer cleaned, unbraid_error *error);
+
+/* The same with all sources removed but those flagged in `keep`. Under `cyclic` the background goes
+ * too, which leaves their waveforms alone. */
+UNBRAID_API unbraid_status unbraid_keep(const unbraid_model *model, const unbraid_data *data,
+                                        const bool *keep, const unbraid_settings *settings,
+                                        unbraid_buffer kept, unbraid_error *error);
 
 /* ---- Artefacts in EEG and MEG ---- */
 

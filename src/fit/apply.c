@@ -4,7 +4,7 @@
 typedef struct {
     const unbraid_model *model;
     const unbraid_outputs *outputs;
-    const bool *remove;
+    const bool *flags;
     unbraid_buffer cleaned;
 } request;
 
@@ -17,6 +17,9 @@ static unbraid_status apply(ub_job *job, const unbraid_data *data, void *context
 unbraid_status unbraid_apply(const unbraid_model *model, const unbraid_data *data,
                              const unbraid_settings *settings, const unbraid_outputs *outputs,
                              unbraid_error *error) {
+    if (outputs->beats != NULL) {
+        *outputs->beats = NULL;
+    }
     UB_TRY(ub_buffer_check(outputs->sources, error));
     UB_TRY(ub_buffer_check(outputs->posteriors, error));
     return ub_job_run(data, settings, apply, &(request){.model = model, .outputs = outputs}, error);
@@ -26,7 +29,7 @@ static unbraid_status clean(ub_job *job, const unbraid_data *data, void *context
     const request *asked = context;
     UB_TRY(ub_model_check_use(asked->model, data, job->error));
     return ub_model_type_of(asked->model->kind)
-        ->clean(job, asked->model, data, asked->remove, asked->cleaned);
+        ->clean(job, asked->model, data, asked->flags, asked->cleaned);
 }
 
 unbraid_status unbraid_clean(const unbraid_model *model, const unbraid_data *data,
@@ -37,5 +40,30 @@ unbraid_status unbraid_clean(const unbraid_model *model, const unbraid_data *dat
         return UB_FAIL(error, UNBRAID_BAD_SETTING, "cleaning needs a flag per source and a buffer");
     }
     return ub_job_run(data, settings, clean,
-                      &(request){.model = model, .remove = remove, .cleaned = cleaned}, error);
+                      &(request){.model = model, .flags = remove, .cleaned = cleaned}, error);
+}
+
+static unbraid_status keep_flagged(ub_job *job, const unbraid_data *data, void *context) {
+    const request *asked = context;
+    UB_TRY(ub_model_check_use(asked->model, data, job->error));
+    const ub_model_type *type = ub_model_type_of(asked->model->kind);
+    if (type->keep != NULL) {
+        return type->keep(job, asked->model, data, asked->flags, asked->cleaned);
+    }
+    bool remove[UNBRAID_MAX_SOURCES];
+    for (size_t i = 0; i < asked->model->sources; i++) {
+        remove[i] = !asked->flags[i];
+    }
+    return type->clean(job, asked->model, data, remove, asked->cleaned);
+}
+
+unbraid_status unbraid_keep(const unbraid_model *model, const unbraid_data *data, const bool *keep,
+                            const unbraid_settings *settings, unbraid_buffer kept,
+                            unbraid_error *error) {
+    UB_TRY(ub_buffer_check(kept, error));
+    if (keep == NULL || kept.values == NULL) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "keeping needs a flag per source and a buffer");
+    }
+    return ub_job_run(data, settings, keep_flagged,
+                      &(request){.model = model, .flags = keep, .cleaned = kept}, error);
 }

@@ -1,6 +1,7 @@
 #include "model/type.h"
 
 #include "coupled/coupled.h"
+#include "cyclic/cyclic.h"
 #include "factorial/factorial.h"
 #include "fit/choose.h"
 #include "fit/linear.h"
@@ -34,6 +35,17 @@ static const ub_model_type types[] = {
                                .fit = ub_coupled_fit,
                                .apply = apply_linear,
                                .clean = ub_linear_clean},
+    [UNBRAID_MODEL_CYCLIC] = {.name = "cyclic",
+                              .fit = ub_cyclic_fit,
+                              .apply = ub_cyclic_apply,
+                              .clean = ub_cyclic_clean,
+                              .keep = ub_cyclic_keep,
+                              .own_fields = &ub_cyclic_fields,
+                              .refuses = UB_SETTING_STATES | UB_SETTING_ORDER |
+                                         UB_SETTING_ITERATIONS | UB_SETTING_TOLERANCE |
+                                         UB_SETTING_RESTARTS | UB_SETTING_NOISE_CORRECTION |
+                                         UB_SETTING_HIGHPASS | UB_SETTING_INIT | UB_SETTING_FIX,
+                              .underdetermined = true},
 };
 
 const ub_model_type *ub_model_type_of(unbraid_kind kind) {

@@ -52,6 +52,10 @@ typedef struct {
     unbraid_status (*clean)(ub_job *job, const unbraid_model *model, const unbraid_data *data,
                             const bool *remove, unbraid_buffer cleaned);
 
+    /* Fills `kept` with the flagged sources alone. NULL where that is to remove the others. */
+    unbraid_status (*keep)(ub_job *job, const unbraid_model *model, const unbraid_data *data,
+                           const bool *keep, unbraid_buffer kept);
+
     const ub_own_fields *own_fields; /* NULL for a matrix and a list of unbraid_source */
     unsigned refuses;                /* ub_setting flags: to give one of these is an error */
     bool underdetermined;            /* it takes more sources than channels */

@@ -1,0 +1,235 @@
+#include "cyclic/background.h"
+
+#include <string.h>
+
+#define BLOCK_SECONDS 0.032
+
+/* The covariance is a mean over this many blocks on either side, which includes any beat there. So
+ * no artefact, however large, gives more evidence than the window has samples. The slow mean, and
+ * the whitened rows' own unit covariance, keep a quiet moment from being trusted too far. */
+#define FAST_REACH 5
+#define SLOW_REACH 32
+#define SLOW_SHARE 0.25F
+#define UNIT_SHARE 0.1F
+
+/* Of the trace, against rounding in single precision. */
+#define RIDGE 1e-4F
+
+/* A lead that is missing gets this variance, over its usual one. */
+#define MISSING_VARIANCE 100.0F
+
+/* How far from another source's beat its errors reach. */
+#define ERROR_SECONDS 0.12
+
+/* A mean is robust to values capped at this multiple of their usual size. */
+#define CAP 25.0F
+
+static void block_sums(const ub_background *self, const float *values, float *sums) {
+    for (size_t b = 0; b < self->level.samples; b++) {
+        float sum = 0;
+        for (size_t t = b * self->block; t < (b + 1) * self->block; t++) {
+            sum += values[t];
+        }
+        sums[b] = sum / (float)self->block;
+    }
+}
+
+/* The power of the innovations at each delay from the other's beats, over their usual power. */
+static void weigh_by_phase(const ub_background *self, const ub_beat_track *other,
+                           const ub_leads *work) {
+    const ub_leads *errors = &self->whitening.innovations;
+    const size_t half = ub_samples_in(errors, ERROR_SECONDS), length = 2 * half + 1;
+    float *power = ub_lead(work, 0), *profile = ub_lead(work, 1), *smooth = ub_lead(work, 2);
+    ub_leads_clear(work);
+    for (size_t row = 0; row < errors->rows; row++) {
+        errors->kernels->add_product(errors->samples, ub_lead(errors, row), ub_lead(errors, row),
+                                     power);
+    }
+    for (size_t j = 0; j < other->count; j++) {
+        const float *near = power + ub_sample_near(errors, other->beats[j].time) - half;
+        float flanks = (float)errors->rows * (float)length / 4;
+        for (size_t l = 0; l < length; l++) {
+            flanks += *(near - length + l) + near[length + l];
+        }
+        const float usual = flanks / (2.25F * (float)length);
+        for (size_t l = 0; l < length; l++) {
+            profile[l] += fminf(near[l] / usual, CAP) / (float)other->count;
+        }
+    }
+    ub_smooth_row(errors->kernels, length, profile, ub_samples_in(errors, 0.008), smooth);
+    for (size_t j = 0; j < other->count; j++) {
+        float *weights =
+            ub_lead(&self->weights, 0) + ub_sample_near(errors, other->beats[j].time) - half;
+        for (size_t l = 0; l < length; l++) {
+            weights[l] /= fmaxf(smooth[l], 1);
+        }
+    }
+}
+
+static float *entry(const ub_background *self, size_t row, size_t column) {
+    return ub_lead(&self->precision, row * UB_GROUP_LEADS + column % UB_GROUP_LEADS);
+}
+
+/* The blocks' values are mirrored at the ends. */
+static void local_mean(const ub_background *self, const float *values, const ub_leads *blocks,
+                       float *mean) {
+    const size_t count = blocks->samples;
+    float *sums = ub_lead(blocks, 0), *slow = ub_lead(blocks, 1);
+    block_sums(self, values, sums);
+    for (size_t b = 1; b <= SLOW_REACH; b++) {
+        *(sums - b) = sums[b];
+        sums[count - 1 + b] = sums[count - 1 - b];
+    }
+    ub_smooth_row(blocks->kernels, count, sums, FAST_REACH, mean);
+    ub_smooth_row(blocks->kernels, count, sums, SLOW_REACH, slow);
+    const float share = SLOW_SHARE, unit = UNIT_SHARE;
+    for (size_t b = 0; b < count; b++) {
+        mean[b] = (1 - share - unit) * mean[b] + share * slow[b];
+    }
+}
+
+static void sum_covariances(const ub_background *self, size_t first, size_t end,
+                            const ub_leads *work, const ub_leads *blocks) {
+    const ub_leads *errors = &self->whitening.innovations;
+    float *weighted = ub_lead(work, 0), *product = ub_lead(work, 1);
+    for (size_t i = first; i < end; i++) {
+        memset(weighted, 0, errors->samples * sizeof *weighted);
+        errors->kernels->add_product(errors->samples, ub_lead(errors, i),
+                                     ub_lead(&self->weights, 0), weighted);
+        for (size_t k = first; k <= i; k++) {
+            memset(product, 0, (errors->samples + self->block) * sizeof *product);
+            errors->kernels->add_product(errors->samples, weighted, ub_lead(errors, k), product);
+            local_mean(self, product, blocks, entry(self, i, k));
+        }
+    }
+}
+
+/* Raises the variance along the direction that a missing lead has after the whitening. A lead that
+ * is missing throughout has no variance, and needs none. */
+static void discount_missing(const ub_background *self, const ub_leads *seen, size_t lead,
+                             const ub_leads *blocks) {
+    const size_t m = seen->rows, first = lead - lead % UB_GROUP_LEADS;
+    const float *direction = self->whitening.spatial + lead * m;
+    const float factor = MISSING_VARIANCE / seen->kernels->dot(m, direction, direction);
+    float *shares = ub_lead(blocks, 0);
+    block_sums(self, ub_lead(seen, lead), shares);
+    for (size_t b = 0; b + 1 < blocks->samples; b++) {
+        const float missing = 1 - fminf(shares[b], shares[b - (b > 0)]);
+        for (size_t i = first; missing > 0 && i < first + ub_group_size(seen, first); i++) {
+            for (size_t k = first; k <= i; k++) {
+                entry(self, i, k)[b] += missing * factor * direction[i] * direction[k];
+            }
+        }
+    }
+}
+
+static void regularise(const ub_background *self, size_t first, size_t end, float *trace) {
+    const size_t count = self->level.samples;
+    memset(trace, 0, count * sizeof *trace);
+    const float unit = UNIT_SHARE;
+    for (size_t i = first; i < end; i++) {
+        const float *variance = entry(self, i, i);
+        for (size_t b = 0; b < count; b++) {
+            trace[b] += variance[b] + unit;
+        }
+    }
+    for (size_t i = first; i < end; i++) {
+        float *variance = entry(self, i, i);
+        for (size_t b = 0; b < count; b++) {
+            variance[b] += unit + RIDGE * trace[b];
+        }
+        for (size_t k = first; k < i; k++) {
+            memcpy(entry(self, k, i), entry(self, i, k), count * sizeof(float));
+        }
+    }
+    self->level.kernels->filter(count, trace, 1, &(float){1}, ub_lead(&self->level, 0));
+}
+
+/* Gauss-Jordan elimination in place, on all blocks at once. */
+static void invert(const ub_background *self, size_t first, size_t end, float *factors) {
+    const size_t count = self->level.samples;
+    for (size_t pivot = first; pivot < end; pivot++) {
+        for (size_t b = 0; b < count; b++) {
+            factors[b] = 1 / entry(self, pivot, pivot)[b];
+            entry(self, pivot, pivot)[b] = 1;
+        }
+        for (size_t k = first; k < end; k++) {
+            float *values = entry(self, pivot, k);
+            for (size_t b = 0; b < count; b++) {
+                values[b] *= factors[b];
+            }
+        }
+        for (size_t i = first; i < end; i++) {
+            float *column = entry(self, i, pivot);
+            for (size_t b = 0; i != pivot && b < count; b++) {
+                factors[b] = -column[b];
+                column[b] = 0;
+            }
+            for (size_t k = first; i != pivot && k < end; k++) {
+                self->level.kernels->add_product(count, factors, entry(self, pivot, k),
+                                                 entry(self, i, k));
+            }
+        }
+    }
+}
+
+static void score(const ub_background *self, size_t first, size_t end) {
+    const ub_leads *errors = &self->whitening.innovations;
+    const float *weights = ub_lead(&self->weights, 0);
+    for (size_t i = first; i < end; i++) {
+        float *restrict scores = ub_lead(&self->scores, i);
+        for (size_t k = first; k < end; k++) {
+            const float *precision = entry(self, i, k), *values = ub_lead(errors, k);
+            for (size_t b = 0; b < self->level.samples; b++) {
+                for (size_t t = b * self->block; t < (b + 1) * self->block; t++) {
+                    scores[t] += precision[b] * weights[t] * values[t];
+                }
+            }
+        }
+    }
+}
+
+static void estimate(const ub_background *self, const ub_leads *seen, const ub_leads *work,
+                     const ub_leads *blocks) {
+    for (size_t first = 0; first < seen->rows; first += UB_GROUP_LEADS) {
+        const size_t end = first + ub_group_size(seen, first);
+        sum_covariances(self, first, end, work, blocks);
+        for (size_t lead = first; lead < end; lead++) {
+            discount_missing(self, seen, lead, blocks);
+        }
+        regularise(self, first, end, ub_lead(blocks, 0));
+        invert(self, first, end, ub_lead(blocks, 0));
+        score(self, first, end);
+    }
+}
+
+unbraid_status ub_background_fit(ub_arena *arena, const ub_leads *signal, const ub_leads *seen,
+                                 const ub_beat_track *const *others, size_t count,
+                                 ub_background *background) {
+    UB_TRY(ub_whiten_leads(arena, signal, seen, &background->whitening));
+    const size_t m = signal->rows, block = ub_max(ub_samples_in(signal, BLOCK_SECONDS), 4);
+    background->block = block;
+    background->level = ub_leads_create(arena, 1, ub_divide_up(signal->samples, block),
+                                        signal->rate / (double)block);
+    background->precision = ub_leads_like(arena, &background->level, m * UB_GROUP_LEADS);
+    background->weights = ub_leads_like(arena, signal, 1);
+    background->scores = ub_leads_like(arena, signal, m);
+    ub_arena scratch = {0};
+    const ub_leads work = ub_leads_like(&scratch, signal, 3);
+    const ub_leads blocks = ub_leads_like(&scratch, &background->level, 2);
+    const bool failed = arena->failed || scratch.failed;
+    if (!failed) {
+        float *weights = ub_lead(&background->weights, 0);
+        for (size_t row = 0; row < m; row++) {
+            for (size_t t = background->whitening.order; t < signal->samples; t++) {
+                weights[t] = ub_lead(seen, row)[t] > 0 ? 1 : weights[t];
+            }
+        }
+        for (size_t k = 0; k < count; k++) {
+            weigh_by_phase(background, others[k], &work);
+        }
+        estimate(background, seen, &work, &blocks);
+    }
+    ub_release(&scratch);
+    return failed ? UNBRAID_NO_MEMORY : UNBRAID_OK;
+}

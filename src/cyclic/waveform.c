@@ -1,0 +1,211 @@
+#include "cyclic/waveform.h"
+
+#include <string.h>
+
+#include "base/linalg.h"
+#include "base/random.h"
+#include "cyclic/shrink.h"
+
+/* A beat fills one period, from before its P wave to after its T wave. Those come no earlier and
+ * no later than these seconds, however slow the heart. */
+#define BEFORE_PERIODS 0.36
+#define MOST_BEFORE_SECONDS 0.32
+#define MOST_AFTER_SECONDS 0.62
+
+/* Each end of a beat fades over this part of it. */
+#define FADING_SHARE 0.06
+
+/* The second pass sees each beat without the neighbours that overlap it. */
+enum { PASSES = 2, NOISE_SHAPES = 4 };
+
+ub_beat_extent ub_extent_of(double period, double rate) {
+    const size_t before = (size_t)ceil(fmin(BEFORE_PERIODS * period, MOST_BEFORE_SECONDS) * rate);
+    const size_t after =
+        (size_t)ceil(fmin((1 - BEFORE_PERIODS) * period, MOST_AFTER_SECONDS) * rate);
+    return (ub_beat_extent){.before = before, .length = before + after};
+}
+
+/* One worker's memory. */
+typedef struct {
+    float *beats, *fitted;     /* beats x length */
+    float *shapes;             /* (factors + NOISE_SHAPES) x length */
+    float *analysis;           /* (factors + NOISE_SHAPES) x beats: gives the shapes */
+    float *synthesis;          /* factors x beats */
+    double *weights, *scratch; /* beats */
+    double *basis;             /* factors x beats: orthonormal under the weights */
+    ub_shrinker shrinker;
+} regression;
+
+typedef struct {
+    const ub_waveform_task *task;
+    ub_beat_extent extent;
+    regression *workers;
+} work;
+
+static double first_position(const work *self, size_t beat) {
+    return self->task->track->beats[beat].time * self->task->residual->rate -
+           (double)self->extent.before;
+}
+
+static double seen_share(const work *self, size_t row, size_t beat) {
+    const ub_leads *seen = self->task->seen;
+    const double ratio = seen->rate / self->task->residual->rate;
+    const size_t count = (size_t)ceil((double)self->extent.length * ratio);
+    const float *marks = ub_lead(seen, row) + lround(first_position(self, beat) * ratio);
+    return seen->kernels->dot(count, marks, marks) / (double)count;
+}
+
+/* Inverse variances, held at that of the median beat; and next to nothing for a beat with a gap. */
+static void gather_beats(const work *self, const regression *fit, size_t row) {
+    const ub_leads *residual = self->task->residual;
+    const size_t n = self->task->track->count, length = self->extent.length;
+    for (size_t j = 0; j < n; j++) {
+        float *beat = fit->beats + j * length;
+        ub_lead_gather(residual, row, first_position(self, j), length, beat);
+        fit->scratch[j] = fit->weights[j] = residual->kernels->dot(length, beat, beat);
+        residual->kernels->filter(length, fit->fitted + j * length, 1, &(float){1}, beat);
+    }
+    const double median = ub_median(n, fit->scratch) + 1e-20;
+    for (size_t j = 0; j < n; j++) {
+        fit->weights[j] =
+            (pow(seen_share(self, row, j), 16) + 1e-6) * median / fmax(fit->weights[j], median);
+    }
+}
+
+static double weighted_dot(size_t n, const double *weights, const double *a, const double *b) {
+    double sum = 0;
+    for (size_t j = 0; j < n; j++) {
+        sum += weights[j] * a[j] * b[j];
+    }
+    return sum;
+}
+
+/* Gram-Schmidt, which zeroes a factor that adds nothing. Every shape then has the same noise. */
+static void orthonormalise(const ub_factors *factors, size_t n, const regression *fit) {
+    memcpy(fit->basis, factors->values, factors->count * n * sizeof(double));
+    for (size_t k = 0; k < factors->count; k++) {
+        double *factor = fit->basis + k * n;
+        const double whole = weighted_dot(n, fit->weights, factor, factor);
+        for (const double *other = fit->basis; other < factor; other += n) {
+            ub_add_scaled(n, -weighted_dot(n, fit->weights, factor, other), other, factor);
+        }
+        const double left = weighted_dot(n, fit->weights, factor, factor);
+        ub_scale(n, left > 1e-6 * whole ? 1 / sqrt(left) : 0, factor);
+        for (size_t j = 0; j < n; j++) {
+            fit->synthesis[k * n + j] = (float)factor[j];
+            fit->analysis[k * n + j] = (float)(factor[j] * fit->weights[j]);
+        }
+    }
+}
+
+/* Factors of random signs, made orthogonal to the real ones, give shapes of noise alone. */
+static void add_noise_factors(size_t factors, size_t n, const regression *fit) {
+    ub_random random = ub_random_stream(0, 0);
+    for (size_t k = factors; k < factors + NOISE_SHAPES; k++) {
+        double *signs = fit->scratch;
+        for (size_t j = 0; j < n; j++) {
+            signs[j] = ub_random_bits(&random) & 1U ? 1 : -1;
+        }
+        for (const double *other = fit->basis; other < fit->basis + factors * n; other += n) {
+            ub_add_scaled(n, -weighted_dot(n, fit->weights, signs, other), other, signs);
+        }
+        const double norm = sqrt(weighted_dot(n, fit->weights, signs, signs)) + 1e-9;
+        for (size_t j = 0; j < n; j++) {
+            fit->analysis[k * n + j] = (float)(signs[j] * fit->weights[j] / norm);
+        }
+    }
+}
+
+/* Between beats a heart is silent, so the level at a shape's ends is the zero that the high-pass
+ * took away. */
+static void level_and_fade(size_t length, float *shape) {
+    const size_t fading = (size_t)ceil(FADING_SHARE * (double)length);
+    float first = 0, last = 0;
+    for (size_t l = 0; l < fading; l++) {
+        first += shape[l] / (float)fading;
+        last += shape[length - 1 - l] / (float)fading;
+    }
+    for (size_t l = 0; l < length; l++) {
+        shape[l] -= first + (last - first) * (float)l / (float)(length - 1);
+    }
+    for (size_t l = 0; l < fading; l++) {
+        shape[l] *= ((float)l + 0.5F) / (float)fading;
+        shape[length - 1 - l] *= ((float)l + 0.5F) / (float)fading;
+    }
+}
+
+static void regress(const work *self, regression *fit) {
+    const size_t n = self->task->track->count, length = self->extent.length,
+                 count = self->task->factors->count;
+    orthonormalise(self->task->factors, n, fit);
+    add_noise_factors(count, n, fit);
+    ub_sgemm(UB_NN, count + NOISE_SHAPES, length, n, 1, fit->analysis, n, fit->beats, length, 0,
+             fit->shapes, length);
+    ub_shrinker_learn(&fit->shrinker, NOISE_SHAPES, fit->shapes + count * length);
+    for (size_t k = 0; k < count; k++) {
+        ub_shrink(&fit->shrinker, fit->shapes + k * length);
+        level_and_fade(length, fit->shapes + k * length);
+    }
+    ub_sgemm(UB_TN, n, length, count, 1, fit->synthesis, n, fit->shapes, length, 0, fit->fitted,
+             length);
+}
+
+static void fit_lead(void *context, size_t row, size_t worker) {
+    const work *self = context;
+    const ub_waveform_task *task = self->task;
+    regression *fit = &self->workers[worker];
+    const size_t n = task->track->count, length = self->extent.length,
+                 samples = task->residual->samples;
+    float *waveform = ub_lead(task->waveform, row), *residual = ub_lead(task->residual, row);
+    memset(fit->fitted, 0, n * length * sizeof(float));
+    for (size_t pass = 0; pass < PASSES; pass++) {
+        gather_beats(self, fit, row);
+        regress(self, fit);
+        task->residual->kernels->filter(pass > 0 ? samples : 0, waveform, 1, &(float){1}, residual);
+        memset(waveform - task->waveform->margin, 0, task->waveform->stride * sizeof(float));
+        for (size_t j = 0; j < n; j++) {
+            ub_lead_scatter(task->waveform, row, first_position(self, j), length,
+                            fit->fitted + j * length);
+        }
+        task->residual->kernels->filter(samples, waveform, 1, &(float){-1}, residual);
+    }
+    float height = 0;
+    for (size_t j = 0; j < n; j++) {
+        height = fmaxf(height, fit->synthesis[j]);
+    }
+    for (size_t l = 0; task->mean != NULL && l < length; l++) {
+        task->mean[row * length + l] = height * fit->shapes[l];
+    }
+}
+
+static regression regression_create(ub_arena *arena, size_t n, size_t length) {
+    return (regression){.beats = UB_NEW(arena, n * length, float),
+                        .fitted = UB_NEW(arena, n * length, float),
+                        .shapes = UB_NEW(arena, (UB_MOST_FACTORS + NOISE_SHAPES) * length, float),
+                        .analysis = UB_NEW(arena, (UB_MOST_FACTORS + NOISE_SHAPES) * n, float),
+                        .synthesis = UB_NEW(arena, UB_MOST_FACTORS * n, float),
+                        .weights = UB_NEW(arena, n, double),
+                        .scratch = UB_NEW(arena, n, double),
+                        .basis = UB_NEW(arena, UB_MOST_FACTORS * n, double),
+                        .shrinker = ub_shrinker_create(arena, length)};
+}
+
+unbraid_status ub_fit_waveform(ub_pool *pool, const ub_waveform_task *task) {
+    if (task->track->count == 0) {
+        ub_leads_clear(task->waveform);
+        return UNBRAID_OK;
+    }
+    ub_arena arena = {0};
+    work self = {.task = task,
+                 .extent = ub_extent_of(task->track->rhythm.period, task->residual->rate),
+                 .workers = UB_NEW(&arena, ub_pool_size(pool), regression)};
+    for (size_t w = 0; self.workers != NULL && w < ub_pool_size(pool); w++) {
+        self.workers[w] = regression_create(&arena, task->track->count, self.extent.length);
+    }
+    const bool failed = arena.failed;
+    if (!failed) {
+        ub_parallel(pool, task->residual->rows, fit_lead, &self);
+    }
+    ub_release(&arena);
+    return failed ? UNBRAID_NO_MEMORY : UNBRAID_OK;
+}
