@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "artefacts/active.h"
 #include "files.h"
 
 application application_of(session *self, const unbraid_model *model, ub_recording *recording) {
@@ -116,6 +117,18 @@ static unbraid_status rows_from_blocks(void *context, size_t first, size_t count
                : unbraid_apply(work->model, &block, &settings, &outputs, error);
 }
 
+static unbraid_status rows_less_artefacts(void *context, size_t first, size_t count, double *rows,
+                                          unbraid_error *error) {
+    (void)error;
+    const application *work = context;
+    const double *waveforms = work->artefacts.values;
+    show_writing(work, first);
+    ub_read_signal(work->recording, first, count, rows);
+    ub_subtract_artefacts(work->model, work->remove, count,
+                          waveforms + first * work->artefacts.channels, rows);
+    return UNBRAID_OK;
+}
+
 static unbraid_status rows_of_states(void *context, size_t first, size_t count, double *rows,
                                      unbraid_error *error) {
     (void)error;
@@ -179,11 +192,25 @@ unbraid_status write_one_source(application *work, size_t source, const char *pa
     return write_output(self, path, &output);
 }
 
+static ub_output cleaned_output(application *work) {
+    const bool whole = work->artefacts.values == NULL;
+    return (ub_output){UB_CLEANED,
+                       work->recording,
+                       whole ? rows_from_blocks : rows_less_artefacts,
+                       .context = work,
+                       .as_recorded = work->as_recorded,
+                       .decomposition = {work->model, work->remove, whole}};
+}
+
+unbraid_status check_cleaned(application *work, const char *path) {
+    const ub_output output = cleaned_output(work);
+    return ub_check_output(&work->session->batch, path, &output, work->session->error);
+}
+
 unbraid_status write_cleaned(application *work, const char *path) {
     session *self = work->session;
-    const ub_output output = {UB_CLEANED, work->recording, rows_from_blocks, .context = work};
-    UB_TRY(ub_check_output(&self->batch, path, &output, self->error));
-    if (works_in_blocks(work)) {
+    const ub_output output = cleaned_output(work);
+    if (works_in_blocks(work) || work->artefacts.values != NULL) {
         return write_output(self, path, &output);
     }
     const unbraid_buffer cleaned = new_buffer(work, work->model->channels, UNBRAID_FLOAT64);

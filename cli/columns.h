@@ -12,7 +12,10 @@ typedef struct {
     size_t samples;
     bool sources_whole; /* `decode` computes the sources too, even where blocks would do */
     unbraid_outputs whole;
-    const bool *remove; /* for cleaning: sources */
+
+    const bool *remove;      /* for cleaning: sources */
+    const bool *as_recorded; /* channels that it leaves alone, or NULL */
+    unbraid_data artefacts;  /* if it has values: what goes in place of the flagged sources */
 } application;
 
 typedef enum { SOURCES, STATES, POSTERIORS, OUTPUT_KINDS } output_kind;
@@ -32,6 +35,8 @@ unbraid_status write_columns(application *work, output_kind kind, const char *pa
 /* One source as a file of its own. Needs `sources_whole`. */
 unbraid_status write_one_source(application *work, size_t source, const char *path);
 
+/* Fails if `path` cannot take the cleaned recording: call it before long work. */
+unbraid_status check_cleaned(application *work, const char *path);
 unbraid_status write_cleaned(application *work, const char *path);
 
 #endif

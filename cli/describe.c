@@ -3,6 +3,8 @@
 #include <math.h>
 #include <time.h>
 
+#include "artefacts.h"
+
 static void set_count(json_t *object, const char *key, size_t count) {
     json_object_set_new(object, key, json_integer((json_int_t)count));
 }
@@ -137,6 +139,7 @@ json_t *describe_model(session *self, const unbraid_model *model) {
         }
         new_part(item, "variance_share", measure_at(fit->variance_share, i));
         new_part(item, "predicted_sir", measure_at(fit->predicted_sir, i));
+        describe_label(self, item, model, i);
     }
     describe_groups(new_part(part, "inseparable", json_array()), fit->groups, model->sources);
     return part;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "artefacts.h"
 #include "describe.h"
 #include "files/map.h"
 #include "platform/program.h"
@@ -83,7 +84,7 @@ unbraid_status read_recording(session *self, const char *const *paths, size_t co
     return ub_batch_spare_recording(&self->batch, *recording, self->error);
 }
 
-unbraid_status read_input(session *self, size_t first, const unbraid_model *model,
+unbraid_status read_input(session *self, size_t first, unbraid_model *model,
                           ub_recording **recording) {
     const char *const *paths = self->arguments.operands + first;
     const size_t count = self->arguments.operand_count - first;
@@ -92,7 +93,8 @@ unbraid_status read_input(session *self, size_t first, const unbraid_model *mode
     UB_TRY(read_recording(self, paths, count, &options, recording));
     describe_input(self, paths, count, *recording);
     add_remarks(self, "notes", &(*recording)->notes);
-    return UNBRAID_OK;
+    return model != NULL ? about_file(self, paths[0], adopt_sensors(self, *recording, model))
+                         : UNBRAID_OK;
 }
 
 unbraid_status about_input(session *self, unbraid_status status) {

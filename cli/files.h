@@ -17,9 +17,9 @@ unbraid_status read_whole_model(session *self, const char *path, unbraid_model *
 unbraid_status read_recording(session *self, const char *const *paths, size_t count,
                               const ub_read_options *options, ub_recording **recording);
 
-/* The operands from `first` on, by the input options, as the channels of `model` if given. Says in
- * the result what was read. */
-unbraid_status read_input(session *self, size_t first, const unbraid_model *model,
+/* The operands from `first` on, by the input options, as the channels of `model` if given, which
+ * takes their units. Says in the result what was read. */
+unbraid_status read_input(session *self, size_t first, unbraid_model *model,
                           ub_recording **recording);
 
 /* Puts the inputs' names before the message of a failure that the data caused. */

@@ -55,7 +55,7 @@ typedef struct {
     double scale;
 } column;
 
-enum { MOST_COLUMNS = 6, CELL_BYTES = 48 };
+enum { MOST_COLUMNS = 8, CELL_BYTES = 48 };
 
 static const char *cell(const column *of, const json_t *row, char buffer[CELL_BYTES]) {
     if (row == NULL) {
@@ -191,11 +191,66 @@ static void print_group(FILE *out, const json_t *group) {
     fputs(" cannot be told apart.\n", out);
 }
 
+/* "  3  eyes 0.99: why", and under --when active how often it showed. */
+static void print_artefact(FILE *out, size_t source, const json_t *item) {
+    fprintf(out, "%8zu  ", source);
+    if (words(item, "label")[0] != '\0') {
+        fprintf(out, "%s %.2f: ", words(item, "label"), number(item, "confidence"));
+        print_plain(out, words(item, "reason"));
+        fputs(isnan(number(item, "active")) ? "" : "; ", out);
+    }
+    if (number(item, "active") == 1) {
+        fputs("active throughout", out);
+    } else if (!isnan(number(item, "active"))) {
+        fprintf(out, "%.0f ", number(item, "events"));
+        print_plain(out, words(item, "event"));
+        fprintf(out, "%s in %.1f%% of the time", number(item, "events") == 1 ? "" : "s",
+                100 * number(item, "active"));
+    }
+    fputc('\n', out);
+}
+
+static void print_artefacts(FILE *out, const json_t *sources) {
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(sources); i++) {
+        const char *label = words(json_array_get(sources, i), "label");
+        if (label[0] != '\0' && strcmp(label, "other") != 0) {
+            fputs(count++ == 0 ? "\nArtefacts, with the confidence in each:\n" : "", out);
+            print_artefact(out, i, json_array_get(sources, i));
+        }
+    }
+    if (count == 0 && words(json_array_get(sources, 0), "label")[0] != '\0') {
+        fputs("\nNo source is surely an artefact.\n", out);
+    }
+}
+
+static void print_cleaning(FILE *out, const json_t *result) {
+    const json_t *removals = json_object_get(result, "removals");
+    const json_t *spared = json_object_get(result, "as_recorded");
+    for (size_t i = 0; i < json_array_size(removals); i++) {
+        fprintf(out, "%s%.0f%s", i == 0 ? "Sources removed: " : ",",
+                number(json_array_get(removals, i), "source"),
+                i + 1 == json_array_size(removals) ? "\n" : "");
+    }
+    for (size_t i = 0; i < json_array_size(removals); i++) {
+        const json_t *item = json_array_get(removals, i);
+        if (json_object_size(item) > 1) {
+            print_artefact(out, (size_t)number(item, "source"), item);
+        }
+    }
+    for (size_t i = 0; i < json_array_size(spared) && json_array_size(removals) > 0; i++) {
+        fputs(i == 0 ? "Left as recorded, without --all-channels: " : ", ", out);
+        print_plain(out, json_string_value(json_array_get(spared, i)));
+        fputs(i + 1 == json_array_size(spared) ? "\n" : "", out);
+    }
+}
+
 static void print_model(FILE *out, const json_t *model, bool in_full) {
     static const column columns[] = {{"variance_share", "variance", "%.1f%%", 100},
                                      {"states", "states", "%.0f", 1},
                                      {"order", "order", "%.0f", 1},
                                      {"predicted_sir", "predicted SIR", "%.0f dB", 1},
+                                     {"label", "label", NULL, 0},
                                      {0}};
     const json_t *sources = json_object_get(model, "sources");
     const size_t count = json_array_size(sources);
@@ -223,6 +278,7 @@ static void print_model(FILE *out, const json_t *model, bool in_full) {
     print_sentences(out, "  - ", json_object_get(model, "notes"));
     print_table(out, "source", columns, sources,
                 in_full || count <= SHORT_TABLE + 4 ? count : SHORT_TABLE);
+    print_artefacts(out, sources);
     const json_t *groups = json_object_get(model, "inseparable");
     for (size_t i = 0; i < json_array_size(groups); i++) {
         fputs(i == 0 ? "\n" : "", out);
@@ -252,7 +308,6 @@ void print_summary(FILE *out, const json_t *result, bool in_full) {
     const json_t *input = json_object_get(result, "input");
     const json_t *model = json_object_get(result, "model");
     const json_t *score = json_object_get(result, "score");
-    const json_t *removed = json_object_get(result, "removed");
     if (input != NULL) {
         print_input(out, input);
     }
@@ -262,11 +317,7 @@ void print_summary(FILE *out, const json_t *result, bool in_full) {
     if (score != NULL) {
         print_score(out, score);
     }
-    for (size_t i = 0; i < json_array_size(removed); i++) {
-        fprintf(out, "%s%lld%s", i == 0 ? "Sources removed: " : ",",
-                json_integer_value(json_array_get(removed, i)),
-                i + 1 == json_array_size(removed) ? "\n" : "");
-    }
+    print_cleaning(out, result);
     const json_t *written = json_object_get(result, "written");
     fputs(model != NULL && json_array_size(written) > 0 ? "\n" : "", out);
     print_sentences(out, "Wrote ", written);

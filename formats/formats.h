@@ -204,12 +204,23 @@ typedef enum {
     UB_CLEANED      /* all channels of `recording`, with `rows` in place of its signal */
 } ub_content;
 
+/* What a recording was cleaned with, for a format that has a place for it. */
+typedef struct {
+    const unbraid_model *model; /* or NULL */
+    const bool *removed;        /* sources */
+    bool whole;                 /* they went throughout, and not only where active */
+} ub_decomposition;
+
 typedef struct {
     ub_content content;
     const ub_recording *recording;
     ub_row_source rows;
     void *context;
     bool may_round; /* --round: lets UB_CONVERTED round to fit EDF, BDF or FLAC */
+
+    /* For UB_CLEANED alone. */
+    const bool *as_recorded; /* data.channels, or NULL: these are kept in place of their `rows` */
+    ub_decomposition decomposition;
 
     /* For UB_NEW_COLUMNS alone. */
     size_t samples;
@@ -227,7 +238,7 @@ unbraid_status ub_check_output(const ub_batch *batch, const char *path, const ub
                                unbraid_error *error);
 
 /* Adds `output` to the batch, in the format of the path's extension: npy, csv, tsv, txt, dat, wav,
- * flac, edf, bdf, vhdr or mat. "-" is a table on standard output. */
+ * flac, edf, bdf, vhdr, set or mat. "-" is a table on standard output. */
 unbraid_status ub_write(ub_batch *batch, const char *path, const ub_output *output, ub_pool *pool,
                         unbraid_error *error);
 

@@ -10,6 +10,7 @@
 #include "biosignals/edf.h"
 #include "files/map.h"
 #include "mat/mat.h"
+#include "platform/files.h"
 #include "recording/context.h"
 #include "recording/join.h"
 #include "recording/names.h"
@@ -45,6 +46,17 @@ static unbraid_status refuse_as_text(const ub_input *input) {
         input, "it has zero bytes, as no text does. If it is UTF-16, give --encoding UTF-16LE");
 }
 
+static unbraid_status refuse_fif(const ub_input *input) {
+    return UB_REFUSE(input, "FIF is read through MNE: see `python -m unbraid.study --help` for a "
+                            "BIDS study, or unbraid.mne.fit_ica");
+}
+
+/* Its first tag is the file's identifier: of kind 100 and type 31, in big-endian words. */
+static bool is_fif(const ub_input *input) {
+    return (input->bytes.size >= 8 && memcmp(input->bytes.start, "\0\0\0\144\0\0\0\37", 8) == 0) ||
+           strstr(ub_file_name(input->path), ".fif.gz") != NULL;
+}
+
 static bool is_text(const ub_input *input) {
     return ub_marked_encoding(input->bytes) != NULL || input->options->encoding != NULL ||
            memchr(input->bytes.start, 0, ub_min(input->bytes.size, 4096)) == NULL;
@@ -52,6 +64,9 @@ static bool is_text(const ub_input *input) {
 
 static reader choose_reader(const ub_input *input) {
     const size_t count = sizeof FORMATS / sizeof *FORMATS;
+    if (is_fif(input)) {
+        return refuse_fif;
+    }
     for (size_t i = 0; i < count; i++) {
         const size_t length = strlen(FORMATS[i].magic);
         if (length > 0 && input->bytes.size >= length &&
@@ -122,6 +137,10 @@ static unbraid_status read_part(ub_input *input, const char *path, ub_holdings *
     if (header != NULL) {
         UB_NOTE(input, "%s is read through its header, %s.", path, header);
         input->path = path = header;
+    }
+    if (strcmp(path, "-") != 0 && ub_os_is_folder(path)) {
+        return UB_REFUSE(input, "this is a folder. Name the files in it, or clean a BIDS study "
+                                "with `python -m unbraid.study`");
     }
     UB_TRY(ub_map_file(input, path, &input->bytes));
     if (input->bytes.size == 0) {

@@ -6,6 +6,7 @@
 #include "audio/audio.h"
 #include "biosignals/brainvision.h"
 #include "biosignals/edf.h"
+#include "biosignals/eeglab.h"
 #include "files/map.h"
 #include "mat/mat.h"
 #include "tables/table.h"
@@ -39,6 +40,7 @@ static const format FORMATS[] = {
     {"edf", ub_write_edf, NEEDS_RATE | HOLDS_RATES | HOLDS_NAMES | HOLDS_ANNOTATIONS, 9998},
     {"bdf", ub_write_bdf, NEEDS_RATE | HOLDS_RATES | HOLDS_NAMES | HOLDS_ANNOTATIONS, 9998},
     {"vhdr", ub_write_brainvision, NEEDS_RATE | HOLDS_NAMES | HOLDS_ANNOTATIONS, 0},
+    {"set", ub_write_eeglab, NEEDS_RATE | HOLDS_NAMES | HOLDS_ANNOTATIONS, 0},
     {"mat", ub_write_mat, HOLDS_NAMES | HOLDS_ANNOTATIONS | HOLDS_CLOCKS, 0},
 };
 
@@ -94,7 +96,7 @@ unbraid_status ub_check_output(const ub_batch *batch, const char *path, const ub
     if (chosen == NULL) {
         return UB_FAIL(error, UNBRAID_BAD_SETTING,
                        "%s: the extension picks the format: use .npy, .csv, .tsv, .txt, .wav, "
-                       ".flac, .edf, .bdf, .vhdr or .mat",
+                       ".flac, .edf, .bdf, .vhdr, .set or .mat",
                        path);
     }
     UB_TRY(ub_batch_check(batch, path, error));
@@ -119,7 +121,9 @@ static void plan_cleaned(ub_writer *writer, const format *chosen) {
     }
     for (size_t c = 0; c < recording->channel_count && source != NULL; c++) {
         ub_column column = column_of(&recording->channels[c]);
-        column.carried = column.channel->left_out != NULL;
+        const bool *as_recorded = writer->output->as_recorded;
+        column.carried =
+            column.channel->left_out != NULL || (as_recorded != NULL && as_recorded[source[c]]);
         column.source = source[c];
         if (!column.carried) {
             column.type = ub_wider_type(column.type, UNBRAID_FLOAT32);
@@ -164,7 +168,7 @@ static void note_losses(const ub_writer *writer, const format *chosen) {
     const bool names = recording->named && !(chosen->traits & HOLDS_NAMES);
     if (writer->output->content != UB_NEW_COLUMNS && (annotations || names)) {
         UB_WRITER_NOTE(writer,
-                       "this format has no place for the %s; .edf, .bdf, .vhdr and .mat do.",
+                       "this format has no place for the %s; .edf, .bdf, .vhdr, .set and .mat do.",
                        !names        ? "annotations"
                        : annotations ? "channel names and annotations"
                                      : "channel names");

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "platform/files.h"
 #include "recording/signal.h"
 
 /* Large enough that a call of the library and a write are worth their fixed costs. */
@@ -207,4 +208,15 @@ unbraid_status ub_append_columns(ub_writer *writer, ub_staged *file, size_t leng
 ub_origin ub_shape_to_keep(const ub_writer *writer) {
     const ub_origin *origin = writer->recording->origin;
     return writer->output->content == UB_CLEANED && origin->array ? *origin : (ub_origin){0};
+}
+
+unbraid_status ub_check_companion(const ub_writer *writer, const char *path) {
+    UB_TRY(ub_batch_check(writer->batch, path, writer->error));
+    if (ub_os_exists(path) && !ub_os_exists(writer->path)) {
+        return UB_CANNOT_HOLD(writer,
+                              "it would replace %s, which belongs to something else: move that, or "
+                              "choose another name",
+                              path);
+    }
+    return UNBRAID_OK;
 }

@@ -75,4 +75,8 @@ unbraid_status ub_append_columns(ub_writer *writer, ub_staged *file, size_t leng
 /* The layout of the input, for a cleaned array; else the plain one: samples x channels. */
 ub_origin ub_shape_to_keep(const ub_writer *writer);
 
+/* Checks a file that goes beside the writer's own. The user named only that one, so a file that
+ * belongs to no header of that name is someone else's. */
+unbraid_status ub_check_companion(const ub_writer *writer, const char *path);
+
 #endif

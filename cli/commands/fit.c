@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "artefacts.h"
 #include "commands/commands.h"
 #include "describe.h"
 #include "files.h"
@@ -69,6 +70,12 @@ unbraid_status fit_and_write(session *self, ub_recording *recording, const char 
     }
     UB_TRY(about_input(self, status));
     UB_TRY(hold_model(self, *model));
+    UB_TRY(adopt_sensors(self, recording, *model));
+    /* A fit may have taken hours, so it is saved whatever becomes of the labels. */
+    if (!interrupted() && calls_for_labels(recording, *model) &&
+        label_sources(self, recording, *model) != UNBRAID_OK) {
+        remark(self, "warnings", text(self, "There are no labels: %s.", self->error->message));
+    }
     json_object_set_new(describe_model(self, *model), "seconds", json_real(seconds));
     warn_unless_converged(self, &(*model)->fit, path);
     return write_model(self, path, *model);

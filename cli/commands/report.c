@@ -1,5 +1,4 @@
-#include <string.h>
-
+#include "artefacts.h"
 #include "commands/commands.h"
 #include "files.h"
 #include "files/map.h"
@@ -8,14 +7,10 @@ unbraid_status read_references(session *self, const ub_recording *recording,
                                unbraid_data *references) {
     const size_t samples = recording->data.samples;
     bool *chosen = UB_NEW(&self->arena, recording->channel_count, bool);
-    const char **names = UB_NEW(&self->arena, recording->channel_count, const char *);
-    if (chosen == NULL || names == NULL) {
-        return UB_NO_MEMORY(self->error);
-    }
+    UB_TRY(check_memory(self));
     const char *list = self->arguments.reference;
     UB_TRY(list != NULL ? ub_match_channels(recording, list, "--reference", chosen, self->error)
                         : UNBRAID_OK);
-    size_t count = 0;
     for (size_t c = 0; c < recording->channel_count; c++) {
         const ub_channel *channel = &recording->channels[c];
         if (chosen[c] && channel->samples != samples) {
@@ -24,37 +19,17 @@ unbraid_status read_references(session *self, const ub_recording *recording,
         }
         chosen[c] |=
             (channel->type == UB_EOG || channel->type == UB_ECG) && channel->samples == samples;
-        count += chosen[c];
     }
-    double *values = UB_NEW(&self->arena, count * samples, double);
-    UB_TRY(check_memory(self));
-    for (size_t c = 0, done = 0; c < recording->channel_count; c++) {
-        if (chosen[c]) {
-            names[done] = recording->channels[c].name;
-            ub_read_channel(&recording->channels[c], 0, samples, values + done++ * samples, 1);
-        }
-    }
-    *references = (unbraid_data){values,
-                                 UNBRAID_FLOAT64,
-                                 samples,
-                                 count,
-                                 sizeof(double),
-                                 (ptrdiff_t)(samples * sizeof(double)),
-                                 .channel_names = names};
-    return UNBRAID_OK;
+    return gather_channels(self, recording, chosen, references);
 }
 
 /* Returns the signal's names. Those that were made up are the ones that options take, too. */
 static const char *const *describe_channels(session *self, const ub_recording *recording,
                                             unbraid_report_options *options) {
-    unbraid_sensor *sensors = UB_NEW(&self->arena, recording->data.channels, unbraid_sensor);
     const char **names = UB_NEW(&self->arena, recording->data.channels, const char *);
     unbraid_omission *left_out = UB_NEW(&self->arena, recording->channel_count, unbraid_omission);
-    for (size_t c = 0; sensors != NULL && names != NULL && c < recording->data.channels; c++) {
-        const ub_channel *channel = &recording->channels[recording->signal[c]];
-        names[c] = channel->name;
-        sensors[c] = (unbraid_sensor){channel->unit, .located = channel->located};
-        memcpy(sensors[c].position, channel->position, sizeof channel->position);
+    for (size_t c = 0; names != NULL && c < recording->data.channels; c++) {
+        names[c] = recording->channels[recording->signal[c]].name;
     }
     for (size_t c = 0; left_out != NULL && c < recording->channel_count; c++) {
         const ub_channel *channel = &recording->channels[c];
@@ -63,12 +38,12 @@ static const char *const *describe_channels(session *self, const ub_recording *r
                 (unbraid_omission){channel->name, channel->left_out};
         }
     }
-    options->sensors = sensors;
+    options->sensors = sensors_of(self, recording);
     options->left_out = left_out;
     return names;
 }
 
-/* The input's own format if that is written. BrainVision keeps the most of an EEGLAB set. */
+/* The input's own format if that is written. */
 static const char *cleaned_extension(const ub_recording *recording, const char *input) {
     for (unsigned i = 0; output_formats(i) != NULL; i++) {
         if (has_extension(input, output_formats(i))) {
@@ -150,6 +125,7 @@ unbraid_status run_report(session *self) {
     UB_TRY(read_input(self, 1, model, &recording));
     UB_TRY(check_text_output(self, asked->output, "html"));
     UB_TRY(read_references(self, recording, &references));
+    UB_TRY(calls_for_labels(recording, model) ? label_sources(self, recording, model) : UNBRAID_OK);
     const application work = application_of(self, model, recording);
     return write_report(&work, &references, asked->operands[0], asked->output);
 }

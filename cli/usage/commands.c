@@ -68,8 +68,10 @@ const command commands[] = {
          "Writes the input less the chosen sources, in its own units and unfiltered, with its "
          "other "
          "channels and annotations. Channels are matched to the model's by name. Removing nothing "
-         "gives the input, and an input is never overwritten.",
+         "gives the input, and an input is never overwritten. An EEGLAB .set also gets the "
+         "decomposition.",
      .examples = {"clean model.json eeg.edf --remove 0,3 -o cleaned.edf",
+                  "clean model.json eeg.edf --remove eyes,heart --when active -o cleaned.set",
                   "clean model.json ecg.csv --keep 4 -o foetal.csv"}},
     {.name = "report",
      .flag = REPORT,

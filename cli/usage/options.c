@@ -25,6 +25,10 @@ static const char *corrections(unsigned index) {
     return AMONG(index, "auto", "off", "on");
 }
 
+static const char *times(unsigned index) {
+    return AMONG(index, "always", "active");
+}
+
 static const char *orientations(unsigned index) {
     return AMONG(index, "auto", "samples-first", "channels-first");
 }
@@ -39,7 +43,7 @@ static const char *decimals(unsigned index) {
 
 const char *output_formats(unsigned index) {
     return AMONG(index, "npy", "csv", "tsv", "txt", "dat", "wav", "flac", "edf", "bdf", "vhdr",
-                 "mat");
+                 "mat", "set");
 }
 
 static const char *kinds(unsigned index) {
@@ -86,8 +90,15 @@ static const option outputs[] = {
      .help = "Write the most likely path of states, with a column for each chain"},
     {"posteriors-out", APPLY, PATH, FIELD(posteriors_output), "FILE",
      .help = "Write the probability of each state, source after source"},
-    {"remove", CLEAN, TEXT, FIELD(remove), "LIST", .help = "The sources to take out, as in 0,3-5"},
+    {"remove", CLEAN, TEXT, FIELD(remove), "LIST",
+     .help = "The sources to take out, by number or by label (eyes, heart, muscle, mains, "
+             "channel), as in 0,3-5,eyes"},
     {"keep", CLEAN, TEXT, FIELD(keep), "LIST", .help = "Take out all sources but these"},
+    {"when", CLEAN, CHOICE, FIELD(when), "WHEN",
+     "active takes a source out only where its artefact shows, and leaves the rest as recorded",
+     .choices = times},
+    {"all-channels", CLEAN, SWITCH, FIELD(all_channels),
+     .help = "Clean the EOG, ECG and EMG channels of an EEG too, which otherwise stay as recorded"},
     {"reference", SEPARATE | REPORT, TEXT, FIELD(reference), "LIST",
      .help = "Channels to correlate the sources with in the report, besides EOG and ECG"},
     {"no-report", SEPARATE, SWITCH, FIELD(no_report), .help = "Leave out report.html"},

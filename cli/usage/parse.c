@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "usage/usage.h"
 
@@ -217,16 +218,31 @@ unbraid_status parse_arguments(int argc, char **argv, arguments *parsed, unbraid
     return UNBRAID_OK;
 }
 
+/* The bit of the label with this name, or 0. */
+static unsigned label_bit(const char *name) {
+    unsigned bit = 0;
+    for (unsigned kind = 0; unbraid_label_name(kind) != NULL; kind++) {
+        bit |= strcasecmp(name, unbraid_label_name(kind)) == 0 ? 1U << kind : 0;
+    }
+    return bit;
+}
+
 unbraid_status parse_sources(const char *option_name, const char *list, size_t count, bool *chosen,
-                             unbraid_error *error) {
+                             unsigned *kinds, unbraid_error *error) {
     char item[CHOICES_BYTES];
     while (list != NULL && list[0] != '\0' && next_item(&list, item)) {
+        if (label_bit(item) != 0) {
+            *kinds |= label_bit(item);
+            continue;
+        }
         char *end = item;
         const size_t first = isdigit((unsigned char)item[0]) ? strtoul(item, &end, 10) : 0;
         const bool range = end > item && end[0] == '-' && isdigit((unsigned char)end[1]);
         const size_t last = range ? strtoul(end + 1, &end, 10) : first;
         if (end == item || *end != '\0' || last < first) {
-            return WRONG(error, "%s takes numbers and ranges such as 0,3-5, not \"%s\"",
+            return WRONG(error,
+                         "%s takes numbers and ranges such as 0,3-5, not \"%s\". The labels are "
+                         "eyes, heart, muscle, mains, channel and other",
                          option_name, item);
         }
         if (last >= count) {

@@ -36,6 +36,8 @@ typedef struct {
     const char *examples[4]; /* each follows "unbraid "; NULL ends them */
 } command;
 
+enum { WHEN_ALWAYS, WHEN_ACTIVE };
+
 enum { MOST_OPTIONS = 64 };
 
 typedef struct {
@@ -60,11 +62,13 @@ typedef struct {
     const char *posteriors_output;
     const char *remove;
     const char *keep;
+    int when;
     const char *reference;
     const char *preset;
     int samples;
     int sensors;
     double snr;
+    bool all_channels;
     bool no_report;
     bool no_residual;
     bool round;
@@ -125,9 +129,10 @@ const char *join_choices(const option *entry, const char *separator, char text[C
 /* Fails with UNBRAID_BAD_SETTING. Reorders `argv`, and keeps pointers into it. */
 unbraid_status parse_arguments(int argc, char **argv, arguments *parsed, unbraid_error *error);
 
-/* Sets chosen[i] (count) for each source in a list such as "0,3-5". */
+/* Sets chosen[i] (count) for each source in a list such as "0,3-5,eyes", and in `kinds` a bit for
+ * each unbraid_label_kind there. */
 unbraid_status parse_sources(const char *option_name, const char *list, size_t count, bool *chosen,
-                             unbraid_error *error);
+                             unsigned *kinds, unbraid_error *error);
 
 /* The help of a command, or with NULL that of the program. */
 void print_help(FILE *out, const command *topic);

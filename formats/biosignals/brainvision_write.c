@@ -198,19 +198,6 @@ static unbraid_status encode_block(ub_writer *writer, size_t first, size_t count
     return ub_staged_status(job->data, writer->error);
 }
 
-/* The user named only the header. Files that belong to no header of that name are someone else's.
- */
-static unbraid_status check_companion(const ub_writer *writer, const char *path) {
-    UB_TRY(ub_batch_check(writer->batch, path, writer->error));
-    if (ub_os_exists(path) && !ub_os_exists(writer->path)) {
-        return UB_CANNOT_HOLD(writer,
-                              "it would replace %s, which belongs to something else: move that, or "
-                              "choose another name",
-                              path);
-    }
-    return UNBRAID_OK;
-}
-
 unbraid_status ub_write_brainvision(ub_writer *writer) {
     const char *data_path = ub_with_extension(writer->arena, writer->path, "eeg");
     const char *marker_path = ub_with_extension(writer->arena, writer->path, "vmrk");
@@ -223,8 +210,8 @@ unbraid_status ub_write_brainvision(ub_writer *writer) {
         return UB_FAIL(writer->error, UNBRAID_BAD_SETTING,
                        "a BrainVision file's name cannot hold a line break");
     }
-    UB_TRY(check_companion(writer, data_path));
-    UB_TRY(check_companion(writer, marker_path));
+    UB_TRY(ub_check_companion(writer, data_path));
+    UB_TRY(ub_check_companion(writer, marker_path));
     job.values = UB_NEW(writer->arena, writer->block * writer->column_count, float);
     ub_range *ranges = NULL;
     UB_TRY(ub_survey(writer, &ranges));

@@ -121,6 +121,8 @@ unbraid_status ub_read_eeglab(const ub_input *input, ub_mat_value *dataset) {
     for (size_t i = 1; i < trials; i++) {
         ub_add_break(recording, (double)(i * length) / rate, 0);
     }
+    recording->origin->trial_length = trials > 1 ? length : 0;
+    recording->origin->trial_start = number_of(dataset, 0, "xmin") * rate;
     read_locations(input, dataset);
     ub_mat_value *events = ub_mat_field(dataset, 0, "event"), *latency = NULL;
     for (size_t i = 0; (latency = ub_mat_field(events, i, "latency")) != NULL; i++) {

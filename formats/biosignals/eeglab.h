@@ -9,4 +9,6 @@ ub_mat_value *ub_find_eeglab(ub_mat_value *root);
 
 unbraid_status ub_read_eeglab(const ub_input *input, ub_mat_value *dataset);
 
+unbraid_status ub_write_eeglab(ub_writer *writer);
+
 #endif

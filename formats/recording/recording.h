@@ -15,6 +15,9 @@ typedef struct ub_origin {
     bool vector;         /* one axis only */
     bool channels_first; /* of the two axes of an array or an epoch */
     size_t epochs;       /* 0 unless the array had three axes */
+    size_t trial_length; /* the samples of each of EEGLAB's epochs, or 0 */
+    double trial_start;  /* the time of their first, in samples from the event that they are locked
+                            to */
     const char *variable;
     int audio_bits; /* of integer samples, else 0 */
     const struct ub_edf_file *edf;
