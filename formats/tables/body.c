@@ -1,238 +1,20 @@
-/* Where a table's data begin and end, and what the lines above them mean. */
+/* Which lines are the data: not the preamble, comments, later blocks' headings or a footer. */
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
+#include "recording/names.h"
 #include "tables/table.h"
 #include "text/encoding.h"
 
-enum { MAX_FOOTER_ROWS = 8 };
+enum { MAX_FOOTER_ROWS = 8, MAX_KEYS = 128 };
 
-typedef struct {
-    const ub_input *input;
-    ub_table *table;
-    bool *numeric; /* columns: most of the sample's cells are numbers */
-    size_t numeric_count;
-    bool fractions;  /* some number of the sample is not whole */
-    ub_bytes *cells; /* scratch for a row, with `room` */
-    size_t room;
-} layout;
-
-static void study_sample(layout *found, const ub_sample *sample) {
-    for (size_t c = 0; c < sample->columns; c++) {
-        size_t counts[4] = {0};
-        for (size_t i = 0; i < sample->rows; i++) {
-            double value = 0;
-            const ub_cell_kind kind = ub_read_cell(sample->cells[i * sample->columns + c],
-                                                   found->table->marks[c], &value);
-            counts[kind]++;
-            found->fractions |= kind == UB_CELL_NUMBER && value != floor(value);
-        }
-        found->numeric[c] =
-            counts[UB_CELL_NUMBER] > 0 && counts[UB_CELL_NUMBER] + counts[UB_CELL_MISSING] >=
-                                              counts[UB_CELL_TEXT] + counts[UB_CELL_TIME];
-        found->numeric_count += found->numeric[c];
-        found->table->least_cells = found->numeric[c] ? c + 1 : found->table->least_cells;
+void ub_set_aside(ub_arena *arena, ub_table *table, ub_aside aside) {
+    ub_aside *list = ub_grow(arena, table->asides, table->aside_count, sizeof *list);
+    if (list != NULL) {
+        table->asides = list;
+        list[table->aside_count++] = aside;
     }
-}
-
-/* What a row has in the numeric columns. */
-typedef struct {
-    size_t cells;
-    size_t numbers;
-    size_t missing; /* marked so, rather than empty */
-    size_t texts;
-    size_t dashes;
-    bool begins_with_name;
-    bool counts_up; /* 0, 1, 2... or 1, 2, 3...: the names that pandas gives to columns */
-} row_census;
-
-/* "time" could, but not "about 12.5". */
-static bool could_be_name(ub_bytes cell) {
-    return isalpha((unsigned char)cell.start[0]) &&
-           !isdigit((unsigned char)cell.start[cell.size - 1]);
-}
-
-static row_census examine(const layout *found, ub_bytes row) {
-    const ub_table *table = found->table;
-    row_census census = {.cells = ub_split_row(row, table->separator, found->cells, table->columns),
-                         .counts_up = true};
-    double expected = NAN;
-    for (size_t c = 0; c < ub_min(census.cells, table->columns); c++) {
-        double value = 0;
-        const ub_bytes cell = found->cells[c];
-        const ub_cell_kind kind = ub_read_cell(cell, table->marks[c], &value);
-        if (!found->numeric[c] || cell.size == 0) {
-            continue;
-        }
-        census.begins_with_name |=
-            kind == UB_CELL_TEXT && census.numbers == 0 && could_be_name(cell);
-        census.dashes +=
-            kind == UB_CELL_MISSING && cell.start[0] == '-' && cell.start[cell.size - 1] == '-';
-        census.counts_up &= cell.size <= 4 &&
-                            memchr(cell.start, table->marks[c], cell.size) == NULL &&
-                            (isnan(expected) ? value == 0 || value == 1 : value == expected);
-        expected = value + 1;
-        census.numbers += kind == UB_CELL_NUMBER;
-        census.missing += kind == UB_CELL_MISSING;
-        census.texts += kind >= UB_CELL_TIME;
-    }
-    return census;
-}
-
-static bool names_follow(const layout *found, size_t index) {
-    for (size_t i = index + 1; i < ub_min(index + 16, found->table->row_count); i++) {
-        if (2 * examine(found, found->table->rows[i]).texts > found->numeric_count) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* A first row of data with one bad cell must be reported, and not pass for a header. */
-static bool looks_like_data(const layout *found, size_t index) {
-    const ub_table *table = found->table;
-    if (ub_is_comment(table->rows[index])) {
-        return false;
-    }
-    const row_census row = examine(found, table->rows[index]);
-    if (row.texts > 0) {
-        const bool under_names =
-            row.numbers > 0 && !row.counts_up && index > 0 &&
-            !ub_is_comment(table->rows[index - 1]) &&
-            examine(found, table->rows[index - 1]).texts == found->numeric_count &&
-            !names_follow(found, index);
-        return row.cells == table->columns &&
-               (under_names || (row.numbers > row.texts && !row.begins_with_name));
-    }
-    if (index == 0 && row.counts_up && row.numbers > 1 && row.numbers + 1 >= found->numeric_count &&
-        (found->fractions || found->cells[0].size == 0)) {
-        return false;
-    }
-    if (index > 0 && row.dashes == found->numeric_count &&
-        row.dashes > 1) { /* no units, or a rule */
-        return false;
-    }
-    if (2 * (row.numbers + row.missing) > found->numeric_count) {
-        return true;
-    }
-    return row.numbers > 0 && !names_follow(found, index); /* sparse data, or a title */
-}
-
-const char *ub_as_unit(ub_arena *arena, const char *text) {
-    static const char UNITS[] = " v a s g m n t c k w hz pa ohm db deg rad rad/s deg/s dps m/s "
-                                "m/s2 m/s^2 m/s\u00B2 % \u00B0 \u00B0c degc bpm"
-                                " mmhg au a.u. sec secs second seconds min minutes h hours volt "
-                                "volts counts adc lsb samples unit units wh ";
-    static const char *const PREFIXES[] = {"",  "m", "u",      "n",      "k",     "p",
-                                           "f", "c", "\u00B5", "\u03BC", "milli", "micro"};
-    const size_t length = strlen(text);
-    if (length > 1 && ((text[0] == '[' && text[length - 1] == ']') ||
-                       (text[0] == '(' && text[length - 1] == ')'))) {
-        return ub_print(arena, "%.*s", (int)length - 2, text + 1);
-    }
-    for (size_t i = 0; i < sizeof PREFIXES / sizeof *PREFIXES && length > 0 && length < 16; i++) {
-        const size_t prefix = strlen(PREFIXES[i]);
-        if (length > prefix && strncasecmp(text, PREFIXES[i], prefix) == 0 &&
-            strcasestr(UNITS, ub_print(arena, " %s ", text + prefix)) != NULL) {
-            return text;
-        }
-    }
-    return NULL;
-}
-
-/* The texts of a line above the data, if it has about a cell for each column; else NULL. */
-static const char **texts_of(const layout *found, ub_bytes row, size_t *count, size_t *filled) {
-    const ub_table *table = found->table;
-    if (ub_is_comment(row)) {
-        row = ub_trim(row);
-        const bool is_cell =
-            table->separator != ' ' && row.size > 1 && row.start[1] == table->separator;
-        while (!is_cell && row.size > 0 && strchr("#%/", row.start[0]) != NULL) {
-            row = (ub_bytes){row.start + 1, row.size - 1};
-        }
-    }
-    *count = ub_min(ub_split_row(row, table->separator, found->cells, found->room), found->room);
-    if (table->separator == ' ' && *count != table->columns) { /* names with spaces, between tabs */
-        *count = ub_min(ub_split_row(ub_trim(row), '\t', found->cells, found->room), found->room);
-    }
-    const bool exact = table->separator == ' ' || table->columns == 1;
-    while (*count > table->columns && found->cells[*count - 1].size == 0) {
-        --*count;
-    }
-    if (*count + (table->columns > 1) < table->least_cells || (exact && *count > table->columns)) {
-        return NULL;
-    }
-    const char **texts = UB_NEW(found->input->arena, found->room + 1, const char *);
-    *filled = 0;
-    for (size_t c = 0; c <= found->room && texts != NULL; c++) {
-        texts[c] = c < *count ? ub_cell_text(found->input->arena, found->cells[c]) : "";
-        *filled += texts[c][0] != '\0';
-    }
-    return texts;
-}
-
-static bool holds_units(const layout *found, const char **texts, size_t count) {
-    size_t units = 0, others = 0, repeats = 0;
-    for (size_t c = 0; c < count; c++) {
-        const bool is_unit = ub_as_unit(found->input->arena, texts[c]) != NULL;
-        units += is_unit;
-        others += !is_unit && texts[c][strspn(texts[c], "-")] != '\0';
-        repeats += c > 0 && texts[c][0] != '\0' && strcmp(texts[c], texts[c - 1]) == 0;
-    }
-    return units > others || 2 * repeats > count;
-}
-
-static void adopt_names(const layout *found, const char **names, size_t count) {
-    ub_table *table = found->table;
-    table->names_lack_first = count < table->least_cells; /* as R writes its row names */
-    if (table->names_lack_first) {
-        memmove(names + 1, names, count * sizeof *names);
-        names[0] = "";
-    }
-    table->names = names;
-    if (count > table->columns) { /* the last columns are mostly left off */
-        char *marks = UB_NEW(found->input->arena, count, char);
-        if (marks != NULL) {
-            memset(marks, table->mark, count);
-            table->marks = memcpy(marks, table->marks, table->columns);
-            table->columns = count;
-        }
-    }
-}
-
-/* The names are the nearest full line above the data, unless that one holds units. Returns how
- * many lines lie above them. */
-static size_t find_names(const layout *found) {
-    ub_table *table = found->table;
-    const char **units = NULL;
-    size_t unit_count = 0;
-    for (size_t i = table->preamble_count, looked = 0; i-- > 0 && looked++ < 16;) {
-        const bool comment = ub_is_comment(table->preamble[i]);
-        size_t count = 0, filled = 0;
-        const char **texts = texts_of(found, table->preamble[i], &count, &filled);
-        const bool near = i + 1 + (units != NULL) == table->preamble_count;
-        if (texts == NULL || filled == 0 ||
-            (comment &&
-             (!near || count != table->columns || count == 1 || strpbrk(texts[0], ":=")))) {
-            continue;
-        }
-        if (units == NULL && i > 0 && holds_units(found, texts, count)) {
-            units = texts;
-            unit_count = count;
-        } else if (2 * filled > found->numeric_count && (filled > 1 || table->columns <= 2) &&
-                   (count >= table->least_cells || count > 1 || table->separator != ' ')) {
-            adopt_names(found, texts, count);
-            table->header = table->preamble[i].start;
-            table->units = units;
-            return i;
-        }
-    }
-    if (units != NULL) { /* "a,c,t" under a title */
-        adopt_names(found, units, unit_count);
-    }
-    return table->preamble_count - (units != NULL);
 }
 
 static bool is_empty_row(ub_bytes row, char separator) {
@@ -244,30 +26,132 @@ static bool is_empty_row(ub_bytes row, char separator) {
     return true;
 }
 
-static bool repeats_preamble(const ub_table *table, ub_bytes row) {
-    for (size_t i = table->preamble_count, looked = 0; i-- > 0 && looked++ < 8;) {
-        if (table->preamble[i].size == row.size &&
-            memcmp(table->preamble[i].start, row.start, row.size) == 0) {
+static bool same_bytes(ub_bytes a, ub_bytes b) {
+    return a.size == b.size && memcmp(a.start, b.start, a.size) == 0;
+}
+
+static ub_bytes first_cell(const ub_table *table, ub_bytes row) {
+    const char *next = row.start;
+    return ub_next_cell(&next, row.start + row.size, table->separator);
+}
+
+/* Whether two lines begin with the same words, as "Trial 1" and "Trial 2" do. */
+static bool same_key(const ub_table *table, ub_bytes a, ub_bytes b) {
+    ub_bytes keys[2] = {first_cell(table, a), first_cell(table, b)};
+    for (ub_bytes *key = keys; key < keys + 2; key++) {
+        size_t length = 0;
+        while (length < key->size && !isdigit((unsigned char)key->start[length])) {
+            length++;
+        }
+        key->size = length;
+    }
+    return keys[0].size > 0 && same_bytes(keys[0], keys[1]);
+}
+
+static bool begins_block(const ub_table *table, ub_bytes row) {
+    if (same_bytes(row, table->names_line)) {
+        return true;
+    }
+    const ub_habit *habit = table->habits;
+    if (!(habit->numeric || habit->timed || !habit->full) || isdigit((unsigned char)row.start[0]) ||
+        row.start[0] == '-' || row.start[0] == table->separator) {
+        return false;
+    }
+    double value = 0;
+    if (ub_read_cell(first_cell(table, row), table->marks[0], &value) != UB_CELL_TEXT) {
+        return false;
+    }
+    for (size_t i = 0; i < ub_min(table->preamble_count, MAX_KEYS); i++) {
+        if (same_key(table, row, table->preamble[i])) {
             return true;
         }
     }
     return false;
 }
 
-static void keep_data_rows(const ub_input *input, ub_table *table) {
+static bool is_in_preamble(const ub_table *table, ub_bytes row) {
+    bool found = false;
+    for (size_t i = 0; i < ub_min(table->preamble_count, MAX_KEYS); i++) {
+        found |= same_bytes(ub_trim(row), ub_trim(table->preamble[i]));
+    }
+    return found;
+}
+
+static bool is_title(const ub_table *table, ub_bytes row) {
+    const ub_row_census census = ub_examine_row(table, row);
+    return is_in_preamble(table, row) ||
+           (census.cells < table->least_cells && census.first_kind == UB_CELL_TEXT);
+}
+
+/* Blocks are segments of one recording, so they must agree in names, units and rate. */
+static unbraid_status check_block(const ub_input *input, const ub_table *table, size_t first,
+                                  size_t end, double rate) {
+    for (size_t i = first; i < end; i++) {
+        for (int units = 0; units < 2; units++) {
+            const ub_bytes model = units ? table->units_line : table->names_line;
+            const bool others = model.size > 0 && same_key(table, table->rows[i], model) &&
+                                !is_in_preamble(table, table->rows[i]);
+            if (others && ub_examine_row(table, table->rows[i]).first_kind == UB_CELL_TEXT &&
+                !ub_is_comment(table->rows[i])) {
+                return UB_REFUSE(input,
+                                 "line %zu begins a block with other %s than line %zu has. Save "
+                                 "the blocks apart",
+                                 ub_line_number(table, table->rows[i]), units ? "units" : "columns",
+                                 ub_line_number(table, model));
+            }
+        }
+    }
+    ub_arena scratch = {0};
+    rate =
+        rate > 0 ? rate : ub_declared_rate(&scratch, table, table->rows + first, end - first, NULL);
+    input->arena->failed |= scratch.failed;
+    ub_release(&scratch);
+    if (rate > 0 && table->rate > 0 && fabs(rate / table->rate - 1) > 1e-3) {
+        return UB_REFUSE(
+            input, "line %zu begins a block at %g Hz, after one at %g Hz. Save the blocks apart",
+            ub_line_number(table, table->rows[first]), rate, table->rate);
+    }
+    return UNBRAID_OK;
+}
+
+/* Sets the heading at row `*index` aside, with any of its lines that were kept just before it. */
+static unbraid_status pass_heading(const ub_input *input, ub_table *table, size_t *index,
+                                   size_t *kept) {
+    double rate = 0;
+    ub_start start;
+    const size_t end = ub_skip_heading(table, *index + 1, &rate, &start);
+    UB_TRY(check_block(input, table, *index, end, rate));
+    size_t title = *kept;
+    while (title > 1 && *kept - title < table->preamble_count - 1 &&
+           is_title(table, table->rows[title - 1])) {
+        title--;
+    }
+    for (size_t i = title; i < *kept; i++) {
+        ub_set_aside(input->arena, table, (ub_aside){table->rows[i], UB_ASIDE_HEADING});
+    }
+    for (size_t i = *index; i < end; i++) {
+        ub_set_aside(
+            input->arena, table,
+            (ub_aside){table->rows[i], i == *index ? UB_ASIDE_NEW_BLOCK : UB_ASIDE_HEADING});
+    }
+    *kept = title;
+    *index = end - 1;
+    return UNBRAID_OK;
+}
+
+static unbraid_status keep_data_rows(const ub_input *input, ub_table *table) {
     size_t kept = 0, empty = 0, empty_inside = 0;
     for (size_t i = 0; i < table->row_count; i++) {
         const ub_bytes row = table->rows[i];
-        if (is_empty_row(row, table->separator)) {
+        const bool plain = isdigit((unsigned char)row.start[row.size > 1 && row.start[0] == '-']) &&
+                           row.size != table->names_line.size;
+        if (!plain && is_empty_row(row, table->separator)) {
             empty++;
-        } else if (repeats_preamble(table, row)) {
-            size_t *list =
-                ub_grow(input->arena, table->restarts, table->restart_count, sizeof *list);
-            if (list != NULL) {
-                table->restarts = list;
-                list[table->restart_count++] = kept;
-            }
-        } else if (!ub_is_comment(row)) {
+        } else if (!plain && !same_bytes(row, table->names_line) && ub_is_comment(row)) {
+            ub_set_aside(input->arena, table, (ub_aside){row, UB_ASIDE_COMMENT});
+        } else if (!plain && kept > 0 && begins_block(table, row)) {
+            UB_TRY(pass_heading(input, table, &i, &kept));
+        } else {
             table->rows[kept++] = row;
             empty_inside = empty;
         }
@@ -279,29 +163,66 @@ static void keep_data_rows(const ub_input *input, ub_table *table) {
             "Rows with nothing but separators are skipped (%zu); NaN would mark a missing sample.",
             empty_inside);
     }
+    return UNBRAID_OK;
 }
 
-static bool is_footer(const layout *found, ub_bytes row) {
-    static const char *const SUMMARIES[] = {"total", "totals", "sum", "mean", "average"};
-    const row_census census = examine(found, row);
-    for (size_t i = 0; i < sizeof SUMMARIES / sizeof *SUMMARIES; i++) {
-        if (ub_spells(found->cells[0], SUMMARIES[i])) {
-            return true;
-        }
+static bool is_footer(const ub_table *table, ub_bytes row) {
+    static const char SUMMARIES[] = " total totals sum mean average median min max minimum maximum"
+                                    " std stdev sd count ";
+    const ub_row_census census = ub_examine_row(table, row);
+    return ub_is_listed(SUMMARIES, census.first.start, census.first.size) ||
+           (table->columns > 1 && census.first.size > 2 && census.first_kind == UB_CELL_TEXT &&
+            (census.cells < table->least_cells ? census.keyed || census.cells == 1
+                                               : census.numbers == 0 && census.texts > 0));
+}
+
+/* A log that was stopped ends with too few cells, or within a number and with no line break. */
+static bool is_cut(const ub_table *table, ub_bytes row) {
+    const char *end = row.start + row.size;
+    const bool open = end == table->text.start + table->text.size;
+    ub_bytes cell = {"", 0};
+    size_t count = 0;
+    for (const char *next = row.start; next != NULL; count++) {
+        cell = ub_next_cell(&next, end, table->separator);
     }
+    if (count < table->least_cells || !open || count > table->columns) {
+        return count < table->least_cells;
+    }
+    const ub_habit *habit = &table->habits[count - 1];
+    const char mark = table->marks[count - 1];
     double value = 0;
-    return found->table->columns > 1 && census.numbers == 0 && found->cells[0].size > 2 &&
-           ub_read_cell(found->cells[0], found->table->mark, &value) == UB_CELL_TEXT &&
-           (census.texts > 0 || census.cells == 1);
+    if (ub_read_cell(cell, mark, &value) == UB_CELL_NUMBER) {
+        return habit->decimals > 0 && ub_decimals(cell, mark) < habit->decimals;
+    }
+    size_t length = 0;
+    while (length < cell.size && strchr("0123456789+-.,eE", cell.start[length]) != NULL) {
+        length++;
+    }
+    return habit->numeric && habit->full && length == cell.size;
+}
+
+static void drop_ending(const ub_input *input, ub_table *table) {
+    for (size_t i = 0; i < MAX_FOOTER_ROWS && table->row_count > 1 &&
+                       is_footer(table, table->rows[table->row_count - 1]);
+         i++) {
+        UB_NOTE(input, "Line %zu is skipped as a footer.",
+                ub_line_number(table, table->rows[--table->row_count]));
+    }
+    if (table->row_count > 2 && is_cut(table, table->rows[table->row_count - 1])) {
+        UB_WARN(input, "it is cut short in line %zu, which is left out.",
+                ub_line_number(table, table->rows[--table->row_count]));
+    }
 }
 
 /* "a,b" over "1,5,2,25" was saved with commas for both jobs. */
-static unbraid_status check_unnamed(const layout *found, ub_bytes line) {
-    const ub_table *table = found->table;
+static unbraid_status check_named(const ub_input *input, const ub_table *table) {
+    const ub_bytes line = table->preamble[table->preamble_count - 1];
     const size_t names = ub_split_row(line, table->separator, NULL, 0);
-    if (table->separator == ',' && !found->fractions && names > 1 && !ub_is_comment(line) &&
-        names < table->columns && 2 * names >= table->columns) {
-        return UB_REFUSE(found->input,
+    if (table->separator == ',' && !table->fractions && names > 1 && !ub_is_comment(line) &&
+        names < table->least_cells && 2 * names >= table->columns && table->habits[0].numeric &&
+        (table->names == NULL ? ub_examine_row(table, line).numbers == 0
+                              : table->names[0][0] != '\0')) {
+        return UB_REFUSE(input,
                          "line %zu names %zu columns, but the rows have %zu. With decimal commas, "
                          "save it with semicolons or tabs",
                          ub_line_number(table, line), names, table->columns);
@@ -309,18 +230,28 @@ static unbraid_status check_unnamed(const layout *found, ub_bytes line) {
     return UNBRAID_OK;
 }
 
-unbraid_status ub_find_body(const ub_input *input, ub_table *table, const ub_sample *sample) {
-    layout found = {.input = input, .table = table, .room = table->columns + 16};
-    found.numeric = UB_NEW(input->arena, found.room, bool);
-    found.cells = UB_NEW(input->arena, found.room, ub_bytes);
-    if (input->arena->failed) {
-        return UB_NO_MEMORY(input->error);
+static unbraid_status read_preamble(const ub_input *input, ub_table *table) {
+    const size_t used = ub_read_header(input, table);
+    size_t lines = 0;
+    for (size_t i = 0; i < table->preamble_count; i++) {
+        const ub_bytes line = table->preamble[i];
+        const bool read =
+            line.start == table->names_line.start || line.start == table->units_line.start;
+        lines += read || (!ub_is_comment(line) && !is_empty_row(line, table->separator));
     }
-    study_sample(&found, sample);
-    size_t first = 0;
-    while (first < table->row_count && !looks_like_data(&found, first)) {
-        first++;
+    if (lines > used) {
+        UB_NOTE(input, "%zu %s above the table %s skipped as a title or settings.", lines - used,
+                lines - used == 1 ? "line" : "lines", lines - used == 1 ? "is" : "are");
     }
+    if (table->rate == 0) {
+        table->rate = ub_declared_rate(input->arena, table, table->preamble, table->preamble_count,
+                                       ub_find_layout(input->arena, table)->rate_key);
+    }
+    return table->preamble_count > 0 ? check_named(input, table) : UNBRAID_OK;
+}
+
+unbraid_status ub_find_body(const ub_input *input, ub_table *table) {
+    const size_t first = ub_skip_heading(table, 0, &table->rate, &table->start);
     if (first == table->row_count) {
         return UB_REFUSE(input, "it has no rows of numbers");
     }
@@ -328,24 +259,8 @@ unbraid_status ub_find_body(const ub_input *input, ub_table *table, const ub_sam
     table->preamble_count = first;
     table->rows += first;
     table->row_count -= first;
-    keep_data_rows(input, table);
-    for (size_t i = 0; i < MAX_FOOTER_ROWS && table->row_count > 1 &&
-                       is_footer(&found, table->rows[table->row_count - 1]);
-         i++) {
-        UB_NOTE(input, "Line %zu is skipped as a footer.",
-                ub_line_number(table, table->rows[--table->row_count]));
-    }
-    size_t titles = 0;
-    for (size_t i = find_names(&found); i-- > 0;) {
-        titles += !ub_is_comment(table->preamble[i]) &&
-                  !is_empty_row(table->preamble[i], table->separator);
-    }
-    if (titles > 0) {
-        UB_NOTE(input, "%zu %s above the table %s skipped as a title.", titles,
-                titles == 1 ? "line" : "lines", titles == 1 ? "is" : "are");
-    }
-    const bool unnamed = first > 0 && (table->names == NULL || table->names_lack_first);
-    return unnamed && !(table->names_lack_first && !found.numeric[0])
-               ? check_unnamed(&found, table->preamble[first - 1])
-               : UNBRAID_OK;
+    UB_TRY(read_preamble(input, table));
+    UB_TRY(keep_data_rows(input, table));
+    drop_ending(input, table);
+    return UNBRAID_OK;
 }

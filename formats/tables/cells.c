@@ -236,6 +236,13 @@ ub_cell_kind ub_read_cell(ub_bytes cell, char mark, double *value) {
     return marks_missing(cell) ? UB_CELL_MISSING : UB_CELL_TEXT;
 }
 
+int ub_decimals(ub_bytes cell, char mark) {
+    const char *place = memchr(cell.start, mark, cell.size), *next = place;
+    while (place != NULL && ++next < cell.start + cell.size && isdigit((unsigned char)*next)) {
+    }
+    return place != NULL ? (int)(next - place) - 1 : -1;
+}
+
 const char *ub_cell_text(ub_arena *arena, ub_bytes cell) {
     const bool guarded =
         cell.size > 1 && cell.start[0] == '\'' && strchr("=+-@", cell.start[1]) != NULL;

@@ -20,6 +20,7 @@ typedef struct {
     bool failed;
     ub_bytes *cells; /* of `split`, the input's row that was split last */
     const ub_bytes *split;
+    size_t split_count;
 } page;
 
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
     char separator;
     char mark;
     const ub_table *like;    /* the input, if its layout is kept */
+    bool verbatim;           /* and its dialect too, so that its other lines can be copied */
     bool timed;              /* a time column is put in front */
     const ub_channel *clock; /* where it is copied from, or NULL */
     page *pages;
@@ -47,15 +49,19 @@ static bool make_room(page *out, size_t more) {
     return !out->failed;
 }
 
+static bool is_formula(const printer *job, ub_bytes text) {
+    double value = 0;
+    return text.size > 0 && strchr("=+-@", text.start[0]) != NULL &&
+           ub_read_cell(text, job->mark, &value) == UB_CELL_TEXT;
+}
+
 /* A spreadsheet would run text that begins as a formula does; an apostrophe keeps it text. Quotes
  * that are `doubled` already stay as they are. */
 static void put_text(const printer *job, page *out, ub_bytes text, bool doubled) {
     if (!make_room(out, 2 * text.size + 8)) {
         return;
     }
-    double value = 0;
-    const bool formula = text.size > 0 && strchr("=+-@", text.start[0]) != NULL &&
-                         ub_read_cell(text, job->mark, &value) == UB_CELL_TEXT;
+    const bool formula = is_formula(job, text);
     bool quoted = text.size == 0 ? job->separator == ' ' : strchr("#%/'", text.start[0]) != NULL;
     for (size_t i = 0; i < text.size; i++) {
         quoted |= text.start[i] == job->separator || strchr("\"\r\n\t;", text.start[i]) != NULL;
@@ -92,6 +98,15 @@ static void end_row(page *out) {
     }
 }
 
+static void split_input(page *out, const ub_piece *piece, size_t sample) {
+    const ub_bytes *row = &piece->table->rows[sample - piece->first];
+    if (out->split != row) {
+        out->split_count =
+            ub_split_row(*row, piece->table->separator, out->cells, piece->table->columns);
+        out->split = row;
+    }
+}
+
 /* Copies a table's own text where it can, so that 007 and long time stamps stay as they were. */
 static void put_carried(const printer *job, page *out, const ub_channel *channel, size_t sample) {
     const ub_piece *piece = ub_piece_at(channel, sample);
@@ -102,12 +117,78 @@ static void put_carried(const printer *job, page *out, const ub_channel *channel
         put_number(job, out, value, false);
         return;
     }
-    const ub_bytes *row = &table->rows[sample - piece->first];
-    if (out->split != row) {
-        ub_split_row(*row, table->separator, out->cells, table->columns);
-        out->split = row;
-    }
+    split_input(out, piece, sample);
     put_text(job, out, out->cells[piece->column], true);
+}
+
+static void put_strings(const printer *job, page *out, const char *const *texts) {
+    for (size_t c = 0; c < job->writer->column_count; c++) {
+        put_text(job, out, (ub_bytes){texts[c], strlen(texts[c])}, false);
+    }
+    end_row(out);
+}
+
+static bool holds_formula(const printer *job, ub_bytes line) {
+    for (const char *next = line.start; next != NULL;) {
+        const char separator = (char)(job->separator == ' ' ? '\t' : job->separator);
+        if (is_formula(job, ub_next_cell(&next, line.start + line.size, separator))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A line of the input that is no sample: as it was, or else cell by cell. A comment that a
+ * spreadsheet would find a formula in is left. */
+static void put_line(const printer *job, page *out, const ub_table *table, ub_bytes line) {
+    const bool comment = ub_is_comment(line), safe = !holds_formula(job, line);
+    if (safe && (comment || (job->verbatim && table->separator == job->separator))) {
+        if (make_room(out, line.size + 1)) {
+            memcpy(out->text + out->size, line.start, line.size);
+            out->size += line.size + 1;
+            end_row(out);
+        }
+    } else if (!comment) {
+        for (const char *next = line.start; next != NULL;) {
+            put_text(job, out, ub_next_cell(&next, line.start + line.size, table->separator), true);
+        }
+        end_row(out);
+    }
+}
+
+/* The lines that lay between the table's rows `row` - 1 and `row`. */
+static void put_asides(const printer *job, page *out, const ub_table *table, size_t row) {
+    const size_t rows = table->row_count;
+    const size_t earlier = table->reversed ? row : row - 1, later = table->reversed ? row - 1 : row;
+    const char *from = earlier < rows ? table->rows[earlier].start : table->text.start;
+    const char *to = later < rows ? table->rows[later].start : table->text.start + table->text.size;
+    size_t first = 0;
+    for (size_t high = table->aside_count; first < high;) {
+        const size_t middle = (first + high) / 2;
+        const bool before = table->asides[middle].line.start < from;
+        first = before ? middle + 1 : first;
+        high = before ? high : middle;
+    }
+    for (size_t i = first; i < table->aside_count && table->asides[i].line.start < to; i++) {
+        const ub_aside *aside = &table->asides[i];
+        if (aside->kind == UB_ASIDE_COMMENT || aside->kind == UB_ASIDE_EVENT || job->verbatim) {
+            put_line(job, out, table, aside->line);
+        } else if (aside->kind == UB_ASIDE_NEW_BLOCK && job->like->names != NULL) {
+            put_strings(job, out, job->like->names);
+        }
+    }
+}
+
+/* Optional last cells stay off where the input left them off. */
+static size_t cells_to_print(const printer *job, page *out, const ub_piece *piece, size_t sample) {
+    size_t count = job->writer->column_count;
+    if (piece != NULL && piece->table == job->like && job->like->ragged && job->verbatim) {
+        split_input(out, piece, sample);
+        while (count > out->split_count && job->writer->columns[count - 1].carried) {
+            count--;
+        }
+    }
+    return count;
 }
 
 static void print_rows(void *context, size_t index, size_t worker) {
@@ -118,19 +199,30 @@ static void print_rows(void *context, size_t index, size_t worker) {
     page *out = &job->pages[worker];
     for (size_t t = index * job->per_task; t < ub_min((index + 1) * job->per_task, job->count);
          t++) {
-        if (job->clock != NULL) {
-            put_carried(job, out, job->clock, job->first + t);
-        } else if (job->timed) {
-            put_number(job, out, (double)(job->first + t) / writer->rate, false);
+        const size_t sample = job->first + t;
+        const ub_piece *piece =
+            job->like != NULL ? ub_piece_at(writer->recording->channels, sample) : NULL;
+        const bool asides = piece != NULL && piece->table != NULL && piece->table->aside_count > 0;
+        if (asides) {
+            put_asides(job, out, piece->table, sample - piece->first);
         }
-        for (size_t c = 0; c < writer->column_count; c++) {
+        if (job->clock != NULL) {
+            put_carried(job, out, job->clock, sample);
+        } else if (job->timed) {
+            put_number(job, out, (double)sample / writer->rate, false);
+        }
+        const size_t count = cells_to_print(job, out, piece, sample);
+        for (size_t c = 0; c < count; c++) {
             if (writer->columns[c].carried) {
-                put_carried(job, out, writer->columns[c].channel, job->first + t);
+                put_carried(job, out, writer->columns[c].channel, sample);
             } else {
                 put_number(job, out, writer->rows[t * writer->column_count + c], single);
             }
         }
         end_row(out);
+        if (asides && sample + 1 == piece->first + piece->count) {
+            put_asides(job, out, piece->table, piece->count);
+        }
     }
 }
 
@@ -150,63 +242,49 @@ static unbraid_status print_block(ub_writer *writer, size_t first, size_t count,
     return ub_staged_status(job->file, writer->error);
 }
 
-static void put_string(const printer *job, const char *text) {
+static void put_heading(const printer *job, const char *name, const char *unit) {
+    const char *text = unit[0] != '\0' ? ub_print(job->writer->arena, "%s [%s]", name, unit) : name;
     put_text(job, job->pages, (ub_bytes){text, strlen(text)}, false);
 }
 
-static void put_heading(const printer *job, const char *name, const char *unit) {
-    ub_arena *arena = job->writer->arena;
-    put_string(job, unit[0] != '\0' ? ub_print(arena, "%s [%s]", name, unit) : name);
-}
-
-/* The input's comments may give the rate. One that a spreadsheet would find a formula in is left.
- */
-static void copy_comments(const printer *job) {
-    for (size_t i = 0; i < job->like->preamble_count; i++) {
-        const ub_bytes line = job->like->preamble[i];
-        bool safe = ub_is_comment(line) && line.start != job->like->header;
-        for (const char *next = line.start; safe && next != NULL;) {
-            const ub_bytes cell = ub_next_cell(&next, line.start + line.size,
-                                               job->separator == ' ' ? '\t' : job->separator);
-            safe = cell.size == 0 || strchr("=+-@", cell.start[0]) == NULL;
+/* In another dialect the settings would not read as they did, so a comment keeps the rate. */
+static void copy_preamble(const printer *job) {
+    const ub_table *like = job->like;
+    bool dropped = false;
+    for (size_t i = 0; i < like->preamble_count; i++) {
+        const ub_bytes line = like->preamble[i];
+        const bool heads = line.start == like->names_line.start;
+        if (job->verbatim || (ub_is_comment(line) && !heads)) {
+            put_line(job, job->pages, like, line);
         }
-        if (safe) {
-            ub_append(job->file, line.start, line.size);
-            ub_append(job->file, "\n", 1);
-        }
+        dropped |= !job->verbatim && !ub_is_comment(line) && line.start != like->units_line.start &&
+                   (!heads || like->preamble_count == 1);
+    }
+    if (dropped && like->rate > 0) {
+        char rate[UB_NUMBER_BYTES];
+        *ub_print_number(rate, job->writer->rate, false, '.') = '\0';
+        const char *line = ub_print(job->writer->arena, "# Sample rate = %s Hz", rate);
+        put_line(job, job->pages, like, (ub_bytes){line, strlen(line)});
+    }
+    if (!job->verbatim && like->names != NULL) {
+        put_strings(job, job->pages, like->names);
+    }
+    if (!job->verbatim && like->units != NULL) {
+        put_strings(job, job->pages, like->units);
     }
 }
 
 static void print_header(const printer *job) {
     const ub_writer *writer = job->writer;
-    const ub_table *like = job->like;
-    if (like != NULL) {
-        copy_comments(job);
-    }
-    if (like != NULL && like->names == NULL) {
-        return;
-    }
     if (job->timed) {
         const bool named = job->clock != NULL && job->clock->given_name == NULL;
         put_heading(job, named ? job->clock->name : "time",
                     job->clock != NULL ? job->clock->unit : "s");
     }
     for (size_t c = 0; c < writer->column_count; c++) {
-        const ub_column *column = &writer->columns[c];
-        if (like != NULL) {
-            put_string(job, like->names[c]);
-        } else {
-            put_heading(job, ub_written_name(column), column->unit);
-        }
+        put_heading(job, ub_written_name(&writer->columns[c]), writer->columns[c].unit);
     }
     end_row(job->pages);
-    if (like != NULL && like->units != NULL) {
-        for (size_t c = 0; c < writer->column_count; c++) {
-            put_string(job, like->units[c]);
-        }
-        end_row(job->pages);
-    }
-    flush_page((void *)job, 0, 0);
 }
 
 /* Returns the most columns of any table that cells are copied from. */
@@ -234,6 +312,7 @@ static size_t choose_layout(printer *job) {
     }
     job->like = one_layout ? recording->origin->table : NULL;
     if (job->like != NULL && strcasecmp(extension, ub_extension(recording->files[0])) == 0) {
+        job->verbatim = true;
         job->separator = job->like->separator;
         job->mark = (char)(job->separator != ',' ? job->like->mark : '.');
     }
@@ -253,7 +332,8 @@ unbraid_status ub_write_table(ub_writer *writer) {
     }
     UB_TRY(ub_prepare_blocks(writer, 1));
     UB_TRY(ub_batch_open(writer->batch, writer->path, &job.file, writer->error));
-    print_header(&job);
+    job.like != NULL ? copy_preamble(&job) : print_header(&job);
+    flush_page(&job, 0, 0);
     const unbraid_status status = ub_visit_blocks(writer, print_block, &job);
     for (size_t i = 0; i < workers; i++) {
         writer->arena->failed |= job.pages[i].failed;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #include "text/encoding.h"
 
@@ -21,6 +22,11 @@ ub_start ub_make_start(int year, int month, int day, int hour, int minute, doubl
     }
     const int64_t minutes = (days_of(year, month, day) * 24 + hour) * 60 + minute;
     return (ub_start){true, minutes * 60 + (int64_t)second, second - floor(second)};
+}
+
+ub_start ub_start_at(double seconds) {
+    const double whole = floor(seconds + 0.5e-6);
+    return (ub_start){true, (int64_t)whole, fmax(round((seconds - whole) * 1e6) / 1e6, 0)};
 }
 
 struct tm ub_calendar(ub_start start, double later, long *microseconds) {
@@ -54,7 +60,7 @@ static int take_whole(cursor *text) {
 
 static double take_fraction(cursor *text) {
     double digits = 0, scale = 1;
-    if (take(text, ".,")) {
+    if (take(text, ".,:")) {
         for (; text->next < text->end && isdigit((unsigned char)*text->next); text->next++) {
             digits = scale < 1e15 ? digits * 10 + (*text->next - '0') : digits;
             scale = scale < 1e15 ? scale * 10 : scale;
@@ -88,22 +94,97 @@ static bool take_clock(cursor *text, bool dated, ub_start *time) {
     return rest.size == 0 || half_day || zone;
 }
 
-bool ub_parse_time(ub_bytes text, ub_start *time) {
+/* The place, from 1, of the next word among English names that may be cut to three letters. */
+static int take_name(cursor *text, const char *const *names) {
+    size_t length = 0;
+    while (text->next + length < text->end && isalpha((unsigned char)text->next[length])) {
+        length++;
+    }
+    for (int i = 0; length >= 3 && names[i] != NULL; i++) {
+        if (strncasecmp(names[i], text->next, length) == 0) {
+            text->next += length;
+            return i + 1;
+        }
+    }
+    return -1;
+}
+
+typedef struct {
+    int value;        /* -1 if there is none */
+    ptrdiff_t digits; /* 0 for a month's name */
+} date_part;
+
+static date_part take_part(cursor *text) {
+    static const char *const MONTHS[] = {"january",  "february", "march",  "april",     "may",
+                                         "june",     "july",     "august", "september", "october",
+                                         "november", "december", NULL};
+    const char *start = text->next;
+    const int value = take_whole(text);
+    return value >= 0 ? (date_part){value, text->next - start}
+                      : (date_part){take_name(text, MONTHS), 0};
+}
+
+static void skip(cursor *text, const char *any_of) {
+    while (take(text, any_of)) {
+    }
+}
+
+/* Three parts, between which a space can stand only if one is a month's name. */
+static bool take_parts(cursor *text, date_part parts[3], bool *dotted) {
+    static const char *const DAYS[] = {"monday", "tuesday",  "wednesday", "thursday",
+                                       "friday", "saturday", "sunday",    NULL};
+    if (take_name(text, DAYS) > 0) {
+        skip(text, ", ");
+    }
+    bool spaced = false;
+    for (int i = 0; i < 3; i++) {
+        *dotted = text->next < text->end && *text->next == '.';
+        if (i > 0) {
+            spaced |= !take(text, "-/.");
+            skip(text, ", ");
+        }
+        parts[i] = take_part(text);
+        if (parts[i].value < 0) {
+            return false;
+        }
+    }
+    return !spaced || parts[0].digits == 0 || parts[1].digits == 0;
+}
+
+static bool take_date(cursor *text, ub_date_order order, ub_start *date) {
+    date_part parts[3];
+    bool dotted = false;
+    if (!take_parts(text, parts, &dotted)) {
+        return false;
+    }
+    if (parts[0].digits == 4) {
+        *date = ub_make_start(parts[0].value, parts[1].value, parts[2].value, 0, 0, 0);
+        return date->known;
+    }
+    /* No country puts the month first between dots. Short years are 1969 to 2068, as in POSIX. */
+    order = parts[0].digits == 0             ? UB_MONTH_FIRST
+            : parts[1].digits == 0 || dotted ? UB_DAY_FIRST
+                                             : order;
+    const bool day_first = order == UB_EITHER_FIRST ? parts[0].value > 12 : order == UB_DAY_FIRST;
+    const int year = parts[2].value + (parts[2].digits != 2  ? 0
+                                       : parts[2].value < 69 ? 2000
+                                                             : 1900);
+    *date = ub_make_start(year, parts[day_first].value, parts[!day_first].value, 0, 0, 0);
+    const bool valid = date->known && (parts[2].digits == 2 || parts[2].digits == 4);
+    date->known = order != UB_EITHER_FIRST;
+    return valid;
+}
+
+bool ub_parse_ordered_time(ub_bytes text, ub_date_order order, ub_start *time) {
     cursor place = {text.start, text.start + text.size};
-    *time = (ub_start){0};
-    const int first = take_whole(&place);
-    const int second = take(&place, "-/.") ? take_whole(&place) : -1;
-    const int third = second >= 0 && take(&place, "-/.") ? take_whole(&place) : -1;
-    const bool dated = first >= 0 && third >= 0;
+    const bool dated = take_date(&place, order, time);
     if (!dated) {
+        *time = (ub_start){0};
         place.next = text.start;
+    } else if (place.next == place.end) {
+        return true;
     } else {
-        *time = first > 999 ? ub_make_start(first, second, third, 0, 0, 0) : *time;
-        if (place.next == place.end) {
-            return time->known;
-        }
-        while (take(&place, "T _,")) {
-        }
+        skip(&place, "T _,");
     }
     return take_clock(&place, dated, time);
 }

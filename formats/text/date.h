@@ -12,10 +12,18 @@ ub_start ub_make_start(int year, int month, int day, int hour, int minute, doubl
 /* The calendar time some seconds after a start, and its microseconds. */
 struct tm ub_calendar(ub_start start, double later, long *microseconds);
 
-/* Reads 2024-03-01T12:00:53.3, 01/03/2024 12:00:53 PM, 12:00:53.329, 0:53.329 or 2024-03-01.
- * `time` is `known` only for a date that begins with the year: of the others, which may be day or
- * month first, only the time of day is read. */
-bool ub_parse_time(ub_bytes text, ub_start *time);
+typedef enum { UB_EITHER_FIRST, UB_DAY_FIRST, UB_MONTH_FIRST } ub_date_order;
+
+/* Reads 2024-03-01T12:00:53.3, 01/03/2024 12:00:53 PM, 1 Mar 2024, 12:00:53.329 or 0:53.329. A time
+ * of day alone is not `known`. Nor is a date such as 01/03/2024, unless its order is given. */
+bool ub_parse_ordered_time(ub_bytes text, ub_date_order order, ub_start *time);
+
+static inline bool ub_parse_time(ub_bytes text, ub_start *time) {
+    return ub_parse_ordered_time(text, UB_EITHER_FIRST, time);
+}
+
+/* Seconds since 1970, to the microsecond. */
+ub_start ub_start_at(double seconds);
 
 static inline double ub_seconds_of(ub_start time) {
     return (double)time.seconds + time.fraction;

@@ -102,13 +102,21 @@ def test_missing_values(unbraid, mark):
         ("a\0,\0b\0", "--encoding"),
         (with_line(9, "0.028,1"), "line 9 has 2 cells"),
         (with_line(9, "0.028,1,2,3"), "line 9 has 4 cells"),
-        (PLAIN + "0.160,1", "truncated: line 42"),
+        (with_line(9, "0.028,1,5,2.25"), "line 9 has 4 cells"),
+        (with_line(2, "0.000,oops,1.25").replace(",", "\t"), 'line 2, column Fz: "oops"'),
+        ("oops\t1.25\n" + "1.5\t2.5\n3.5\t0.5\n" * 9, "line 1,"),
+        (with_line(1, "0.000,1.25,oops", BODY).replace(",", "\t"), "line 1,"),
+        ("a\tb\nERR 1\t2.5\n" + "1.5\t2.5\n" * 9, 'line 2, column a: "ERR 1"'),
+        (with_line(4, "lost,lost,lost"), "line 4,"),
+        ("level\n1.5\n2.5\nlost\n" + "3.5\n4.5\n" * 20, "line 4,"),
+        (PLAIN + "time,Cz,Fz\n" + BODY, "line 42 begins a block with other columns"),
+        (f"Rate=,250\n{PLAIN}Rate=,500\n{PLAIN}", "line 43 begins a block at 500 Hz"),
         (EUROPEAN.replace(";", ","), "decimal commas"),
         ("a\tb\n1,234\t5,678\n2,345\t6,789\n", "--decimal"),
         (HEADER, "no rows of numbers"),
         ("\n \n", "blank"),
     ],
-    ids=range(11),
+    ids=range(19),
 )
 def test_a_fault_is_named_with_its_line(unbraid, text, cause):
     save(unbraid, text)
