@@ -7,14 +7,17 @@ from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ._artefacts import Artefacts, Label
     from ._library import Progress, __version__
     from ._model import Chain, Model, Source, combine
     from ._report import Report
     from ._separator import Draw, Separator, load, preset
 
 __all__ = [
+    "Artefacts",
     "Chain",
     "Draw",
+    "Label",
     "Model",
     "Progress",
     "Report",
@@ -31,7 +34,8 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name == "mne":
         return import_module(".mne", __name__)
-    for module in ("._library", "._model", "._report", "._separator") if name in __all__ else ():
+    modules = "._library", "._artefacts", "._model", "._report", "._separator"
+    for module in modules if name in __all__ else ():
         if name in (names := vars(import_module(module, __name__))):
             return globals().setdefault(name, names[name])
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -95,3 +95,27 @@ class Recording:
     def output(self, columns: int, dtype: type | None = None) -> Array:
         """Room for a result with a row for each sample."""
         return np.empty((self.samples, columns), dtype or self.result_type)
+
+
+class Sensors:
+    """An unbraid_sensor for each channel, with everything that they point to."""
+
+    def __init__(
+        self, channels: int, units: str | Iterable[str] | None, positions: ArrayLike | None
+    ) -> None:
+        self.c = ffi.new("unbraid_sensor[]", channels)
+        if units is not None:
+            texts = [units] * channels if isinstance(units, str) else list(units)
+            if len(texts) != channels:
+                raise ValueError(f"{len(texts)} units were given to {channels} channels")
+            self._units = [ffi.new("char[]", unit.encode()) for unit in texts]
+            for sensor, unit in zip(self.c, self._units, strict=True):
+                sensor.unit = unit
+        if positions is not None:
+            places = np.asarray(positions, float)
+            if places.shape != (channels, 3):
+                raise ValueError(
+                    f"positions must have the shape ({channels}, 3), not {places.shape}"
+                )
+            for sensor, place in zip(self.c, places, strict=True):
+                sensor.located, sensor.position = bool(np.isfinite(place).all()), place.tolist()

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ._data import Array
+from ._artefacts import Label, label_of
+from ._data import Array, Sensors
 from ._files import FileName, write_whole
 from ._library import call, call_for_text, text
 from ._native import ffi, lib
@@ -93,6 +95,19 @@ class Model:
         """Writes the model file, which the command line reads too."""
         write_whole(path, self.to_json())
 
+    def with_sensors(
+        self, units: str | Iterable[str] | None = None, positions: ArrayLike | None = None
+    ) -> "Model":
+        """A copy for channels in these units: one for all, such as "V", or one for each.
+
+        A model that knows its own units is converted. `positions` is channels x 3, from the head's
+        centre to the right ear, the nose and the top, with NaN where unknown.
+        """
+        copy = Model(self.to_json())
+        sensors = Sensors(self.n_channels, units, positions)
+        call(lib.unbraid_model_set_sensors, copy._c, sensors.c)
+        return copy
+
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return Model, (self.to_json(),)
 
@@ -120,6 +135,23 @@ class Model:
     def channel_names(self) -> list[str] | None:
         names = self._c.channel_names
         return [text(names[c]) for c in range(self.n_channels)] if names else None
+
+    @property
+    def channel_units(self) -> list[str] | None:
+        """Empty text where one is unknown."""
+        units = self._c.channel_units
+        return [text(units[c]) for c in range(self.n_channels)] if units else None
+
+    @property
+    def channel_positions(self) -> Array | None:
+        """channels x 3, as in `with_sensors`."""
+        return _optional(self._c.channel_positions, self.n_channels, 3)
+
+    @property
+    def labels(self) -> list[Label] | None:
+        """What each source of EEG or MEG seems to be."""
+        labels = self._c.labels
+        return [label_of(labels[i]) for i in range(self.n_sources)] if labels else None
 
     @property
     def rate(self) -> float | None:

@@ -2,12 +2,10 @@
 
 import html
 from dataclasses import dataclass, field
-from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ._data import Recording
+from ._data import Recording, Sensors
 from ._files import FileName, write_whole
 from ._native import ffi
 
@@ -48,12 +46,5 @@ class ReportOptions:
             self._references = references
             self.c.references = references.data
         if positions is not None:
-            self.c.sensors = self._sensors = _sensors(positions, recording.channels)
-
-
-def _sensors(positions: ArrayLike, channels: int) -> Any:
-    places = np.asarray(positions, float)
-    if places.shape != (channels, 3):
-        raise ValueError(f"positions must have the shape ({channels}, 3), not {places.shape}")
-    sensors = [{"located": bool(np.isfinite(p).all()), "position": p.tolist()} for p in places]
-    return ffi.new("unbraid_sensor[]", sensors)
+            self._sensors = Sensors(recording.channels, None, positions)
+            self.c.sensors = self._sensors.c

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from ._artefacts import Artefacts, Label, Selection, flags_of, split_selection
 from ._data import Array, Recording, buffer, pointer, result_type, unmasked
 from ._files import FileName
 from ._library import Listener, call, call_for_text, watching
@@ -17,8 +18,6 @@ from ._model import Model, ModelLike, as_whole_model
 from ._native import ffi, lib
 from ._report import Report, ReportOptions
 from ._settings import Seed, Settings, count_or_auto, number, seed, whole_number
-
-Selection = int | Iterable[int]
 
 
 class Draw(NamedTuple):
@@ -194,25 +193,67 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         remove: Selection | None = None,
         *,
         keep: Selection | None = None,
+        when: str = "always",
         lengths: ArrayLike | None = None,
     ) -> Any:
         """X less the sources in `remove`, or less all but those in `keep`.
 
+        Labels such as "eyes" stand wherever numbers do; a model that has none gets them from X
+        for this call. ``when="active"`` takes a source out only where its artefact shows.
         What no source explains stays. A pandas DataFrame comes back as one.
         """
         if remove is not None and keep is not None:
             raise ValueError("give either remove or keep")
+        if when not in ("always", "active"):
+            raise ValueError(f"when must be always or active, not {when!r}")
         recording = self._recording(X, lengths)
-        flags = self._flags(remove) if keep is None else ~self._flags(keep)
+        model, flags = self._select(remove if keep is None else keep, recording, keep is not None)
+        flags ^= keep is not None
         cleaned = recording.output(recording.channels)
+        function = lib.unbraid_clean if when == "always" else lib.unbraid_clean_active
         settings = Settings(self)
         with watching(settings.c, self.progress):
-            inputs = self.model_._c, recording.data, pointer(flags, "bool *"), settings.c
-            call(lib.unbraid_clean, *inputs, buffer(cleaned))
+            inputs = model._c, recording.data, pointer(flags, "bool *"), settings.c
+            call(function, *inputs, buffer(cleaned))
         frame: Any = X
         if hasattr(frame, "iloc"):
             return type(frame)(cleaned, index=frame.index, columns=frame.columns, copy=False)
         return cleaned
+
+    def label(
+        self,
+        X: ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        eog: ArrayLike | None = None,
+        ecg: ArrayLike | None = None,
+        emg: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        unusable: ArrayLike | None = None,
+    ) -> list[Label]:
+        """Names each source of EEG or MEG, and keeps that in `model_`. Needs `rate`.
+
+        `eog`, `ecg` and `emg` are reference signals, and `positions` are as for `report`.
+        """
+        recording = self._recording(X, lengths, named=True, unusable=unusable)
+        self.model_ = self._labelled(recording, positions, eog=eog, ecg=ecg, emg=emg)
+        return self.model_.labels or []
+
+    def artefacts(
+        self, X: ArrayLike, sources: Selection, lengths: ArrayLike | None = None
+    ) -> Artefacts:
+        """What ``clean(X, sources, when="active")`` takes out of each source, and when."""
+        recording = self._recording(X, lengths)
+        model, flags = self._select(sources, recording)
+        found = Artefacts(recording.output(flags.sum()), recording.output(flags.sum(), np.int16))
+        outputs = ffi.new("unbraid_artefacts *")
+        outputs.waveforms = buffer(found.waveforms)
+        outputs.states = pointer(found.states, "int16_t *")
+        settings = Settings(self)
+        with watching(settings.c, self.progress):
+            inputs = model._c, recording.data, pointer(flags, "bool *"), settings.c
+            call(lib.unbraid_find_artefacts, *inputs, outputs)
+        return found
 
     def decode(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Array:
         """The most likely path of states, with a column for each chain; -1 where unknown."""
@@ -261,6 +302,7 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         references: ArrayLike | None = None,
         positions: ArrayLike | None = None,
         audio: bool = False,
+        unusable: ArrayLike | None = None,
     ) -> Report:
         """A page on the sources in X, which a notebook shows inline.
 
@@ -268,7 +310,7 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         (channels x 3: to the right ear, the nose and the top) place scalp maps, as 10-20 channel
         names do. `audio` adds a player for each source, and needs `rate`.
         """
-        recording = self._recording(X, lengths, named=True)
+        recording = self._recording(X, lengths, named=True, unusable=unusable)
         options = ReportOptions(recording, title, _references(references), positions, audio)
         settings = Settings(self)
         with watching(settings.c, self.progress):
@@ -315,7 +357,13 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             self.feature_names_in_ = np.array(names, object)
         return self
 
-    def _recording(self, X: ArrayLike, lengths: ArrayLike | None, named: bool = False) -> Recording:
+    def _recording(
+        self,
+        X: ArrayLike,
+        lengths: ArrayLike | None,
+        named: bool = False,
+        unusable: ArrayLike | None = None,
+    ) -> Recording:
         model = self._fitted()
         values: Any = unmasked(X)
         # An array's channels go by position, whether or not the model names them.
@@ -324,7 +372,7 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             values = validate_data(self, values, reset=False, ensure_all_finite=False)
         names = (model.channel_names or getattr(X, "columns", None)) if named else None
         rate = number("rate", self.rate, model.rate or 0)
-        return Recording(values, lengths, rate=rate, names=names)
+        return Recording(values, lengths, rate=rate, names=names, unusable=unusable)
 
     def _apply(self, recording: Recording, **wanted: Any) -> None:
         settings = Settings(self)
@@ -332,18 +380,29 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         with watching(settings.c, self.progress):
             call(lib.unbraid_apply, self.model_._c, recording.data, settings.c, outputs)
 
-    def _flags(self, selection: Selection | None) -> Array:
-        flags = np.zeros(self.n_components_, bool)
-        chosen = np.array(list(selection) if isinstance(selection, Iterable) else selection)
-        if selection is not None and chosen.size > 0:
-            if chosen.dtype == bool and chosen.shape != flags.shape:
-                raise ValueError(f"a mask of sources needs {len(flags)} flags, not {selection!r}")
-            try:
-                flags[chosen] = True
-            except IndexError:
-                numbers = f"from 0 to {len(flags) - 1}"
-                raise ValueError(f"sources are numbered {numbers}, not {selection!r}") from None
-        return flags
+    def _labelled(self, recording: Recording, positions: Any = None, **signals: Any) -> Model:
+        model = self.model_.with_sensors(positions=positions)
+        references = {kind: _references(signal) for kind, signal in signals.items()}
+        leads = ffi.new("unbraid_leads *", {k: r.data for k, r in references.items() if r})
+        settings = Settings(self)
+        with watching(settings.c, self.progress):
+            call(lib.unbraid_label_sources, model._c, recording.data, leads, settings.c)
+        return model
+
+    def _select(
+        self, selection: Selection | None, recording: Recording, needed: bool = False
+    ) -> tuple[Model, Array]:
+        """The model, with labels if the selection needs them, and a flag for each source."""
+        model = self.model_
+        numbers, names = split_selection(selection)
+        if names and model.labels is None:
+            model = self._labelled(recording)
+        flags = flags_of(numbers, model.n_sources)
+        if names:
+            flags |= [label.name in names for label in model.labels or ()]
+        if needed and names and not flags.any():
+            raise ValueError(f"no source is labelled {' or '.join(sorted(names))}")
+        return model, flags
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)

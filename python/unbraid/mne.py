@@ -1,42 +1,64 @@
-"""Fits MNE's recordings, and gives MNE's own ICA object."""
+"""Fits, labels and cleans MNE's recordings, and gives MNE's own ICA object."""
 
-import tempfile
-from collections.abc import Mapping
+import logging
+import re
+import warnings
+from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import mne
 import numpy as np
-from mne.preprocessing import ICA, read_ica
 
+from ._artefacts import Selection
 from ._data import Array
-from ._model import Model, as_model
+from ._mne_ica import TOO_MANY, channels_for, ica_of, in_mne_units, type_scales
+from ._mne_samples import (
+    LEADS,
+    Samples,
+    Thresholds,
+    check_recording,
+    lead_names,
+    positions_of,
+    project,
+    reject_windows,
+    samples_of,
+    transform,
+    units_of,
+)
+from ._model import Model, ModelLike, as_model, as_whole_model
+from ._report import Report
 from ._separator import Separator, _separator_of
 
-__all__ = ["fit_ica"]
-
-# Annotations that mark a jump in time: MNE's own, and EEGLAB's.
-_BOUNDARIES = ("bad", "edge", "boundary")
+__all__ = ["clean", "fit_ica", "report", "to_ica"]
 
 # Below this many Hz, these types hold drift. In others, such as fNIRS, the signal lives there.
 _HIGHPASS = 1.0
-_DRIFTING_TYPES = {"eeg", "csd", "mag", "grad", "ref_meg", "ecog", "seeg", "dbs", "eog"}
+_BRAIN_TYPES = {"eeg", "csd", "mag", "grad", "ecog", "seeg", "dbs"}
+_DRIFTING_TYPES = {*_BRAIN_TYPES, "ref_meg", *LEADS}
 
-# Enough samples for the channel types' scales and the order of the principal components.
-_SUMMARY_SAMPLES = 20_000
+# Hz: the least that the library labels.
+_SLOWEST_LABELLED = 20
 
-# Seconds over which `reject` and `flat` measure a raw recording, as in MNE.
-_REJECTION_WINDOW = 2.0
+# The types' scales and the principal components come from about this many samples, in pieces that
+# are long against the high-pass.
+_SUMMARY_SAMPLES = 200_000
+_SUMMARY_SECONDS = 30
 
-_TOO_MANY = "an ICA cannot hold more sources than channels; use unbraid.Separator"
+# The fit's notes that cast doubt on its result.
+_DOUBTS = re.compile("cannot be told apart|too few|unreliable")
 
 
 @dataclass
-class _Samples:
-    values: Array  # samples x channels; a copy of our own
-    starts: Array  # per sample: a segment starts here
-    unusable: Array  # per sample
+class _Table:
+    """Named signals, as the Separator takes a DataFrame."""
+
+    values: Array
+    columns: list[str]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(self.values, dtype)
 
 
 def fit_ica(
@@ -47,48 +69,122 @@ def fit_ica(
     start: int | float | None = None,
     stop: int | float | None = None,
     decim: int | None = None,
-    reject: Mapping[str, float] | None = None,
-    flat: Mapping[str, float] | None = None,
+    reject: Thresholds | None = None,
+    flat: Thresholds | None = None,
+    tstep: float = 2.0,
     reject_by_annotation: bool = True,
+    noise_cov: Any = None,
     allow_ref_meg: bool = False,
+    verbose: bool | str | int | None = None,
     **parameters: Any,
 ) -> Any:
     """A fitted ``mne.preprocessing.ICA`` for Raw or Epochs, which are left as they are.
 
     The named arguments are those of ``ICA`` and ``ICA.fit``, and `parameters` are the
     `Separator`'s. EEG and MEG that are not high-passed at 1 Hz yet are so for the fit alone;
-    ``highpass=0`` turns that off. The result's `separator_` gives the states and the report.
+    ``highpass=0`` turns that off. The result's `labels_` list the artefacts, and its `separator_`
+    gives their reasons, the states and the report.
     """
-    if not isinstance(inst, mne.io.BaseRaw | mne.BaseEpochs):
-        raise TypeError(f"fit_ica takes Raw or Epochs, not {type(inst).__name__}")
+    check_recording(inst, "fit_ica")
     info = _picked_info(inst.info, picks, allow_ref_meg)
+    raw = isinstance(inst, mne.io.BaseRaw)
     step = 1 if decim is None else decim
     if not isinstance(step, int | np.integer) or step < 1:
         raise ValueError(f"decim must be a whole number, 1 or more, not {decim!r}")
-    if isinstance(inst, mne.io.BaseRaw):
-        span = slice(_sample_at(inst, start), _sample_at(inst, stop))
-        samples = _raw_samples(inst, info, span, reject_by_annotation)
-        _reject_windows(samples, info, reject or {}, flat or {})
-        samples = _decimated(samples, step)
-    elif any(option is not None for option in (start, stop, reject, flat)):
+    if not raw and any(option is not None for option in (start, stop, reject, flat)):
         raise ValueError("start, stop, reject and flat are for Raw; use Epochs.crop and drop_bad")
-    else:
-        samples = _epoch_samples(inst, info, step)
-    _project(samples.values, info)
+    span = slice(_sample_at(inst, start), _sample_at(inst, stop))
 
-    scale, covariance = _summary(samples, info)
-    sources = _source_count(n_components, covariance)
-    parameters = {"rate": info["sfreq"] / step, **parameters}
-    parameters.setdefault("highpass", _default_highpass(info, parameters["rate"]))
-    separator = _fit(Separator(sources, **parameters), samples, scale, info)
+    def read(names: list[str], **thresholds: Any) -> Samples:
+        samples = samples_of(inst, names, span, step, reject_by_annotation)
+        if thresholds:
+            reject_windows(samples, info, **thresholds)
+        return samples.decimated(step) if raw else samples
 
-    ica = ICA(allow_ref_meg=allow_ref_meg)
-    ica.current_fit = "raw" if isinstance(inst, mne.io.BaseRaw) else "epochs"
-    ica.reject_ = dict(reject or getattr(inst, "reject", None) or {}) or None
-    _describe(ica, separator.model_, scale, covariance)
-    ica = _completed(ica, info)
+    with nullcontext() if verbose is None else mne.use_log_level(verbose):
+        samples = read(info["ch_names"], reject=reject or {}, flat=flat or {}, seconds=tstep)
+        project(samples.values, info)
+        parameters = _with_defaults(parameters, info, step)
+        covariance = _covariance(samples, parameters["rate"], parameters["highpass"])
+        whitener = _whitener(covariance, info, noise_cov)
+        matrix = whitener if whitener.ndim == 2 else np.diag(1 / whitener)
+        covariance = matrix @ covariance @ matrix.T
+        separator = Separator(_source_count(n_components, covariance), **parameters)
+        separator = _fit(separator, samples, matrix, info)
+        if _holds_brain(info) and parameters["rate"] >= _SLOWEST_LABELLED:
+            found = {kind: names for kind in LEADS if (names := lead_names(inst.info, kind))}
+            leads = {kind: _Table(read(names).values, names) for kind, names in found.items()}
+            separator.label(samples.values, samples.lengths, unusable=samples.unusable, **leads)
+        _tell(separator.model_)
+
+    options = {"noise_cov": noise_cov, "allow_ref_meg": allow_ref_meg}
+    ica = ica_of(separator.model_, info, np.arange(info["nchan"]), whitener, covariance, **options)
+    ica.current_fit = "raw" if raw else "epochs"
+    limits = reject or getattr(inst, "reject", None) or {}
+    ica.reject_ = {kind: float(most) for kind, most in limits.items() if not callable(most)} or None
     ica.separator_ = separator
     return ica
+
+
+def to_ica(model: ModelLike, info: Any, *, units: str | Iterable[str] | None = None) -> Any:
+    """An ``mne.preprocessing.ICA`` in MNE's units, from any model that has a mixing matrix.
+
+    `model` is a model file, a `Model` or a fitted `Separator`, and `info` that of a recording with
+    its channels. `units`, such as "uV", are the model's own, for one that does not record them.
+    """
+    model, picks = _for_recording(model, info, units)
+    rows = np.argsort(picks)
+    info = mne.pick_info(info, sorted(picks), verbose="error")
+    patterns = model.mixing[rows]
+    # One scale for each unit, as the model had when its sources were chosen.
+    scale = type_scales((patterns**2).sum(axis=1), units_of(info))
+    patterns = patterns / scale[:, None]
+    ica = ica_of(model, info, rows, scale, patterns @ patterns.T)
+    ica.separator_ = _separator_of(model, {})
+    return ica
+
+
+def clean(model: Any, inst: Any, remove: Selection, *, when: str = "always") -> Any:
+    """A copy of Raw or Epochs less some sources, by number or label, as in `Separator.clean`.
+
+    `model` is as for `to_ica`, or an ICA from it or from `fit_ica`. EOG, ECG and EMG channels stay
+    as recorded.
+    """
+    separator, names, samples = _prepared(model, inst, "clean")
+    values = separator.clean(samples.values, remove, when=when, lengths=samples.lengths).T
+    cleaned = inst.copy().load_data()
+    if isinstance(inst, mne.BaseEpochs):
+        values = values.reshape(len(names), len(cleaned), -1).transpose(1, 0, 2)
+    types = inst.get_channel_types(names)
+    rows = [row for row, kind in enumerate(types) if kind not in LEADS] or list(range(len(names)))
+    picks = [inst.ch_names.index(names[row]) for row in rows]
+    return cleaned.apply_function(
+        lambda _: values[..., rows, :], picks=picks, channel_wise=False, verbose="error"
+    )
+
+
+def report(model: Any, inst: Any, *, title: str | None = None) -> Report:
+    """The page on a model's sources in Raw or Epochs, with its EOG and ECG as references."""
+    separator, _, samples = _prepared(model, inst, "report")
+    names = lead_names(inst.info, "eog") + lead_names(inst.info, "ecg")
+    references: Any = _Table(samples_of(inst, names).values, names) if names else None
+    options = {"title": title, "references": references, "unusable": samples.unusable}
+    return separator.report(samples.values, samples.lengths, **options)
+
+
+def _for_recording(model: ModelLike, info: Any, units: Any = None) -> tuple[Model, list[int]]:
+    whole = as_whole_model(model)
+    picks = channels_for(whole, info)
+    return in_mne_units(whole, mne.pick_info(info, picks, verbose="error"), units), picks
+
+
+def _prepared(model: Any, inst: Any, caller: str) -> tuple[Separator, list[str], Samples]:
+    check_recording(inst, caller)
+    given = getattr(model, "separator_", model)
+    converted, picks = _for_recording(given, inst.info)
+    names = [inst.ch_names[pick] for pick in picks]
+    parameters = {"rate": inst.info["sfreq"], "threads": getattr(given, "threads", None)}
+    return _separator_of(converted, parameters), names, samples_of(inst, names)
 
 
 def _picked_info(info: Any, picks: Any, allow_ref_meg: bool) -> Any:
@@ -111,160 +207,101 @@ def _sample_at(raw: Any, time: int | float | None) -> int | None:
     return int(raw.time_as_index(time)[0])
 
 
-def _raw_samples(raw: Any, info: Any, span: slice, reject_by_annotation: bool) -> _Samples:
-    starts, unusable = np.zeros((2, raw.n_times), bool)
-    notes = raw.annotations
-    onsets = notes.onset - raw.first_time
-    firsts, ends = (
-        raw.time_as_index(times, use_rounding=True).clip(0)
-        for times in (onsets, onsets + notes.duration)
-    )
-    for description, first, end in zip(notes.description, firsts, ends, strict=True):
-        bad = description.lower().startswith("bad")
-        if bad and reject_by_annotation:
-            unusable[first:end] = True
-        if description.lower().startswith(_BOUNDARIES) and (not bad or first == end):
-            starts[first : first + 1] = True
-    first, end, _ = span.indices(raw.n_times)
-    # An array of picks gives a copy, where a slice of channels might not.
-    picks = mne.pick_channels(raw.ch_names, info["ch_names"], ordered=True)
-    return _Samples(raw.get_data(picks, first, end).T, starts[span], unusable[span])
+def _holds_brain(info: Any) -> bool:
+    return not _BRAIN_TYPES.isdisjoint(info.get_channel_types())
 
 
-def _epoch_samples(epochs: Any, info: Any, step: int) -> _Samples:
-    values = epochs.get_data(info["ch_names"], copy=False)[:, :, ::step]
-    count, channels, length = values.shape
-    if count == 0:
-        raise ValueError("there are no epochs to fit: all were dropped")
-    starts = np.arange(count * length) % length == 0
-    joined = values.transpose(1, 0, 2).copy().reshape(channels, -1)
-    return _Samples(joined.T, starts, np.zeros_like(starts))
+def _with_defaults(parameters: dict[str, Any], info: Any, step: int) -> dict[str, Any]:
+    rate = parameters.get("rate", info["sfreq"] / step)
+    drifts = info["highpass"] < _HIGHPASS and set(info.get_channel_types()) <= _DRIFTING_TYPES
+    # A recording of slow potentials would have nothing left.
+    filtered = drifts and min(info["lowpass"], rate / 2) >= 10 * _HIGHPASS
+    defaults: dict[str, Any] = {"rate": rate, "highpass": _HIGHPASS if filtered else None}
+    timeless = parameters.get("model", "auto") in ("auto", "independent")
+    if _holds_brain(info) and timeless and not parameters.get("order"):
+        defaults["structure"] = "densities"
+    if (init := parameters.get("init")) is not None:
+        start = as_model(init)
+        if start.channel_units is not None and start.n_channels == info["nchan"]:
+            parameters = parameters | {"init": start.with_sensors(units_of(info))}
+    return defaults | parameters
 
 
-def _reject_windows(
-    samples: _Samples, info: Any, reject: Mapping[str, float], flat: Mapping[str, float]
-) -> None:
-    if not reject and not flat:
-        return
-    if unknown := {*reject, *flat} - set(mne.io.get_channel_type_constants(include_defaults=True)):
-        raise ValueError(f"reject and flat take channel types, not {sorted(unknown)}")
-    types = info.get_channel_types()
-    most = np.array([reject.get(kind, np.inf) for kind in types])
-    least = np.array([flat.get(kind, 0) for kind in types])
-    length = int(np.ceil(_REJECTION_WINDOW * info["sfreq"]))
-    for first in range(0, len(samples.values), length):
-        window = slice(first, first + length)
-        usable = samples.values[window][~samples.unusable[window]]
-        if len(usable) > 0:
-            spread = np.ptp(usable, axis=0)
-            samples.unusable[window] |= ((spread > most) | (spread < least)).any()
-
-
-def _decimated(samples: _Samples, step: int) -> _Samples:
-    segments = np.cumsum(samples.starts)[::step]
-    starts = np.diff(segments, prepend=0) > 0
-    return _Samples(samples.values[::step], starts, samples.unusable[::step])
-
-
-def _project(values: Array, info: Any) -> None:
-    """ICA applies the active projectors to its own channels, so the fit must see the same."""
-    active = [mne.Projection(**{**p, "active": False}) for p in info["projs"] if p["active"]]
-    if not active:
-        return
-    plain = mne.create_info(info["ch_names"], info["sfreq"], info.get_channel_types())
-    identity = mne.EvokedArray(np.eye(info["nchan"]), plain, verbose="error")
-    projector = identity.add_proj(active, verbose="error").apply_proj(verbose="error").data
-    for block in np.array_split(values, len(values) // 8192 + 1):
-        block[:] = block @ projector.T
-
-
-def _summary(samples: _Samples, info: Any) -> tuple[Array, Array]:
-    """A scale for each channel, which is that of its type, and the scaled channels' covariance."""
-    usable = np.flatnonzero(~samples.unusable)
-    # Drawn at random, as even steps could fall in with the mains or the epochs.
-    count = min(len(usable), _SUMMARY_SAMPLES)
-    values = samples.values[np.sort(np.random.default_rng(0).choice(usable, count, replace=False))]
-    values = values[np.isfinite(values).all(axis=1)]
-    if len(values) < 2:
+def _covariance(samples: Samples, rate: float, highpass: float | None) -> Array:
+    """Of what the fit sees. The filter is MNE's, so that components count as they do there."""
+    length = int(np.ceil(_SUMMARY_SECONDS * rate))
+    pieces = [
+        piece
+        for run in samples.runs()
+        for piece in np.array_split(samples.values[run], max((run.stop - run.start) // length, 1))
+    ]
+    total = sum(map(len, pieces))
+    if total < 2:
         raise ValueError("nothing to fit: the samples are all rejected, annotated as bad or NaN")
-    covariance = np.atleast_2d(np.cov(values, rowvar=False))
-    types = np.array(info.get_channel_types())
-    scale = np.sqrt([covariance.diagonal()[types == kind].mean() or 1 for kind in types])
-    return scale, covariance / np.outer(scale, scale)
+    pieces = pieces[:: max(total // _SUMMARY_SAMPLES, 1)]
+    if highpass:
+        pieces = [
+            mne.filter.filter_data(piece.T, rate, highpass, None, verbose="error").T
+            for piece in pieces
+        ]
+    return np.atleast_2d(np.cov(np.vstack(pieces), rowvar=False))
+
+
+def _whitener(covariance: Array, info: Any, noise_cov: Any) -> Array:
+    """A scale for each channel, which is that of its type; or a matrix that whitens the noise."""
+    if noise_cov is None:
+        return type_scales(covariance.diagonal(), info.get_channel_types())
+    return np.asarray(mne.cov.compute_whitener(noise_cov, info, picks=info["ch_names"])[0])
 
 
 def _source_count(n_components: int | float | None, covariance: Array) -> int | None:
-    if isinstance(n_components, float):
+    if isinstance(n_components, float | np.floating):
         if not 0 < n_components < 1:
             raise ValueError(f"a share of the variance is between 0 and 1, not {n_components}")
         explained = np.cumsum(np.linalg.eigvalsh(covariance)[::-1])
         return int(np.searchsorted(explained, n_components * explained[-1])) + 1
     if n_components is not None and n_components > len(covariance):
-        raise ValueError(_TOO_MANY)
+        raise ValueError(TOO_MANY)
     return n_components
 
 
-def _default_highpass(info: Any, rate: float) -> float | None:
-    drifts = info["highpass"] < _HIGHPASS and set(info.get_channel_types()) <= _DRIFTING_TYPES
-    # A recording of slow potentials would have nothing left.
-    return _HIGHPASS if drifts and min(info["lowpass"], rate / 2) >= 10 * _HIGHPASS else None
-
-
-def _fit(separator: Separator, samples: _Samples, scale: Array, info: Any) -> Separator:
-    """Fits with the channel types on one scale, so that each has its say in a reduction."""
-    lengths = np.diff([0, *np.flatnonzero(samples.starts[1:]) + 1, len(samples.starts)])
-    rescaled = np.ptp(scale) > 0 and separator.init is None
-    if rescaled:
-        samples.values /= scale
+def _fit(separator: Separator, samples: Samples, whitener: Array, info: Any) -> Separator:
+    """Fits whitened channels, so that each type has its say in a reduction. The model, and the
+    samples afterwards, are in the recording's units."""
+    uniform = np.array_equal(whitener, whitener[0, 0] * np.eye(len(whitener)))
+    whitened = not uniform and separator.init is None
+    if whitened:
+        transform(samples.values, whitener)
+    names = info["ch_names"]
     separator.fit(
-        samples.values, lengths=lengths, unusable=samples.unusable, channel_names=info["ch_names"]
+        samples.values, lengths=samples.lengths, unusable=samples.unusable, channel_names=names
     )
-    if not rescaled:
-        return separator
     model = separator.model_
-    content = model.to_dict() | {
-        "mean": model.mean * scale,
-        "mixing": model.mixing * scale[:, None],
-        "unmixing": model.unmixing / scale,
-    }
-    if model.noise_covariance is not None:
-        content["noise_covariance"] = model.noise_covariance * np.outer(scale, scale)
-    content["fit"]["log_likelihood"] = None
-    return _separator_of(as_model(content), separator.get_params(deep=False))
+    content = model.to_dict()
+    if whitened:
+        # The columns differ by many decades, which the pseudo-inverse must not take for a low rank.
+        sizes = np.linalg.norm(whitener, axis=0)
+        inverse = np.linalg.pinv(whitener / sizes, 1e-10) / sizes[:, None]
+        transform(samples.values, inverse)
+        content["mean"] = inverse @ model.mean
+        content["mixing"] = inverse @ model.mixing
+        content["unmixing"] = model.unmixing @ whitener
+        if model.noise_covariance is not None:
+            content["noise_covariance"] = inverse @ model.noise_covariance @ inverse.T
+        content["fit"]["log_likelihood"] = None
+    if model.highpass:
+        content["mean"] = np.zeros(len(names))  # as in the ICA
+    model = as_model(content).with_sensors(units_of(info), positions_of(info))
+    return _separator_of(model, separator.get_params(deep=False))
 
 
-def _describe(ica: Any, model: Model, scale: Array, covariance: Array) -> None:
-    """Sets the public attributes of a fitted ICA.
-
-    It holds an orthonormal basis of all the channels, whose first rows span the sources' patterns,
-    and a square matrix on those. ICA.apply keeps what lies along the other rows.
-    """
-    count = model.n_sources
-    if count > model.n_channels:
-        raise ValueError(_TOO_MANY)
-    patterns = model.mixing / scale[:, None]
-    axes = np.linalg.svd(patterns)[0]
-    for part in (axes[:, :count], axes[:, count:]):
-        part[:] = part @ np.linalg.eigh(part.T @ covariance @ part)[1][:, ::-1]
-    ica.pre_whitener_ = scale[:, None]
-    ica.pca_mean_ = model.mean / scale
-    ica.pca_components_ = axes.T
-    ica.pca_explained_variance_ = np.sum(axes * (covariance @ axes), axis=0).clip(0)
-    ica.unmixing_matrix_ = np.linalg.inv(axes[:, :count].T @ patterns)
-    ica.n_components = count if count > 1 else None  # ICA refuses to be asked for one
-    ica.n_samples_ = model.n_samples
-    ica.n_iter_ = model.iterations
-    ica.method = "unbraid"
-    ica.fit_params = {"model": model.kind}
-
-
-def _completed(ica: Any, info: Any) -> Any:
-    """read_ica is the one public way to have MNE derive the rest, private attributes too."""
-    ica.ch_names = [str(index) for index in range(info["nchan"])]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "unbraid-ica.fif")
-        ica.save(path, verbose="error")
-        ica = read_ica(path, verbose="error")
-    # These skip the file, which would round positions and projectors to single precision.
-    ica.info, ica.ch_names = info, info["ch_names"]
-    return ica
+def _tell(model: Model) -> None:
+    logger = logging.getLogger("mne")
+    for note in model.notes:
+        if _DOUBTS.search(note) and logger.isEnabledFor(logging.WARNING):
+            warnings.warn(note, RuntimeWarning, stacklevel=3)
+        else:
+            logger.info(note)
+    for index, label in enumerate(model.labels or ()):
+        if label.name != "other":
+            logger.info(f"Component {index}: {label.name} ({label.confidence:.2f}): {label.reason}")
