@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "cyclic/phase.h"
+
 #define BLOCK_SECONDS 0.032
 
 /* The covariance is a mean over this many blocks on either side, which includes any beat there. So
@@ -18,12 +20,6 @@
 /* A lead that is missing gets this variance, over its usual one. */
 #define MISSING_VARIANCE 100.0F
 
-/* How far from another source's beat its errors reach. */
-#define ERROR_SECONDS 0.12
-
-/* A mean is robust to values capped at this multiple of their usual size. */
-#define CAP 25.0F
-
 static void block_sums(const ub_background *self, const float *values, float *sums) {
     for (size_t b = 0; b < self->level.samples; b++) {
         float sum = 0;
@@ -31,38 +27,6 @@ static void block_sums(const ub_background *self, const float *values, float *su
             sum += values[t];
         }
         sums[b] = sum / (float)self->block;
-    }
-}
-
-/* The power of the innovations at each delay from the other's beats, over their usual power. */
-static void weigh_by_phase(const ub_background *self, const ub_beat_track *other,
-                           const ub_leads *work) {
-    const ub_leads *errors = &self->whitening.innovations;
-    const size_t half = ub_samples_in(errors, ERROR_SECONDS), length = 2 * half + 1;
-    float *power = ub_lead(work, 0), *profile = ub_lead(work, 1), *smooth = ub_lead(work, 2);
-    ub_leads_clear(work);
-    for (size_t row = 0; row < errors->rows; row++) {
-        errors->kernels->add_product(errors->samples, ub_lead(errors, row), ub_lead(errors, row),
-                                     power);
-    }
-    for (size_t j = 0; j < other->count; j++) {
-        const float *near = power + ub_sample_near(errors, other->beats[j].time) - half;
-        float flanks = (float)errors->rows * (float)length / 4;
-        for (size_t l = 0; l < length; l++) {
-            flanks += *(near - length + l) + near[length + l];
-        }
-        const float usual = flanks / (2.25F * (float)length);
-        for (size_t l = 0; l < length; l++) {
-            profile[l] += fminf(near[l] / usual, CAP) / (float)other->count;
-        }
-    }
-    ub_smooth_row(errors->kernels, length, profile, ub_samples_in(errors, 0.008), smooth);
-    for (size_t j = 0; j < other->count; j++) {
-        float *weights =
-            ub_lead(&self->weights, 0) + ub_sample_near(errors, other->beats[j].time) - half;
-        for (size_t l = 0; l < length; l++) {
-            weights[l] /= fmaxf(smooth[l], 1);
-        }
     }
 }
 
@@ -208,6 +172,9 @@ unbraid_status ub_background_fit(ub_arena *arena, const ub_leads *signal, const 
                                  ub_background *background) {
     UB_TRY(ub_whiten_leads(arena, signal, seen, &background->whitening));
     const size_t m = signal->rows, block = ub_max(ub_samples_in(signal, BLOCK_SECONDS), 4);
+    background->signal = signal;
+    background->others = others;
+    background->other_count = count;
     background->block = block;
     background->level = ub_leads_create(arena, 1, ub_divide_up(signal->samples, block),
                                         signal->rate / (double)block);
@@ -215,7 +182,7 @@ unbraid_status ub_background_fit(ub_arena *arena, const ub_leads *signal, const 
     background->weights = ub_leads_like(arena, signal, 1);
     background->scores = ub_leads_like(arena, signal, m);
     ub_arena scratch = {0};
-    const ub_leads work = ub_leads_like(&scratch, signal, 3);
+    const ub_leads work = ub_leads_like(&scratch, signal, UB_PHASE_ROWS);
     const ub_leads blocks = ub_leads_like(&scratch, &background->level, 2);
     const bool failed = arena->failed || scratch.failed;
     if (!failed) {
@@ -226,7 +193,8 @@ unbraid_status ub_background_fit(ub_arena *arena, const ub_leads *signal, const 
             }
         }
         for (size_t k = 0; k < count; k++) {
-            weigh_by_phase(background, others[k], &work);
+            ub_discount_by_phase(&background->whitening.innovations, 0, m, others[k], &work,
+                                 weights);
         }
         estimate(background, seen, &work, &blocks);
     }

@@ -5,6 +5,9 @@
 #include "cyclic/whiten.h"
 
 typedef struct {
+    const ub_leads *signal;
+    const ub_beat_track *const *others; /* the sources that were taken out */
+    size_t other_count;
     ub_whitening whitening;
     size_t block; /* samples that share a covariance */
     ub_leads
@@ -15,7 +18,6 @@ typedef struct {
     ub_leads scores; /* weight x precision x innovations */
 } ub_background;
 
-/* `others` (count) are the sources that were taken out of `signal`. */
 unbraid_status ub_background_fit(ub_arena *arena, const ub_leads *signal, const ub_leads *seen,
                                  const ub_beat_track *const *others, size_t count,
                                  ub_background *background);

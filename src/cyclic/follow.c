@@ -16,7 +16,7 @@
 /* With less evidence than this, in nats, the rhythm times a beat better than its own peak does. */
 #define TIMED_BY_ITSELF 2.0F
 
-enum { APART_CELLS = 12, SHUFFLES = 2 };
+enum { APART_CELLS = 12 };
 
 ub_follower ub_follower_create(ub_arena *arena, const ub_leads *like) {
     const double periods = (double)like->samples / like->rate / UB_SHORTEST_PERIOD;
@@ -94,13 +94,13 @@ void ub_follow_beats(ub_follower *follower, bool wide, ub_beat_track *track) {
 
 /* Pieces of half a period to one and a half are each reversed, which keeps the evidence where it
  * was to within a beat, and leaves no phase in common between neighbours. */
-double ub_shuffled_score(ub_follower *follower, ub_rhythm rhythm) {
-    const ub_cycle_moves moves = ub_cycle_moves_of(rhythm, true);
+double ub_shuffled_score(ub_follower *follower, ub_rhythm rhythm, size_t draws) {
+    const ub_cycle_moves moves = ub_cycle_moves_of(rhythm, false);
     const ub_cycle *cycle = &follower->cycle;
     fill_cells(follower, rhythm.period * follower->evidence.rate / UB_CYCLE_CELLS);
     ub_random random = ub_random_stream(0, 0);
     double sum = 0;
-    for (size_t round = 0; round < 2 * SHUFFLES; round++) {
+    for (size_t round = 0; round < 2 * draws; round++) {
         for (size_t first = 0, end = 0; first < cycle->cells; first = end) {
             end = ub_min(first + (size_t)((0.5 + ub_uniform(&random)) * UB_CYCLE_CELLS),
                          cycle->cells);
@@ -112,5 +112,5 @@ double ub_shuffled_score(ub_follower *follower, ub_rhythm rhythm) {
         }
         sum += round % 2 ? ub_cycle_forward(cycle, &moves) : 0;
     }
-    return sum / SHUFFLES;
+    return sum / (double)draws;
 }

@@ -12,7 +12,7 @@ typedef struct {
     ub_cycle cycle;
 } ub_follower;
 
-enum { UB_FOLLOWER_ROWS = 3 };
+enum { UB_FOLLOWER_ROWS = 4 };
 
 /* Check the arena. */
 ub_follower ub_follower_create(ub_arena *arena, const ub_leads *like);
@@ -20,8 +20,9 @@ ub_follower ub_follower_create(ub_arena *arena, const ub_leads *like);
 /* Sets the track's beats and score, under its rhythm. `wide` is as for ub_cycle_moves_of. */
 void ub_follow_beats(ub_follower *follower, bool wide, ub_beat_track *track);
 
-/* The score of the same evidence in pieces of about a period, shuffled. Spikes that come at random
- * times score as well that way as they do in order, and a rhythm does not. */
-double ub_shuffled_score(ub_follower *follower, ub_rhythm rhythm);
+/* The mean score, under the narrow chain, of the same evidence in pieces of about a period,
+ * shuffled. Spikes that come at random times score as well that way as they do in order, and a
+ * rhythm does not. */
+double ub_shuffled_score(ub_follower *follower, ub_rhythm rhythm, size_t draws);
 
 #endif

@@ -8,6 +8,8 @@
 /* A known source that is sure of this part of its beats needs no blind search. */
 #define WELL_FOLLOWED 0.9
 
+enum { MOST_MERGES = 3, LEAST_BEATS = 3 };
+
 typedef struct {
     ub_arena *arena;
     const ub_excerpt *excerpt;
@@ -16,40 +18,46 @@ typedef struct {
     ub_follower *followers;
     const ub_beat_track *others[UNBRAID_MAX_CYCLES];
     ub_background background;
+    bool grown;
 } analysis;
 
 /* Prepares a search of the residual, in which heart `index` is, and the others are not. */
 static unbraid_status prepare(analysis *self, ub_arena *scratch, size_t index,
                               ub_beat_search *search) {
-    *search = (ub_beat_search){.pool = self->request.pool,
-                               .followers = self->followers,
-                               .background = &self->background,
-                               .others = self->others};
+    size_t count = 0;
+    *search = (ub_beat_search){
+        .pool = self->request.pool, .followers = self->followers, .background = &self->background};
     for (size_t k = 0; k < self->hearts->count; k++) {
         if (k != index) {
-            self->others[search->other_count++] = &self->hearts->heart[k].track;
+            self->others[count++] = &self->hearts->heart[k].track;
         }
     }
     return ub_background_fit(scratch, &self->excerpt->band, &self->excerpt->seen, self->others,
-                             search->other_count, &self->background);
+                             count, &self->background);
 }
 
-/* Settles the heart's beats, and takes its waveform out of the residual. */
-static unbraid_status take_out(const analysis *self, ub_arena *scratch, ub_heart *heart) {
+/* Times the beats by their peak, and keeps those that the data bear out. */
+static unbraid_status settle(const analysis *self, ub_arena *scratch, ub_beat_track *track) {
+    const ub_leads *band = &self->excerpt->band;
+    float *mean = UB_NEW(scratch, ub_centring_floats(band), float);
+    if (mean == NULL) {
+        return UNBRAID_NO_MEMORY;
+    }
+    /* The whitened leads show a faint complex surely, and the plain ones where its peak is. */
+    ub_centre_beats(&self->background.whitening.innovations, UB_QRS_SECONDS, mean, track);
+    ub_centre_beats(band, UB_QRS_SECONDS, mean, track);
+    ub_drop_unsupported(track, &self->excerpt->seen);
+    return UNBRAID_OK;
+}
+
+/* Takes the heart's waveform out of the residual. */
+static unbraid_status take_out(const analysis *self, ub_heart *heart) {
     const ub_leads *band = &self->excerpt->band, *seen = &self->excerpt->seen;
     const ub_waveform_task task = {.track = &heart->track,
                                    .factors = &heart->factors,
                                    .seen = seen,
                                    .residual = band,
                                    .waveform = &heart->waveform};
-    float *mean = UB_NEW(scratch, ub_centring_floats(band), float);
-    if (mean == NULL) {
-        return UNBRAID_NO_MEMORY;
-    }
-    /* The whitened leads show a faint complex surely, and the plain ones where its peak is. */
-    ub_centre_beats(&self->background.whitening.innovations, UB_QRS_SECONDS, mean, &heart->track);
-    ub_centre_beats(band, UB_QRS_SECONDS, mean, &heart->track);
-    ub_drop_unsupported(&heart->track, seen);
     UB_TRY(ub_add_ectopic_beats(band, &heart->track));
     ub_shape_factors(&heart->track, &heart->factors);
     UB_TRY(ub_fit_waveform(self->request.pool, &task));
@@ -72,7 +80,19 @@ static bool is_well_followed(const ub_beat_track *track, const ub_leads *leads) 
     return sure * track->rhythm.period > WELL_FOLLOWED * (double)leads->samples / leads->rate;
 }
 
-/* Adds a heart, if there is another. */
+/* A foetus that turns is found once for each of its shapes. Returns whether the track was such a
+ * part of a heart, and has been added to it. */
+static bool merge_with_any(const analysis *self, const ub_beat_track *track) {
+    for (size_t k = 0; k < self->hearts->count; k++) {
+        if (ub_merge_tracks(&self->hearts->heart[k].track, track,
+                            ub_beat_track_capacity(&self->excerpt->band))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Adds a heart, or a part of one, if there is another. Sets `grown` to tell. */
 static unbraid_status seek(analysis *self, ub_arena *scratch, size_t index) {
     const ub_leads *band = &self->excerpt->band;
     ub_heart *heart = &self->hearts->heart[index];
@@ -85,7 +105,7 @@ static unbraid_status seek(analysis *self, ub_arena *scratch, size_t index) {
     }
     ub_beat_search search;
     UB_TRY(prepare(self, scratch, index, &search));
-    if (self->request.known != NULL) {
+    if (self->request.known != NULL && index < self->request.most) {
         const ub_known_heart *known = &self->request.known[index];
         ub_starts starts = {0};
         UB_TRY(
@@ -103,11 +123,19 @@ static unbraid_status seek(analysis *self, ub_arena *scratch, size_t index) {
         UB_TRY(ub_add_blind_starts(scratch, &self->background, &starts));
         UB_TRY(ub_search_beats(&search, &starts, &heart->track));
     }
+    self->grown = false;
     if (heart->track.count == 0) {
         return UNBRAID_OK;
     }
+    UB_TRY(ub_refine_beats(&search, &heart->track));
+    UB_TRY(settle(self, scratch, &heart->track));
+    self->grown = merge_with_any(self, &heart->track);
+    if (self->grown || index == self->request.most || heart->track.count < LEAST_BEATS) {
+        return UNBRAID_OK;
+    }
+    self->grown = true;
     self->hearts->count++;
-    return take_out(self, scratch, heart);
+    return take_out(self, heart);
 }
 
 static unbraid_status refit(analysis *self, ub_arena *scratch, size_t index) {
@@ -116,7 +144,8 @@ static unbraid_status refit(analysis *self, ub_arena *scratch, size_t index) {
     ub_beat_search search;
     UB_TRY(prepare(self, scratch, index, &search));
     UB_TRY(ub_refine_beats(&search, &heart->track));
-    return take_out(self, scratch, heart);
+    UB_TRY(settle(self, scratch, &heart->track));
+    return take_out(self, heart);
 }
 
 static unbraid_status with_scratch(unbraid_status (*task)(analysis *, ub_arena *, size_t),
@@ -132,12 +161,22 @@ static int by_power(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
+static bool is_any_wanting(const analysis *self) {
+    bool wanting = self->hearts->count < self->request.most;
+    for (size_t k = 0; k < self->hearts->count; k++) {
+        wanting |= !is_well_followed(&self->hearts->heart[k].track, &self->excerpt->band);
+    }
+    return wanting;
+}
+
 static unbraid_status find_all(analysis *self) {
     ub_hearts *hearts = self->hearts;
-    for (size_t index = 0; index < self->request.most && index == hearts->count; index++) {
-        UB_TRY(with_scratch(seek, self, index));
+    self->grown = true;
+    for (size_t turn = 0;
+         turn < self->request.most + MOST_MERGES && self->grown && is_any_wanting(self); turn++) {
+        UB_TRY(with_scratch(seek, self, hearts->count));
         qsort(hearts->heart, hearts->count, sizeof *hearts->heart, by_power);
-        for (size_t k = 0; index > 0 && hearts->count > index && k < hearts->count; k++) {
+        for (size_t k = 0; turn > 0 && self->grown && k < hearts->count; k++) {
             UB_TRY(with_scratch(refit, self, k));
         }
     }
@@ -185,6 +224,7 @@ unbraid_status ub_hearts_widen(ub_arena *arena, ub_pool *pool, const ub_excerpt 
                                        .seen = &excerpt->seen,
                                        .residual = wide,
                                        .waveform = &heart->waveform,
+                                       .has_baseline = true,
                                        .mean = heart->mean};
         UB_TRY(arena->failed ? UNBRAID_NO_MEMORY : ub_fit_waveform(pool, &task));
     }

@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     size_t count;
-    ub_heart heart[UNBRAID_MAX_CYCLES]; /* the strongest first */
+    ub_heart heart[UNBRAID_MAX_CYCLES + 1]; /* the strongest first; and room for a search */
 } ub_hearts;
 
 /* A source of a model: where to look first. */

@@ -11,6 +11,10 @@
 #define MEMORY_SECONDS 15.0
 #define FAR_WEIGHT 0.15
 
+/* A beat may also follow just the few seconds before or after its piece, at a cost in nats. */
+#define SHORT_MEMORY_SECONDS 4.0
+#define SHORT_MEMORY_COST 2.5F
+
 /* Breathing changes a beat's amplitude by up to about a third. */
 #define AMPLITUDE_VARIANCE 0.09F
 
@@ -106,13 +110,20 @@ static void find_taper(const ub_matcher *self, size_t length) {
     }
 }
 
-static void make_template(const ub_matcher *self, size_t piece, size_t length) {
+typedef enum { BOTH_SIDES, PAST, FUTURE } memory;
+
+static void make_template(const ub_matcher *self, size_t piece, memory side, size_t length) {
     const ub_leads *leads = &self->background->scores;
-    const double fall =
-        exp(-(double)piece_samples(self->background) / leads->rate / MEMORY_SECONDS);
+    const double seconds = (double)piece_samples(self->background) / leads->rate;
     double shares[PIECES];
     for (size_t i = 0; i < PIECES; i++) {
-        shares[i] = i != piece ? FAR_WEIGHT + pow(fall, fabs((double)i - (double)piece)) : 0;
+        const double distance = fabs((double)i - (double)piece) * seconds;
+        if (side == BOTH_SIDES) {
+            shares[i] = i != piece ? FAR_WEIGHT + exp(-distance / MEMORY_SECONDS) : 0;
+        } else {
+            shares[i] =
+                (side == PAST ? i < piece : i > piece) ? exp(-distance / SHORT_MEMORY_SECONDS) : 0;
+        }
     }
     mix_pieces(self, shares, length);
     for (size_t i = 0; i < leads->rows * length; i += length) {
@@ -143,15 +154,14 @@ static void block_information(const ub_matcher *self, size_t length, ptrdiff_t b
 /* Adds the piece's scores u = template' precision x, and the information q that is their variance.
  */
 static void match_piece(const ub_matcher *self, size_t first, size_t half,
-                        const ub_follower *follower) {
+                        const ub_follower *follower, float *evidence) {
     const ub_background *background = self->background;
     const ub_leads *scores = &background->scores;
     const size_t length = 2 * half + 1, block = background->block;
     const size_t count = ub_min(piece_samples(background), scores->samples - first);
     for (size_t row = 0; row < scores->rows; row++) {
         scores->kernels->filter(count, ub_lead(scores, row) + first - half, length,
-                                self->template + row * length,
-                                ub_lead(&follower->evidence, 0) + first);
+                                self->template + row * length, evidence + first);
     }
     const size_t before = ub_divide_up(half, block),
                  blocks = ub_divide_up(count, block) + 2 * before;
@@ -170,21 +180,36 @@ static void match_piece(const ub_matcher *self, size_t first, size_t half,
                             ub_lead(&follower->scratch, 0) + first);
 }
 
-void ub_match_beats(const ub_matcher *matcher, const ub_beat_track *track,
+/* `evidence` is zero, or a row of the follower's scratch. */
+static void match_all(const ub_matcher *self, memory side, size_t half, const ub_follower *follower,
+                      float *evidence) {
+    const ub_leads *leads = &self->background->scores;
+    const size_t step = piece_samples(self->background);
+    ub_leads_clear(&follower->scratch);
+    for (size_t first = 0; first < leads->samples; first += step) {
+        make_template(self, first / step, side, 2 * half + 1);
+        match_piece(self, first, half, follower, evidence);
+    }
+    leads->kernels->log_ratios(leads->samples, AMPLITUDE_VARIANCE, ub_lead(&follower->scratch, 0),
+                               evidence);
+}
+
+void ub_match_beats(const ub_matcher *matcher, const ub_beat_track *track, bool changing,
                     const ub_follower *follower) {
     const ub_leads *leads = &matcher->background->scores;
     const size_t half =
         ub_samples_in(leads, fmin(fmax(REACH_PERIODS * track->rhythm.period, LEAST_REACH_SECONDS),
                                   MOST_REACH_SECONDS));
-    const size_t step = piece_samples(matcher->background);
     sum_beats(matcher, track, half);
     find_taper(matcher, 2 * half + 1);
+    float *evidence = ub_lead(&follower->evidence, 0), *other = ub_lead(&follower->scratch, 3);
     ub_leads_clear(&follower->evidence);
-    ub_leads_clear(&follower->scratch);
-    for (size_t first = 0; first < leads->samples; first += step) {
-        make_template(matcher, first / step, 2 * half + 1);
-        match_piece(matcher, first, half, follower);
+    match_all(matcher, BOTH_SIDES, half, follower, evidence);
+    for (memory side = PAST; changing && side <= FUTURE; side++) {
+        match_all(matcher, side, half, follower, other);
+        const float cost = SHORT_MEMORY_COST;
+        for (size_t t = 0; t < leads->samples; t++) {
+            evidence[t] = other[t] - cost > evidence[t] ? other[t] - cost : evidence[t];
+        }
     }
-    leads->kernels->log_ratios(leads->samples, AMPLITUDE_VARIANCE, ub_lead(&follower->scratch, 0),
-                               ub_lead(&follower->evidence, 0));
 }

@@ -19,8 +19,8 @@ ub_matcher ub_matcher_create(ub_arena *arena, const ub_background *background);
 
 /* Fills the follower's evidence. Each few seconds are judged by a template from the beats outside
  * them, the nearer ones counting for more. So the template follows a foetus that moves, and noise
- * cannot vouch for itself. */
-void ub_match_beats(const ub_matcher *matcher, const ub_beat_track *track,
+ * cannot vouch for itself. With `changing`, the shape may also change within seconds. */
+void ub_match_beats(const ub_matcher *matcher, const ub_beat_track *track, bool changing,
                     const ub_follower *follower);
 
 #endif

@@ -10,8 +10,6 @@ typedef struct {
     ub_pool *pool;
     ub_follower *followers; /* one for each worker */
     const ub_background *background;
-    const ub_beat_track *const *others; /* the sources that were taken out */
-    size_t other_count;
 } ub_beat_search;
 
 /* Runs the starts against each other. Replaces `best` by the winner if that is a rhythm of its own,
@@ -19,7 +17,8 @@ typedef struct {
 unbraid_status ub_search_beats(const ub_beat_search *search, const ub_starts *starts,
                                ub_beat_track *best);
 
-/* One more step for a track that has been found. */
+/* One more step for a track that has been found, in which a clear one may change its rate and shape
+ * more freely. */
 unbraid_status ub_refine_beats(const ub_beat_search *search, ub_beat_track *track);
 
 #endif

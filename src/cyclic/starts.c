@@ -3,21 +3,33 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "cyclic/phase.h"
 
 /* Evidence is that for a peak of this many standard deviations, and no more than so many nats. */
-#define PEAK_HEIGHT 2.5F
+#define PEAK_HEIGHT 2.0F
 #define MOST_EVIDENCE 8.0F
+
+/* Where beats tower over the noise, a deviation counts as this part of the root mean square, so
+ * that the lesser waves do not reach the limit too. */
+#define LEAST_UNIT 0.7F
 
 /* Periods are sought in bins of this length, which is wider than a rhythm's jitter. */
 #define BIN_SECONDS 0.016
 
-/* Two periods count as one start if a chain set to either would reach the other with ease. */
-#define SAME_PERIOD 1.25
+/* Each series offers its best period on either side of this: a foetus's, and an adult's. */
+#define DIVIDING_PERIOD 0.56
 
-enum { MOST_COMPONENTS = 48, ROTATIONS = 12, PERIODS = 2, MOST_LAGS = 256 };
+enum { MOST_COMPONENTS = 48, ROTATIONS = 10, MOST_LAGS = 256 };
 
-/* Half the triangular windows that bring out a foetal and an adult QRS complex, in seconds. */
-static const double WIDTHS[] = {0.006, 0.02};
+/* The leads as they are show the strongest heart best. The evidence for an impulse shows a faint
+ * QRS complex that is one peak, and the scores one of another shape. */
+typedef enum { PLAIN, IMPULSES, SCORES } origin;
+
+/* `width` is half of the triangular window that smooths them, in seconds. */
+static const struct {
+    origin origin;
+    double width;
+} VIEWS[] = {{PLAIN, 0.008}, {IMPULSES, 0.012}, {IMPULSES, 0.024}, {SCORES, 0.008}};
 
 static void add_point(ub_starts *starts, ub_start_point point) {
     size_t place = starts->count;
@@ -40,7 +52,7 @@ static void to_evidence(size_t count, bool upright, float *series) {
         power += series[t] * series[t];
         skew += series[t] * series[t] * series[t];
     }
-    const float unit = fmaxf(deviation, 0.1F * sqrtf(power / (float)count)) + 1e-20F;
+    const float unit = fmaxf(deviation, LEAST_UNIT * sqrtf(power / (float)count)) + 1e-20F;
     const float height = PEAK_HEIGHT, most = MOST_EVIDENCE,
                 slope = (upright || skew >= 0 ? height : -height) / unit;
     for (size_t t = 0; t < count; t++) {
@@ -76,22 +88,19 @@ static double autocorrelate(const ub_leads *work, const float *evidence, float *
 static void add_periods(const ub_leads *work, const float *evidence, ub_starts *starts) {
     float correlation[MOST_LAGS] = {0};
     const double seconds = autocorrelate(work, evidence, correlation);
-    double taken = 0;
-    for (size_t i = 0; i < PERIODS; i++) {
-        ub_start_point best = {.evidence = evidence};
-        for (size_t lag = (size_t)ceil(UB_SHORTEST_PERIOD / seconds); lag + 1 < MOST_LAGS; lag++) {
-            const double period = (double)lag * seconds,
-                         promise = correlation[lag] * pow(period, -0.25);
-            const bool peak = correlation[lag] >= fmaxf(correlation[lag - 1], correlation[lag + 1]);
-            const bool other = period > taken * SAME_PERIOD || period < taken / SAME_PERIOD;
-            if (peak && other && period <= UB_LONGEST_PERIOD && promise > best.promise) {
-                best = (ub_start_point){evidence, period, promise};
-            }
+    ub_start_point best[2] = {0};
+    for (size_t lag = (size_t)ceil(UB_SHORTEST_PERIOD / seconds); lag + 1 < MOST_LAGS; lag++) {
+        const double period = (double)lag * seconds, promise = correlation[lag] / sqrt(period);
+        const bool peak = correlation[lag] >= fmaxf(correlation[lag - 1], correlation[lag + 1]);
+        ub_start_point *side = &best[period > DIVIDING_PERIOD];
+        if (peak && period <= UB_LONGEST_PERIOD && promise > side->promise) {
+            *side = (ub_start_point){evidence, period, promise};
         }
-        if (best.promise > 0) {
-            add_point(starts, best);
+    }
+    for (size_t i = 0; i < 2; i++) {
+        if (best[i].promise > 0) {
+            add_point(starts, best[i]);
         }
-        taken = best.period;
     }
 }
 
@@ -155,8 +164,23 @@ static void pursue_peaks(const pursuit *self, const ub_leads *series) {
     }
 }
 
-static unbraid_status add_blind(ub_arena *arena, ub_arena *scratch, const ub_leads *scores,
+/* Slow errors of other sources hardly show in the whitened leads, and stand out once smoothed. */
+static void discount_others(const ub_background *background, const ub_leads *series, size_t row,
+                            const ub_leads *work, float *weights) {
+    for (size_t k = 0; k < background->other_count; k++) {
+        for (size_t t = 0; t < series->samples; t++) {
+            weights[t] = 1;
+        }
+        ub_discount_by_phase(series, row, 1, background->others[k], work, weights);
+        for (size_t t = 0; t < series->samples; t++) {
+            ub_lead(series, row)[t] *= weights[t];
+        }
+    }
+}
+
+static unbraid_status add_blind(ub_arena *arena, ub_arena *scratch, const ub_background *background,
                                 ub_starts *starts) {
+    const ub_leads *scores = &background->scores;
     const size_t m = scores->rows, n = ub_min(m, MOST_COMPONENTS);
     const pursuit work = {.smooth = ub_leads_like(scratch, scores, m),
                           .white = ub_leads_like(scratch, scores, n),
@@ -164,19 +188,27 @@ static unbraid_status add_blind(ub_arena *arena, ub_arena *scratch, const ub_lea
                           .matrix = UB_NEW(scratch, m * m, float),
                           .rotation = UB_NEW(scratch, m * m, double),
                           .values = UB_NEW(scratch, m, double)};
-    const ub_leads bins = ub_leads_like(scratch, scores, 3);
-    for (size_t w = 0; w < sizeof WIDTHS / sizeof *WIDTHS; w++) {
+    const ub_leads bins = ub_leads_like(scratch, scores, UB_PHASE_ROWS);
+    const ub_leads impulses = ub_leads_like(scratch, scores, m);
+    if (scratch->failed) {
+        return UNBRAID_NO_MEMORY;
+    }
+    ub_whitening_transposed(&background->whitening, scores, &work.smooth, &impulses);
+    const ub_leads *const origins[] = {
+        [PLAIN] = background->signal, [IMPULSES] = &impulses, [SCORES] = scores};
+    for (size_t v = 0; v < sizeof VIEWS / sizeof *VIEWS; v++) {
         const ub_leads series = ub_leads_like(arena, scores, n);
-        if (arena->failed || scratch->failed) {
+        if (arena->failed) {
             return UNBRAID_NO_MEMORY;
         }
         for (size_t row = 0; row < m; row++) {
-            ub_smooth_row(scores->kernels, scores->samples, ub_lead(scores, row),
-                          (size_t)round(WIDTHS[w] * scores->rate), ub_lead(&work.smooth, row));
+            ub_smooth_row(scores->kernels, scores->samples, ub_lead(origins[VIEWS[v].origin], row),
+                          (size_t)round(VIEWS[v].width * scores->rate), ub_lead(&work.smooth, row));
         }
         UB_TRY(sphere(&work));
         pursue_peaks(&work, &series);
         for (size_t row = 0; row < n; row++) {
+            discount_others(background, &series, row, &bins, ub_lead(&work.cubes, 0));
             to_evidence(series.samples, false, ub_lead(&series, row));
             add_periods(&bins, ub_lead(&series, row), starts);
         }
@@ -187,7 +219,7 @@ static unbraid_status add_blind(ub_arena *arena, ub_arena *scratch, const ub_lea
 unbraid_status ub_add_blind_starts(ub_arena *arena, const ub_background *background,
                                    ub_starts *starts) {
     ub_arena scratch = {0};
-    const unbraid_status status = add_blind(arena, &scratch, &background->scores, starts);
+    const unbraid_status status = add_blind(arena, &scratch, background, starts);
     ub_release(&scratch);
     return status;
 }
@@ -209,7 +241,7 @@ unbraid_status ub_add_known_starts(ub_arena *arena, const ub_background *backgro
                                 ub_lead(&series, 0));
     }
     to_evidence(series.samples, true, ub_lead(&series, 0));
-    add_point(starts, (ub_start_point){ub_lead(&series, 0), period, 1});
+    add_point(starts, (ub_start_point){ub_lead(&series, 0), period, INFINITY});
     add_periods(&bins, ub_lead(&series, 0), starts);
     return UNBRAID_OK;
 }

@@ -4,7 +4,7 @@
 
 #include "cyclic/background.h"
 
-enum { UB_MOST_STARTS = 16 };
+enum { UB_MOST_STARTS = 20 };
 
 typedef struct {
     const float *evidence; /* a rough log-likelihood ratio of a beat at each sample */

@@ -16,6 +16,11 @@
 /* Delays within a QRS complex of each other count as one. */
 #define DELAY_BIN_SECONDS 0.02
 
+/* Two tracks may be one heart if their periods are within this ratio. Any beat of another heart
+ * would lie within half a period of one of this one's. */
+#define MERGING_RATIO 1.3
+#define MERGING_PERIODS 0.6
+
 enum { MOST_INTERVALS = 512, DELAY_BINS = 100, CLOSEST_CELLS = 10, PHASES = 20 };
 
 size_t ub_beat_track_capacity(const ub_leads *leads) {
@@ -170,6 +175,32 @@ void ub_centre_beats(const ub_leads *signal, double reach, float *mean, ub_beat_
     for (size_t j = 0; j < track->count; j++) {
         track->beats[j].time += moment / mass / signal->rate;
     }
+}
+
+static bool has_beat_near(const ub_beat_track *track, double time) {
+    const double reach = MERGING_PERIODS * track->rhythm.period;
+    return ub_beats_before(track, time + reach) > ub_beats_before(track, time - reach);
+}
+
+bool ub_merge_tracks(ub_beat_track *track, const ub_beat_track *part, size_t capacity) {
+    size_t apart = 0;
+    for (size_t j = 0; j < part->count; j++) {
+        apart += !has_beat_near(track, part->beats[j].time);
+    }
+    if (2 * apart <= part->count || track->count + apart > capacity ||
+        fabs(log(part->rhythm.period / track->rhythm.period)) > log(MERGING_RATIO)) {
+        return false;
+    }
+    for (size_t j = 0; j < part->count && track->count < capacity; j++) {
+        if (!has_beat_near(track, part->beats[j].time)) {
+            ub_beat_event *place = track->beats + ub_beats_before(track, part->beats[j].time);
+            memmove(place + 1, place,
+                    (size_t)(track->beats + track->count++ - place) * sizeof *place);
+            *place = part->beats[j];
+        }
+    }
+    track->score += part->score;
+    return true;
 }
 
 static bool is_seen(const ub_leads *seen, double time) {

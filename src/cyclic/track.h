@@ -67,6 +67,10 @@ static inline size_t ub_centring_floats(const ub_leads *signal) {
     return (signal->rows + 1) * (2 * ub_samples_in(signal, UB_LONGEST_PERIOD / 2) + 1);
 }
 
+/* If `part` beats at about the track's rate, and mostly where that is lost, adds its beats to the
+ * track, which has room for `capacity`, and returns true. */
+bool ub_merge_tracks(ub_beat_track *track, const ub_beat_track *part, size_t capacity);
+
 /* Drops the beats that the data do not bear out. */
 void ub_drop_unsupported(ub_beat_track *track, const ub_leads *seen);
 

@@ -104,16 +104,24 @@ static void add_components(const components *self, ub_factors *factors) {
     }
 }
 
+/* How much longer than usual the interval before beat j is; 0 if there is none. */
+static double lengthening(const ub_beat_track *track, size_t j) {
+    const bool inside = j > 0 && j < track->count;
+    const double periods =
+        inside ? (track->beats[j].time - track->beats[j - 1].time) / track->rhythm.period : 1;
+    return periods < 2 ? periods - 1 : 0;
+}
+
 static void add_timing(const ub_beat_track *track, ub_factors *factors) {
-    double *intervals = factors->values + factors->count * track->count,
-           *times = intervals + track->count;
-    for (size_t j = 0; j < track->count; j++) {
-        const ub_beat_event *beat = &track->beats[j];
-        const double periods = j > 0 ? (beat->time - beat[-1].time) / track->rhythm.period : 1;
-        intervals[j] = beat->shape == 0 && periods < 2 ? periods - 1 : 0;
-        times[j] = beat->shape == 0 ? (double)j / (double)track->count : 0;
+    const size_t n = track->count;
+    double *values = factors->values + factors->count * n;
+    for (size_t j = 0; j < n; j++) {
+        const bool usual = track->beats[j].shape == 0;
+        values[j] = usual ? lengthening(track, j) : 0;
+        values[n + j] = usual ? lengthening(track, j + 1) : 0;
+        values[2 * n + j] = usual ? (double)j / (double)n : 0;
     }
-    factors->count += 2;
+    factors->count += UB_TIMING_FACTORS;
 }
 
 static unbraid_status add_modes(ub_arena *arena, const ub_leads *residual, const ub_leads *seen,
@@ -149,7 +157,7 @@ unbraid_status ub_add_variation(const ub_leads *residual, const ub_leads *seen,
     ub_arena arena = {0};
     const unbraid_status status = add_modes(&arena, residual, seen, track, factors);
     ub_release(&arena);
-    if (track->count >= (factors->count + 2) * BEATS_PER_FACTOR) {
+    if (track->count >= (factors->count + UB_TIMING_FACTORS) * BEATS_PER_FACTOR) {
         add_timing(track, factors);
     }
     return status;

@@ -4,7 +4,11 @@
 
 #include "cyclic/whiten.h"
 
-enum { UB_MOST_MODES = 6, UB_MOST_FACTORS = UB_SHAPES + UB_MOST_MODES + 2 };
+enum {
+    UB_MOST_MODES = 6,
+    UB_TIMING_FACTORS = 3,
+    UB_MOST_FACTORS = UB_SHAPES + UB_MOST_MODES + UB_TIMING_FACTORS
+};
 
 /* Beat j's waveform is the sum over k of values[k][j] times a shape k, in every lead. Factor 0 is 1
  * for the usual beats, so that shape 0 is their mean. */
@@ -17,7 +21,7 @@ typedef struct {
 void ub_shape_factors(const ub_beat_track *track, ub_factors *factors);
 
 /* Adds the principal components of the whitened `residual` around the beats that stand above its
- * noise; then the last interval and the time, on which the slower waves depend. */
+ * noise; then the intervals on either side and the time, on which the slower waves depend. */
 unbraid_status ub_add_variation(const ub_leads *residual, const ub_leads *seen,
                                 const ub_beat_track *track, ub_factors *factors);
 

@@ -12,17 +12,20 @@
 #define MOST_BEFORE_SECONDS 0.32
 #define MOST_AFTER_SECONDS 0.62
 
-/* Each end of a beat fades over this part of it. */
-#define FADING_SHARE 0.06
+/* Each beat fades into the next over this part of the period. */
+#define FADING_PERIODS 0.12
 
 /* The second pass sees each beat without the neighbours that overlap it. */
-enum { PASSES = 2, NOISE_SHAPES = 4 };
+enum { PASSES = 2, NOISE_SHAPES = 4, LEVEL_POINTS = 64 };
 
 ub_beat_extent ub_extent_of(double period, double rate) {
-    const size_t before = (size_t)ceil(fmin(BEFORE_PERIODS * period, MOST_BEFORE_SECONDS) * rate);
+    const double overlap = FADING_PERIODS * period / 2;
+    const size_t before =
+        (size_t)round((fmin(BEFORE_PERIODS * period, MOST_BEFORE_SECONDS) + overlap) * rate);
     const size_t after =
-        (size_t)ceil(fmin((1 - BEFORE_PERIODS) * period, MOST_AFTER_SECONDS) * rate);
-    return (ub_beat_extent){.before = before, .length = before + after};
+        (size_t)round((fmin((1 - BEFORE_PERIODS) * period, MOST_AFTER_SECONDS) + overlap) * rate);
+    return (ub_beat_extent){
+        .before = before, .length = before + after, .fading = (size_t)ceil(2 * overlap * rate)};
 }
 
 /* One worker's memory. */
@@ -116,21 +119,26 @@ static void add_noise_factors(size_t factors, size_t n, const regression *fit) {
     }
 }
 
-/* Between beats a heart is silent, so the level at a shape's ends is the zero that the high-pass
- * took away. */
-static void level_and_fade(size_t length, float *shape) {
-    const size_t fading = (size_t)ceil(FADING_SHARE * (double)length);
-    float first = 0, last = 0;
-    for (size_t l = 0; l < fading; l++) {
-        first += shape[l] / (float)fading;
-        last += shape[length - 1 - l] / (float)fading;
+/* A heart is silent for much of its cycle, so a shape's median is the zero that the high-pass took
+ * away. */
+static void level(size_t length, float *shape) {
+    double values[LEVEL_POINTS];
+    for (size_t i = 0; i < LEVEL_POINTS; i++) {
+        values[i] = shape[i * length / LEVEL_POINTS];
     }
+    const float zero = (float)ub_median(LEVEL_POINTS, values);
     for (size_t l = 0; l < length; l++) {
-        shape[l] -= first + (last - first) * (float)l / (float)(length - 1);
+        shape[l] -= zero;
     }
-    for (size_t l = 0; l < fading; l++) {
-        shape[l] *= ((float)l + 0.5F) / (float)fading;
-        shape[length - 1 - l] *= ((float)l + 0.5F) / (float)fading;
+}
+
+/* Neighbours a period apart sum to one where they overlap. */
+static void fade(ub_beat_extent extent, const float *beat, float *faded) {
+    memcpy(faded, beat, extent.length * sizeof *beat);
+    for (size_t l = 0; l < extent.fading; l++) {
+        const float share = ((float)l + 0.5F) / (float)extent.fading;
+        faded[l] *= share;
+        faded[extent.length - 1 - l] *= share;
     }
 }
 
@@ -144,7 +152,9 @@ static void regress(const work *self, regression *fit) {
     ub_shrinker_learn(&fit->shrinker, NOISE_SHAPES, fit->shapes + count * length);
     for (size_t k = 0; k < count; k++) {
         ub_shrink(&fit->shrinker, fit->shapes + k * length);
-        level_and_fade(length, fit->shapes + k * length);
+        if (self->task->has_baseline) {
+            level(length, fit->shapes + k * length);
+        }
     }
     ub_sgemm(UB_TN, n, length, count, 1, fit->synthesis, n, fit->shapes, length, 0, fit->fitted,
              length);
@@ -164,8 +174,8 @@ static void fit_lead(void *context, size_t row, size_t worker) {
         task->residual->kernels->filter(pass > 0 ? samples : 0, waveform, 1, &(float){1}, residual);
         memset(waveform - task->waveform->margin, 0, task->waveform->stride * sizeof(float));
         for (size_t j = 0; j < n; j++) {
-            ub_lead_scatter(task->waveform, row, first_position(self, j), length,
-                            fit->fitted + j * length);
+            fade(self->extent, fit->fitted + j * length, fit->beats);
+            ub_lead_scatter(task->waveform, row, first_position(self, j), length, fit->beats);
         }
         task->residual->kernels->filter(samples, waveform, 1, &(float){-1}, residual);
     }
@@ -173,8 +183,9 @@ static void fit_lead(void *context, size_t row, size_t worker) {
     for (size_t j = 0; j < n; j++) {
         height = fmaxf(height, fit->synthesis[j]);
     }
+    fade(self->extent, fit->shapes, fit->beats);
     for (size_t l = 0; task->mean != NULL && l < length; l++) {
-        task->mean[row * length + l] = height * fit->shapes[l];
+        task->mean[row * length + l] = height * fit->beats[l];
     }
 }
 

@@ -8,6 +8,7 @@
 /* The samples of a beat that lie before its peak, and all of them. */
 typedef struct {
     size_t before, length;
+    size_t fading; /* at each end */
 } ub_beat_extent;
 
 ub_beat_extent ub_extent_of(double period, double rate);
@@ -18,6 +19,7 @@ typedef struct {
     const ub_leads *seen;     /* at any rate */
     const ub_leads *residual; /* in: the leads with this source in them; out: without */
     const ub_leads *waveform; /* overwritten */
+    bool has_baseline;        /* the leads keep the slowest harmonics, so a beat has a flat level */
     float *mean;              /* leads x length, for the usual beat; or NULL */
 } ub_waveform_task;
 

@@ -14,7 +14,7 @@
  * artefacts count for no more than the time that they take. */
 #define PIECE_SECONDS 0.064
 
-enum { BATCH = 512 };
+enum { BATCH = 512, MOST_LAGS = 32 };
 
 typedef struct {
     ub_leads weights; /* one row: the square roots */
@@ -129,6 +129,25 @@ void ub_whitening_apply(const ub_whitening *whitening, const ub_leads *signal,
     filter_in_space(whitening, scratch, result);
 }
 
+void ub_whitening_transposed(const ub_whitening *whitening, const ub_leads *scores,
+                             const ub_leads *scratch, const ub_leads *result) {
+    const size_t lags = whitening->order + 1;
+    filter_in_space(whitening, scores, scratch);
+    ub_leads_clear(result);
+    for (size_t row = 0; row < scores->rows; row++) {
+        const size_t first = row - row % UB_GROUP_LEADS;
+        for (size_t k = 0; k < ub_group_size(scores, first); k++) {
+            const float *taps = whitening->taps + (row * UB_GROUP_LEADS + k) * lags;
+            float reversed[MOST_LAGS];
+            for (size_t l = 0; l < lags; l++) {
+                reversed[l] = taps[lags - 1 - l];
+            }
+            scores->kernels->filter(scores->samples, ub_lead(scratch, row), lags, reversed,
+                                    ub_lead(result, first + k));
+        }
+    }
+}
+
 static unbraid_status fit(ub_arena *scratch, const ub_leads *signal, const ub_leads *seen,
                           const ub_whitening *whitening) {
     const size_t m = signal->rows, n = ub_max(m, ub_group_size(signal, 0) * (whitening->order + 1));
@@ -164,7 +183,8 @@ static unbraid_status fit(ub_arena *scratch, const ub_leads *signal, const ub_le
 
 unbraid_status ub_whiten_leads(ub_arena *arena, const ub_leads *signal, const ub_leads *seen,
                                ub_whitening *whitening) {
-    const size_t m = signal->rows, order = ub_max(ub_samples_in(signal, MEMORY_SECONDS), 4);
+    const size_t m = signal->rows,
+                 order = ub_min(ub_max(ub_samples_in(signal, MEMORY_SECONDS), 4), MOST_LAGS - 1);
     *whitening = (ub_whitening){.order = order,
                                 .taps = UB_NEW(arena, m * UB_GROUP_LEADS * (order + 1), float),
                                 .spatial = UB_NEW(arena, m * m, float),

@@ -25,6 +25,10 @@ unbraid_status ub_whiten_leads(ub_arena *arena, const ub_leads *signal, const ub
 void ub_whitening_apply(const ub_whitening *whitening, const ub_leads *signal,
                         const ub_leads *scratch, const ub_leads *result);
 
+/* Its transpose, which turns scores into the evidence for an impulse in each lead. */
+void ub_whitening_transposed(const ub_whitening *whitening, const ub_leads *scores,
+                             const ub_leads *scratch, const ub_leads *result);
+
 /* The rows of group `first` / UB_GROUP_LEADS. */
 static inline size_t ub_group_size(const ub_leads *leads, size_t first) {
     return ub_min(leads->rows - first, UB_GROUP_LEADS);
