@@ -24,12 +24,17 @@ function(add_c_tests folder)
   endforeach()
 endfunction()
 
+# Tells pytest how this build's program is run, and what it lacks.
+file(WRITE ${PROJECT_BINARY_DIR}/target.txt "${CMAKE_CROSSCOMPILING_EMULATOR}\n${UNBRAID_LACKS}\n")
+
 include_directories(.)
 add_c_tests(core)
 add_c_tests(model)
 add_c_tests(coupled)
 add_c_tests(formats unbraid_formats)
-add_subdirectory(formats/fuzz)
+if(UNIX)
+  add_subdirectory(formats/fuzz)
+endif()
 add_c_tests(platform formats_support)
 add_subdirectory(platform)
 add_c_tests(report)

@@ -16,9 +16,11 @@ class Program:
 
     def __init__(self, folder):
         self.folder = folder
+        lists = (self.path.parent / "target.txt").read_text().splitlines()
+        self.emulator, self.lacks = (line.split(";") if line else [] for line in lists)
 
     def command(self, line):
-        return [self.path, *(line.split() if isinstance(line, str) else line)]
+        return [*self.emulator, self.path, *(line.split() if isinstance(line, str) else line)]
 
     def __call__(self, line, status=0, **options):
         done = subprocess.run(

@@ -231,7 +231,18 @@ static unbraid_status read_sound(const ub_input *input, const ub_sndfile *api, s
     return UNBRAID_OK;
 }
 
+/* By how the file begins: MP3 with its tags, or with the eleven set bits of a frame. */
+static bool needs_codec(ub_bytes bytes) {
+    const unsigned char *start = (const unsigned char *)bytes.start;
+    return bytes.size >= 4 &&
+           (memcmp(start, "fLaC", 4) == 0 || memcmp(start, "OggS", 4) == 0 ||
+            memcmp(start, "ID3", 3) == 0 || (start[0] == 0xFF && start[1] >= 0xE0));
+}
+
 unbraid_status ub_read_audio(const ub_input *input) {
+    if (needs_codec(input->bytes)) {
+        UB_TRY(ub_require_codecs(input->path, "compressed audio", input->error));
+    }
     const ub_sndfile *api = ub_load_module("sndfile", input->path, input->error);
     if (api == NULL) {
         return UNBRAID_BAD_DATA;

@@ -159,6 +159,7 @@ unbraid_status ub_write_wav(ub_writer *writer) {
 }
 
 unbraid_status ub_write_flac(ub_writer *writer) {
+    UB_TRY(ub_require_codecs(writer->path, "FLAC", writer->error));
     const int bits = input_bits(writer);
     encoder job = {.bits = bits == 16 ? 16 : 24};
     ub_range *ranges = NULL;

@@ -21,6 +21,15 @@ unbraid_status ub_write_flac(ub_writer *writer) {
 }
 #endif
 
+unbraid_status ub_require_codecs(const char *path, const char *format, unbraid_error *error) {
+#ifdef UB_WITHOUT_CODECS
+    return ub_refuse_without(path, format, "a libsndfile with FLAC, Ogg and MP3", error);
+#else
+    (void)path, (void)format, (void)error;
+    return UNBRAID_OK;
+#endif
+}
+
 #ifdef UB_WITHOUT_LIBZIP
 unbraid_status ub_read_npz(const ub_input *input) {
     return ub_refuse_without(input->path, "NPZ", "libzip", input->error);

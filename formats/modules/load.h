@@ -15,4 +15,7 @@ static inline unbraid_status ub_refuse_without(const char *path, const char *for
                    "%s: %s needs %s, and this unbraid was built without it", path, format, library);
 }
 
+/* libsndfile leaves FLAC, Ogg and MP3 to other libraries, and one that the build made has none. */
+unbraid_status ub_require_codecs(const char *path, const char *format, unbraid_error *error);
+
 #endif

@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -41,8 +42,8 @@ def build(run, folder):
     variables = {"TMPDIR": folder, "CCACHE_BASEDIR": folder}
     variables["PATH"] = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
     if shutil.which("ccache"):
-        variables["CMAKE_C_COMPILER_LAUNCHER"] = "ccache"
-    return lambda *command, cwd=folder: run(*command, cwd=cwd, **variables)
+        variables |= {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX")}
+    return lambda *command, cwd=folder, **more: run(*command, cwd=cwd, **variables, **more)
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +97,15 @@ def check_command(prefix, check_program):
     check_program(prefix / "bin" / "unbraid")
 
 
+def assert_stands_alone(environment, run):
+    package = next(environment.glob("lib/*/site-packages/unbraid"))
+    binaries = [*package.rglob("*.so"), *package.glob("programs-*/unbraid")]
+    assert len(binaries) > 3
+    for binary in binaries:
+        for line in run("ldd", binary).splitlines():
+            assert str(environment) in line or EVERYWHERE.search(line), f"{binary}: {line}"
+
+
 def test_from_a_checkout(install, checkout, environment, use, check_program):
     install(".", cwd=checkout)
     shutil.rmtree(checkout / "build-wheel")
@@ -105,27 +115,32 @@ def test_from_a_checkout(install, checkout, environment, use, check_program):
     assert list(environment.glob("lib/*/site-packages/unbraid/py.typed"))
 
 
-def test_from_git(install, checkout, environment, use, check_program):
-    install(f"git+{checkout.as_uri()}")
+def test_from_git_with_no_libraries(install, checkout, environment, use, run, tmp_path):
+    """The build is kept from finding the machine's libraries, and obtains what it needs."""
+    hidden = "-DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON -DCMAKE_IGNORE_PREFIX_PATH=/usr;/"
+    install(f"git+{checkout.as_uri()}", CMAKE_ARGS=f"{os.environ.get('CMAKE_ARGS', '')} {hidden}")
     use()
-    check_command(environment, check_program)
+    assert_stands_alone(environment, run)
+    licences = next(environment.glob("lib/*/site-packages/unbraid-*/licenses"))
+    built = {"jansson", "kissfft", "fast_float", "dragonbox", "sndfile", "scipy_openblas32"}
+    assert built <= {path.name for path in licences.iterdir()}
+
+    program = environment / "bin" / "unbraid"
+    run(program, "simulate", "-o", ".", cwd=tmp_path)
+    run(program, "convert", "mixture.npy", "--rate", "8000", "-o", "x.wav", cwd=tmp_path)
+    run(program, "separate", "x.wav", "-o", "result", cwd=tmp_path)
+    numpy.savez(tmp_path / "x.npz", numpy.eye(3))
+    with pytest.raises(AssertionError, match="NPZ needs libzip"):
+        run(program, "convert", "x.npz", "-o", "x.npy", cwd=tmp_path)
 
 
 def test_the_repaired_wheel_stands_alone(install, wheel, environment, run, use, check_program):
     install(wheel)
     check_command(environment, check_program)
-    package = next(environment.glob("lib/*/site-packages/unbraid"))
-    binaries = [*package.rglob("*.so"), *package.glob("programs-*/unbraid")]
-    assert len(binaries) > 3
-    for binary in binaries:
-        for line in run("ldd", binary).splitlines():
-            assert str(environment) in line or EVERYWHERE.search(line), f"{binary}: {line}"
-
+    assert_stands_alone(environment, run)
     for order in (("numpy", "unbraid._native"), ("unbraid._native", "numpy")):
-        blas = {Path(path).parent.name for path in re.findall(r"/\S*openblas\S*", use(*order))}
-        assert (
-            {"numpy.libs", "unbraid.libs"} <= blas <= {"numpy.libs", "unbraid.libs", "scipy.libs"}
-        )
+        blas = set(re.findall(r"/site-packages/([^/]*)/\S*lib\w*openblas", use(*order)))
+        assert {"numpy.libs", "unbraid"} <= blas <= {"numpy.libs", "unbraid", "scipy.libs"}
 
 
 @pytest.mark.parametrize("scheme", ["--target", "--prefix"])

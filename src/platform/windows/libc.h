@@ -4,6 +4,7 @@
 #define UB_LIBC_H
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>
 #include <time.h>
@@ -12,6 +13,8 @@
 #define getdelim ub_getdelim
 #define gmtime_r ub_gmtime_r
 #define memmem ub_memmem
+#define setenv(name, value, replace) _putenv_s(name, value)
+#define unsetenv(name) _putenv_s(name, "")
 #define stpcpy ub_stpcpy
 #define strcasestr ub_strcasestr
 
