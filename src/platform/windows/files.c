@@ -29,7 +29,7 @@ const char *ub_file_name(const char *path) {
 
 bool ub_os_same_path(const char *a, const char *b) {
     ub_wide_path first, second;
-    return ub_widen_path(a, &first) && ub_widen_path(b, &second) &&
+    return ub_os_widen(a, &first) && ub_os_widen(b, &second) &&
            CompareStringOrdinal(first.text, -1, second.text, -1, TRUE) == CSTR_EQUAL;
 }
 
@@ -40,13 +40,13 @@ static HANDLE handle_of(int descriptor) {
 /* Shares all rights, as POSIX does: a table can be read while a spreadsheet has it open. */
 static int open_file(const char *path, DWORD access, DWORD creation) {
     ub_wide_path wide;
-    if (!ub_widen_path(path, &wide)) {
+    if (!ub_os_widen(path, &wide)) {
         return -1;
     }
     HANDLE file =
         CreateFileW(wide.text, access, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
                     creation, access == 0 ? FILE_FLAG_BACKUP_SEMANTICS : 0, NULL);
-    if (!ub_succeeded(file != INVALID_HANDLE_VALUE)) {
+    if (!ub_os_succeeded(file != INVALID_HANDLE_VALUE)) {
         return -1;
     }
     const int descriptor = _open_osfhandle((intptr_t)file, _O_BINARY | _O_NOINHERIT);
@@ -78,7 +78,7 @@ bool ub_os_real_path(const char *path, char full[UB_PATH_BYTES]) {
     /* From \\?\C:\folder and \\?\UNC\server\folder to the forms that users know. */
     const bool share = wcsncmp(wide + 4, L"UNC\\", 4) == 0;
     wide[6] = share ? L'\\' : wide[6];
-    return ub_narrow(wide + (share ? 6 : 4), full, UB_PATH_BYTES);
+    return ub_os_narrow(wide + (share ? 6 : 4), full, UB_PATH_BYTES);
 }
 
 bool ub_os_stat(const char *path, ub_file_facts *facts) {
@@ -99,7 +99,7 @@ bool ub_os_stat_open(int descriptor, ub_file_facts *facts) {
     if (type == FILE_TYPE_CHAR || type == FILE_TYPE_PIPE) {
         return true;
     }
-    if (!ub_succeeded(GetFileInformationByHandle(handle_of(descriptor), &file))) {
+    if (!ub_os_succeeded(GetFileInformationByHandle(handle_of(descriptor), &file))) {
         return false;
     }
     const double ticks_per_second = 1e7, seconds_from_1601_to_1970 = 11644473600;
@@ -126,12 +126,12 @@ bool ub_os_is_writable(const char *path) {
 
 bool ub_os_make_folder(const char *path) {
     ub_wide_path wide;
-    return ub_widen_path(path, &wide) && ub_succeeded(CreateDirectoryW(wide.text, NULL));
+    return ub_os_widen(path, &wide) && ub_os_succeeded(CreateDirectoryW(wide.text, NULL));
 }
 
 bool ub_os_remove_folder(const char *path) {
     ub_wide_path wide;
-    return ub_widen_path(path, &wide) && ub_succeeded(RemoveDirectoryW(wide.text));
+    return ub_os_widen(path, &wide) && ub_os_succeeded(RemoveDirectoryW(wide.text));
 }
 
 bool ub_os_list_folder(const char *path, void (*visit)(const char *name, void *context),
@@ -140,15 +140,15 @@ bool ub_os_list_folder(const char *path, void (*visit)(const char *name, void *c
     snprintf(name, sizeof name, "%s/*", path);
     ub_wide_path pattern;
     WIN32_FIND_DATAW entry;
-    if (!ub_widen_path(name, &pattern)) {
+    if (!ub_os_widen(name, &pattern)) {
         return false;
     }
     HANDLE search = FindFirstFileW(pattern.text, &entry);
-    if (!ub_succeeded(search != INVALID_HANDLE_VALUE)) {
+    if (!ub_os_succeeded(search != INVALID_HANDLE_VALUE)) {
         return false;
     }
     do {
-        if (ub_narrow(entry.cFileName, name, sizeof name) && strcmp(name, ".") != 0 &&
+        if (ub_os_narrow(entry.cFileName, name, sizeof name) && strcmp(name, ".") != 0 &&
             strcmp(name, "..") != 0) {
             visit(name, context);
         }
@@ -191,13 +191,13 @@ int64_t ub_os_read(int descriptor, void *bytes, size_t size) {
     DWORD moved = 0;
     const bool done = ReadFile(handle_of(descriptor), bytes, min(size, MOST_BYTES), &moved, NULL) ||
                       GetLastError() == ERROR_BROKEN_PIPE; /* the end of a pipe */
-    return ub_succeeded(done) ? (int64_t)moved : -1;
+    return ub_os_succeeded(done) ? (int64_t)moved : -1;
 }
 
 int64_t ub_os_write(int descriptor, const void *bytes, size_t size) {
     DWORD moved = 0;
     const bool done = WriteFile(handle_of(descriptor), bytes, min(size, MOST_BYTES), &moved, NULL);
-    return ub_succeeded(done) ? (int64_t)moved : -1;
+    return ub_os_succeeded(done) ? (int64_t)moved : -1;
 }
 
 /* Windows would let a seek on a pipe succeed, to no effect. */
@@ -212,7 +212,7 @@ int64_t ub_os_seek(int descriptor, int64_t offset, int whence) {
 void *ub_os_map(int descriptor, size_t size) {
     HANDLE mapping = CreateFileMappingW(handle_of(descriptor), NULL, PAGE_READONLY, 0, 0, NULL);
     void *start = mapping != NULL ? MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, size) : NULL;
-    ub_succeeded(start != NULL);
+    ub_os_succeeded(start != NULL);
     if (mapping != NULL) {
         CloseHandle(mapping);
     }
@@ -226,8 +226,8 @@ void ub_os_unmap(void *start, size_t size) {
 
 static bool delete_on_close(int descriptor, bool wanted) {
     FILE_DISPOSITION_INFO disposition = {wanted};
-    return ub_succeeded(SetFileInformationByHandle(handle_of(descriptor), FileDispositionInfo,
-                                                   &disposition, sizeof disposition));
+    return ub_os_succeeded(SetFileInformationByHandle(handle_of(descriptor), FileDispositionInfo,
+                                                      &disposition, sizeof disposition));
 }
 
 /* It has a passing name, and a mark for deletion that can be taken back. */
@@ -251,13 +251,13 @@ bool ub_os_name(int descriptor, const char *path) {
         FILE_RENAME_INFO info;
         char room[sizeof(FILE_RENAME_INFO) + sizeof wide];
     } request = {.room = {0}};
-    if (!ub_widen_path(path, &wide) || !delete_on_close(descriptor, false)) {
+    if (!ub_os_widen(path, &wide) || !delete_on_close(descriptor, false)) {
         return false;
     }
     request.info.FileNameLength = (DWORD)(wcslen(wide.text) * sizeof(wchar_t));
     memcpy(request.room + offsetof(FILE_RENAME_INFO, FileName), wide.text,
            request.info.FileNameLength);
-    const bool named = ub_succeeded(SetFileInformationByHandle(
+    const bool named = ub_os_succeeded(SetFileInformationByHandle(
         handle_of(descriptor), FileRenameInfo, &request, sizeof request));
     if (!named) {
         delete_on_close(descriptor, true);
@@ -275,7 +275,7 @@ int ub_os_create(const char *path) {
 void ub_os_copy_permissions(const char *from, int descriptor) {
     ub_wide_path wide;
     DWORD list[4096], needed = 0;
-    if (ub_widen_path(from, &wide) &&
+    if (ub_os_widen(from, &wide) &&
         GetFileSecurityW(wide.text, DACL_SECURITY_INFORMATION, list, sizeof list, &needed)) {
         SetKernelObjectSecurity(handle_of(descriptor), DACL_SECURITY_INFORMATION, list);
     }
@@ -288,24 +288,24 @@ bool ub_os_reserve(int descriptor, size_t size) {
 }
 
 bool ub_os_sync(int descriptor) {
-    return ub_succeeded(FlushFileBuffers(handle_of(descriptor)));
+    return ub_os_succeeded(FlushFileBuffers(handle_of(descriptor)));
 }
 
 bool ub_os_link(const char *from, const char *to) {
     ub_wide_path source, target;
-    return ub_widen_path(from, &source) && ub_widen_path(to, &target) &&
-           ub_succeeded(CreateHardLinkW(target.text, source.text, NULL));
+    return ub_os_widen(from, &source) && ub_os_widen(to, &target) &&
+           ub_os_succeeded(CreateHardLinkW(target.text, source.text, NULL));
 }
 
 bool ub_os_rename(const char *from, const char *to) {
     ub_wide_path source, target;
-    return ub_widen_path(from, &source) && ub_widen_path(to, &target) &&
-           ub_succeeded(MoveFileExW(source.text, target.text, MOVEFILE_REPLACE_EXISTING));
+    return ub_os_widen(from, &source) && ub_os_widen(to, &target) &&
+           ub_os_succeeded(MoveFileExW(source.text, target.text, MOVEFILE_REPLACE_EXISTING));
 }
 
 bool ub_os_remove(const char *path) {
     ub_wide_path wide;
-    return ub_widen_path(path, &wide) && ub_succeeded(DeleteFileW(wide.text));
+    return ub_os_widen(path, &wide) && ub_os_succeeded(DeleteFileW(wide.text));
 }
 
 unsigned long ub_os_process_number(void) {

@@ -32,7 +32,7 @@ static void take_wide_arguments(int *count, char ***words) {
     for (int i = 0; whole && i < *count; i++) {
         const size_t room = 3 * wcslen(wide[i]) + 1;
         (*words)[i] = malloc(room);
-        whole = (*words)[i] != NULL && ub_narrow(wide[i], (*words)[i], room);
+        whole = (*words)[i] != NULL && ub_os_narrow(wide[i], (*words)[i], room);
     }
     if (!whole) {
         fputs("unbraid: out of memory\n", stderr);

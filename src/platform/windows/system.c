@@ -124,7 +124,7 @@ const void *ub_os_load_module(const char *name, const char *symbol, char *cause,
     wchar_t wide[UB_PATH_BYTES] = L"";
     char self[UB_PATH_BYTES] = "", path[UB_PATH_BYTES + 128];
     GetModuleFileNameW(holder_of((ub_function)ub_os_load_module), wide, UB_PATH_BYTES);
-    ub_narrow(wide, self, sizeof self);
+    ub_os_narrow(wide, self, sizeof self);
     snprintf(path, sizeof path, "%.*s%s.dll", (int)(ub_file_name(self) - self), self, name);
     MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, UB_PATH_BYTES);
     HMODULE module = LoadLibraryExW(wide, NULL, LOAD_WITH_ALTERED_SEARCH_PATH);

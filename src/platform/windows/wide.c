@@ -51,24 +51,24 @@ static int errno_for(DWORD code) {
     }
 }
 
-bool ub_succeeded(bool result) {
+bool ub_os_succeeded(bool result) {
     if (!result) {
         errno = errno_for(GetLastError());
     }
     return result;
 }
 
-bool ub_narrow(const wchar_t *wide, char *text, size_t room) {
-    return ub_succeeded(WideCharToMultiByte(CP_UTF8, 0, wide, -1, text, (int)room, NULL, NULL));
+bool ub_os_narrow(const wchar_t *wide, char *text, size_t room) {
+    return ub_os_succeeded(WideCharToMultiByte(CP_UTF8, 0, wide, -1, text, (int)room, NULL, NULL));
 }
 
 /* The prefix \\?\ lifts the limit on length, and also turns off the handling of "/", "." and "..",
  * so that is done first. */
-bool ub_widen_path(const char *path, ub_wide_path *wide) {
+bool ub_os_widen(const char *path, ub_wide_path *wide) {
     static const wchar_t DRIVE[] = L"\\\\?\\", SHARE[] = L"\\\\?\\UNC";
     enum { ROOM = UB_PATH_BYTES - sizeof SHARE / sizeof *SHARE };
     wchar_t full[ROOM];
-    if (!ub_succeeded(
+    if (!ub_os_succeeded(
             MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, wide->text, ROOM))) {
         return false;
     }

@@ -13,10 +13,10 @@ typedef struct {
 } ub_wide_path;
 
 /* These two set errno if they fail. */
-bool ub_widen_path(const char *path, ub_wide_path *wide);
-bool ub_narrow(const wchar_t *wide, char *text, size_t room);
+bool ub_os_widen(const char *path, ub_wide_path *wide);
+bool ub_os_narrow(const wchar_t *wide, char *text, size_t room);
 
 /* Passes on a call's result, and if that is false, sets errno from the last error. */
-bool ub_succeeded(bool result);
+bool ub_os_succeeded(bool result);
 
 #endif
