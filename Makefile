@@ -10,6 +10,7 @@
 #
 #   make test-arm      the C tests and the program on 64-bit ARM, under qemu
 #   make test-windows  the same on Windows, under Wine
+#   make test-fresh    the installs, in new Debian roots that hold nothing else; needs root
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
@@ -29,7 +30,7 @@ C_FILES = $(shell find $(wildcard bench cli examples formats include python src 
     -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: all demo install wheel test lint sanitize sanitize-address sanitize-thread clean
-.PHONY: test-tools test-build test-arm test-windows
+.PHONY: test-tools test-build test-arm test-windows test-fresh
 .NOTPARALLEL:
 
 all:
@@ -101,11 +102,10 @@ define cross_build
 	@cmake --build $(BUILD)-$(1)
 endef
 
-# Runs the C tests of that build, and its program $(2). Emulation takes tens of times as long, and
-# OpenBLAS must not be told of this machine's processor.
+# Runs the C tests of that build, and its program $(2). Emulation takes tens of times as long.
 define cross_test
-	env -u OPENBLAS_CORETYPE $(CTEST) $(BUILD)-$(1) --timeout 7200
-	env -u OPENBLAS_CORETYPE UNBRAID_PROGRAM=$(BUILD)-$(1)/$(2) $(PYTEST) tests/platform
+	$(CTEST) $(BUILD)-$(1) --timeout 7200
+	UNBRAID_PROGRAM=$(BUILD)-$(1)/$(2) $(PYTEST) tests/platform
 endef
 
 test-arm:
@@ -117,8 +117,14 @@ test-windows: export WINEDEBUG = -all
 test-windows: export LC_ALL = C.UTF-8
 test-windows:
 	$(call cross_build,windows,win_amd64)
-	@test -d $(WINEPREFIX) || { wineboot --init && wineserver --wait; }
+	@# Wine's services must start here: started by a test, they would hold its output open.
+	@mkdir -p $(WINEPREFIX); { wineserver -p60; wineboot; } >$(WINEPREFIX).log 2>&1
 	$(call cross_test,windows,unbraid.exe)
 
+test-fresh:
+	@scripts/install-packages fresh
+	scripts/test-fresh $(BUILD)-fresh pip make
+
 clean:
-	rm -rf $(BUILD) $(addprefix $(BUILD)-,address thread arm windows) build-wheel dist wheelhouse
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,address thread arm windows fresh)
+	rm -rf build-wheel dist wheelhouse
