@@ -546,7 +546,8 @@ typedef struct {
     /* What unbraid_apply gave for this model and data, if at hand: it is not computed again. */
     unbraid_buffer sources;
     const int16_t *states;
-    uint64_t reserved[16];
+    const unbraid_beats *beats;
+    uint64_t reserved[15];
 } unbraid_report_options;
 
 /* One self-contained HTML page on a model's sources in a recording, which need not be the one that

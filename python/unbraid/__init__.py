@@ -8,6 +8,7 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._artefacts import Artefacts, Label
+    from ._beats import Beats, Cycle, Stretches
     from ._library import Progress, __version__
     from ._model import Chain, Model, Source, combine
     from ._report import Report
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Artefacts",
+    "Beats",
     "Chain",
+    "Cycle",
     "Draw",
     "Label",
     "Model",
@@ -23,6 +26,7 @@ __all__ = [
     "Report",
     "Separator",
     "Source",
+    "Stretches",
     "__version__",
     "combine",
     "load",
@@ -34,7 +38,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name == "mne":
         return import_module(".mne", __name__)
-    modules = "._library", "._artefacts", "._model", "._report", "._separator"
+    modules = "._library", "._artefacts", "._beats", "._model", "._report", "._separator"
     for module in modules if name in __all__ else ():
         if name in (names := vars(import_module(module, __name__))):
             return globals().setdefault(name, names[name])

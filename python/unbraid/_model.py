@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._artefacts import Label, label_of
+from ._beats import Cycle
 from ._data import Array, Sensors
 from ._files import FileName, write_whole
 from ._library import call, call_for_text, text
@@ -21,7 +22,7 @@ def _array(values: Any, *shape: int, dtype: type = np.float64) -> Array:
     """A read-only copy, so that an assignment fails instead of changing nothing."""
     size = prod(shape) * np.dtype(dtype).itemsize
     if size > 0 and values == ffi.NULL:
-        raise ValueError("this model is partial, and lacks that part")
+        raise ValueError("this model lacks that part: it is partial, or of a kind that has none")
     return np.frombuffer(ffi.buffer(values, size)[:] if size else b"", dtype).reshape(shape)
 
 
@@ -59,6 +60,11 @@ def _source(source: Any) -> Source:
         _array(source.variances, states),
         _array(source.filters, states, source.order),
     )
+
+
+def _cycle(cycle: Any, channels: int) -> Cycle:
+    waveform = _array(cycle.waveform, channels, cycle.length).T
+    return Cycle(cycle.period, cycle.variability, cycle.channel, cycle.peak, waveform)
 
 
 class Model:
@@ -120,7 +126,7 @@ class Model:
 
     @property
     def kind(self) -> str:
-        """independent, factorial or coupled."""
+        """independent, factorial, coupled or cyclic."""
         return text(lib.unbraid_kind_name(self._c.kind))
 
     @property
@@ -185,6 +191,12 @@ class Model:
     def sources(self) -> list[Source]:
         described = self.n_sources if self._c.source else 0
         return [_source(self._c.source[i]) for i in range(described)]
+
+    @property
+    def cycles(self) -> list[Cycle]:
+        """The sources of a cyclic model, the strongest first."""
+        described = self.n_sources if self._c.cycles else 0
+        return [_cycle(self._c.cycles[i], self.n_channels) for i in range(described)]
 
     @property
     def chains(self) -> list[Chain]:

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ._artefacts import Artefacts, Label, Selection, flags_of, split_selection
+from ._beats import Beats, beats_by_source
 from ._data import Array, Recording, buffer, pointer, result_type, unmasked
 from ._files import FileName
 from ._library import Listener, call, call_for_text, watching
@@ -38,9 +39,10 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     ----------
     n_components : int
         The number of sources.
-    model : {"auto", "independent", "factorial", "coupled"}
+    model : {"auto", "independent", "factorial", "coupled", "cyclic"}
         "independent" gives each source its own chain and filter. "factorial" also models noise,
         and can have more sources than channels. "coupled" has one chain for dependent sources.
+        "cyclic" finds sources that repeat, such as hearts, and needs `rate`.
     states : int or sequence of int
         The number of hidden states: one count for all sources, or one for each.
     order : int
@@ -171,7 +173,10 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self.transform(X, _segments(X, y, lengths))
 
     def transform(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Array:
-        """The sources: ``(X - mean_) @ components_.T``, or under "factorial" the posterior mean."""
+        """The sources: ``(X - mean_) @ components_.T``, or under "factorial" the posterior mean.
+
+        Under "cyclic", each one's waveform in the channel where it is clearest.
+        """
         recording = self._recording(X, lengths)
         sources = recording.output(self.model_.n_sources)
         self._apply(recording, sources=buffer(sources))
@@ -200,7 +205,8 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
         Labels such as "eyes" stand wherever numbers do; a model that has none gets them from X
         for this call. ``when="active"`` takes a source out only where its artefact shows.
-        What no source explains stays. A pandas DataFrame comes back as one.
+        What no source explains stays, but for `keep` under "cyclic".
+        A pandas DataFrame comes back as one.
         """
         if remove is not None and keep is not None:
             raise ValueError("give either remove or keep")
@@ -208,9 +214,10 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             raise ValueError(f"when must be always or active, not {when!r}")
         recording = self._recording(X, lengths)
         model, flags = self._select(remove if keep is None else keep, recording, keep is not None)
-        flags ^= keep is not None
         cleaned = recording.output(recording.channels)
-        function = lib.unbraid_clean if when == "always" else lib.unbraid_clean_active
+        function = lib.unbraid_clean if keep is None else lib.unbraid_keep
+        if when == "active":
+            function, flags = lib.unbraid_clean_active, flags ^ (keep is not None)
         settings = Settings(self)
         with watching(settings.c, self.progress):
             inputs = model._c, recording.data, pointer(flags, "bool *"), settings.c
@@ -254,6 +261,16 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             inputs = model._c, recording.data, pointer(flags, "bool *"), settings.c
             call(lib.unbraid_find_artefacts, *inputs, outputs)
         return found
+
+    def beats(self, X: ArrayLike, lengths: ArrayLike | None = None) -> list[Beats]:
+        """Under "cyclic": each source's beats in X, and the confidence in each stretch."""
+        recording = self._recording(X, lengths)
+        if self.model_.kind != "cyclic":
+            raise ValueError('only model="cyclic" finds beats')
+        found = ffi.gc(ffi.new("unbraid_beats **"), lambda place: lib.unbraid_beats_free(place[0]))
+        with found:
+            self._apply(recording, beats=found)
+            return beats_by_source(found[0], self.n_components_)
 
     def decode(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Array:
         """The most likely path of states, with a column for each chain; -1 where unknown."""

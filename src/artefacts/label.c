@@ -5,6 +5,7 @@
 #include "artefacts/activity.h"
 #include "artefacts/heartbeat.h"
 #include "artefacts/signs.h"
+#include "model/check.h"
 #include "model/model.h"
 #include "report/measure/marks.h"
 #include "report/measure/montage.h"
@@ -134,9 +135,26 @@ static unbraid_status learn(void *context, size_t source, size_t rank, ub_trace 
     return scratch->failed ? UB_NO_MEMORY(error) : UNBRAID_OK;
 }
 
+static unbraid_status label_cycles(labelling *work, const unbraid_data *data,
+                                   unbraid_error *error) {
+    static const char REASON[] = "it repeats at the rate of a heart";
+    UB_TRY(ub_model_check_use(work->model, data, error));
+    ub_arena *arena = ub_model_arena(work->model);
+    work->labels = UB_NEW(arena, work->model->sources, unbraid_label);
+    char *reason = UB_COPY(arena, REASON, sizeof REASON, char);
+    for (size_t i = 0; !arena->failed && i < work->model->sources; i++) {
+        work->labels[i] =
+            (unbraid_label){.kind = UNBRAID_LABEL_HEART, .confidence = 1, .reason = reason};
+    }
+    return arena->failed ? UB_NO_MEMORY(error) : UNBRAID_OK;
+}
+
 static unbraid_status label_all(ub_job *job, const unbraid_data *data, void *context) {
     labelling *work = context;
     unbraid_model *model = work->model;
+    if (model != NULL && model->kind == UNBRAID_MODEL_CYCLIC) {
+        return label_cycles(work, data, job->error);
+    }
     UB_TRY(ub_check_patterns(model, data, job->error));
     if (ub_rate_of(model, data) < LEAST_RATE) {
         return UB_FAIL(job->error, UNBRAID_BAD_SETTING,

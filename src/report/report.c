@@ -18,6 +18,9 @@ static unbraid_status make_report(ub_job *job, const unbraid_data *data, void *c
     report *self = context;
     self->study.data = data;
     UB_TRY(check_request(&self->study, job->error));
+    if (self->study.model->kind == UNBRAID_MODEL_CYCLIC) {
+        return ub_beats_page_write(job, &self->study, &self->page);
+    }
     UB_TRY(ub_study_plan(job, &self->study));
     UB_TRY(ub_study_scan(job, &self->study));
     self->page = ub_page_write(&self->study);

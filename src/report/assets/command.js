@@ -21,8 +21,9 @@ function cleanCommand(mode, active) {
   const { model, inputs, arguments: options, output } = overview.command;
   const numbers = sources.map((source) => source.index);
   if (model === null) {
-    const removed = numbers.filter((index) => ticked.has(index) === (mode === "remove"));
-    return `separator.clean(X, remove=[${removed.join(", ")}]${active ? ', when="active"' : ""})`;
+    const word = overview.model.kind === "cyclic" ? mode : "remove";
+    const listed = numbers.filter((index) => ticked.has(index) === (mode === word));
+    return `separator.clean(X, ${word}=[${listed.join(", ")}]${active ? ', when="active"' : ""})`;
   }
   return ["unbraid clean", quotedPath(model), ...inputs.map(quotedPath), ...options.map(quoted),
     `--${mode}`, numbers.filter((index) => ticked.has(index)).join(","),

@@ -88,13 +88,17 @@ function showConvergence() {
   }), history.length > 1 ? historyPart(history) : "");
 }
 
-function showOverview() {
+function showTitle() {
   const title = textOf(overview.title) || "Separated sources";
   document.title = `${title} ${NOTHING} unbraid`;
   byId("title").textContent = title;
   byId("summary").textContent = `${counted(sources.length, "source")} in ` +
     `${counted(recording.channels.length, "channel")}, over ${duration(recording.samples)}`;
   byId("credit").textContent = `Made by unbraid ${overview.version}`;
+}
+
+function showOverview() {
+  showTitle();
   showRecording();
   showModel();
   showConvergence();

@@ -49,7 +49,9 @@ static json_t *describe_recording(const ub_study *study) {
     const unbraid_report_options *options = study->options;
     return json_pack("{so sI sf sf sI so so so so so sb}", "format", ub_page_text(options->format),
                      "samples", (json_int_t)data->samples, "shown",
-                     study->sources[0].signal.sums.count, "rate", study->rate, "segments",
+                     study->sources != NULL ? study->sources[0].signal.sums.count
+                                            : (double)data->samples,
+                     "rate", study->rate, "segments",
                      (json_int_t)(data->segment_lengths != NULL ? data->segments : 1), "breaks",
                      break_list(data), "channels", channel_list(study), "leftOut",
                      omission_list(options), "references", reference_list(study), "notes",

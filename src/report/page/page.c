@@ -35,19 +35,22 @@ static int append_json(const char *json, size_t count, void *page) {
     return 0;
 }
 
-char *ub_page_write(ub_study *study) {
+char *ub_page_assemble(const ub_study *study, json_t *sources, const char *tail) {
     enum { FIRST_ROOM = 1 << 20 };
-    json_t *findings =
-        json_pack("{soso}", "overview", ub_page_overview(study), "sources", ub_page_sources(study));
+    json_t *findings = json_pack("{soso}", "overview", ub_page_overview(study), "sources", sources);
     text page = {.bytes = malloc(FIRST_ROOM), .room = FIRST_ROOM};
     append(&page, ub_page_head, strlen(ub_page_head));
     const int failed = json_dump_callback(
         findings, append_json, &page, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
-    append(&page, ub_page_tail, strlen(ub_page_tail) + 1);
+    append(&page, tail, strlen(tail) + 1);
     json_decref(findings);
     if (failed) {
         free(page.bytes);
         return NULL;
     }
     return page.bytes;
+}
+
+char *ub_page_write(ub_study *study) {
+    return ub_page_assemble(study, ub_page_sources(study), ub_page_tail);
 }
