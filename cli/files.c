@@ -78,6 +78,10 @@ static void release_recording(void *recording) {
 
 unbraid_status read_recording(session *self, const char *const *paths, size_t count,
                               const ub_read_options *options, ub_recording **recording) {
+    ub_os_catch_lost_pages(
+        text(self, "%sunbraid: %s%s shrank or became unreadable while it was being read\n",
+             self->bar.enabled ? "\n" : "", paths[0], count > 1 ? " or another input" : ""),
+        1);
     UB_TRY(ub_read_recording(paths, count, options, self->pool, recording, self->error));
     UB_TRY(hold(self, *recording, release_recording));
     add_remarks(self, "warnings", &(*recording)->warnings);
@@ -201,6 +205,7 @@ unbraid_status write_model(session *self, const char *path, const unbraid_model 
 unbraid_status write_output(session *self, const char *path, const ub_output *output) {
     UB_TRY(announce(self, path));
     ub_output asked = *output;
+    asked.from_model = true;
     asked.may_round = self->arguments.round;
     return ub_write(&self->batch, path, &asked, self->pool, self->error);
 }

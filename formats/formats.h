@@ -67,13 +67,14 @@ typedef struct {
 
     double lead;      /* the rest is for formats/ alone: if it began in a pause, how much earlier */
     double paused;    /* the seconds of its true duration that fell in pauses */
-    unsigned channel; /* BrainVision's number, from 1; 0 for all */
+    unsigned channel; /* the one that it is about, from 1; 0 for all */
 } ub_annotation;
 
 /* Where sampling stopped or jumped: between files or epochs, or at a discontinuity. */
 typedef struct {
-    double onset; /* as for annotations */
-    double pause; /* the seconds that passed, or 0 if unknown */
+    double onset;   /* as for annotations */
+    double pause;   /* the seconds that passed, or 0 if unknown */
+    bool in_status; /* a BDF status word tells of it */
 } ub_break;
 
 /* The clock time of the first sample, with no time zone. */
@@ -130,6 +131,7 @@ typedef struct {
     /* For apply and clean: the signal becomes this model's channels in its order, matched by name,
      * or by position where either side has no names. Fails with UNBRAID_BAD_MODEL. */
     const unbraid_model *model;
+    bool copy; /* reads files into memory: a mapped one that shrinks would end the process */
 } ub_read_options;
 
 /* Reads the files as one recording. "-" is standard input. `options` may be NULL. */
@@ -166,6 +168,7 @@ typedef struct {
     ub_notes notes;
     struct ub_staged *staged; /* the rest is for formats/ alone */
     struct ub_spared *spared;
+    ub_notes obsolete;
     ub_arena arena;
 } ub_batch;
 
@@ -181,7 +184,12 @@ unbraid_status ub_batch_check(const ub_batch *batch, const char *path, unbraid_e
 unbraid_status ub_batch_add(ub_batch *batch, const char *path, const void *bytes, size_t size,
                             unbraid_error *error);
 
-/* Puts every file in place. On failure, those that existed are as they were. */
+/* Has a file removed by the commit, and returns true; unless it is an input, or among the files
+ * that were added. */
+bool ub_batch_remove(ub_batch *batch, const char *path);
+
+/* Puts every file in place, unless an input has shrunk meanwhile. On failure, those that existed
+ * are as they were. */
 unbraid_status ub_batch_commit(ub_batch *batch, unbraid_error *error);
 
 /* Drops what was not committed, and frees the notes. */
@@ -216,7 +224,8 @@ typedef struct {
     const ub_recording *recording;
     ub_row_source rows;
     void *context;
-    bool may_round; /* --round: lets UB_CONVERTED round to fit EDF, BDF or FLAC */
+    bool from_model; /* `rows` must be finite, and fit their type, wherever the signal is finite */
+    bool may_round;  /* --round: lets UB_CONVERTED round to fit EDF, BDF or FLAC */
 
     /* For UB_CLEANED alone. */
     const bool *as_recorded; /* data.channels, or NULL: these are kept in place of their `rows` */

@@ -36,6 +36,8 @@ static const struct {
     {"", "edf", ub_read_edf},
     {"\377BIOSEMI", "bdf", ub_read_edf},
     {"Brain Vision Data Exchange Header", "vhdr", ub_read_brainvision},
+    {"BrainVision Data Exchange Header", "ahdr", ub_read_brainvision},
+    {"Brain Vision V-Amp Data Header", "ahdr", ub_read_brainvision},
     {"RIFF", "wav", ub_read_audio},
     {"fLaC", "flac", ub_read_audio},
     {"NIST_1A", "sph", ub_read_audio},
@@ -94,14 +96,31 @@ static reader choose_reader(const ub_input *input) {
 
 /* Users often pick the largest file of a set; it is its header that describes it. */
 static const char *header_of(const ub_input *input) {
-    static const char *const PAIRS[][2] = {{"eeg", "vhdr"}, {"vmrk", "vhdr"}, {"fdt", "set"}};
-    for (size_t i = 0; i < sizeof PAIRS / sizeof *PAIRS; i++) {
+    static const char *const PAIRS[][2] = {
+        {"eeg", "vhdr"}, {"vmrk", "vhdr"}, {"eeg", "ahdr"}, {"amrk", "ahdr"}, {"fdt", "set"}};
+    const char *header = NULL;
+    for (size_t i = 0; i < sizeof PAIRS / sizeof *PAIRS && header == NULL; i++) {
         if (strcasecmp(ub_extension(input->path), PAIRS[i][0]) == 0) {
-            return ub_find_beside(
+            header = ub_find_beside(
                 input, ub_with_extension(input->arena, ub_file_name(input->path), PAIRS[i][1]));
         }
     }
-    return NULL;
+    return header;
+}
+
+/* "pop@@Fz" is about one channel, in EDF+ and in MNE. */
+static void find_annotated_channels(const ub_input *input) {
+    ub_recording *recording = input->recording;
+    for (size_t i = 0; i < recording->annotation_count; i++) {
+        ub_annotation *annotation = &recording->annotations[i];
+        const char *sign = strstr(annotation->text, "@@");
+        const size_t c = sign != NULL ? ub_find_channel(recording, sign + 2) : SIZE_MAX;
+        if (c < recording->channel_count) {
+            annotation->channel = (unsigned)c + 1;
+            annotation->text =
+                ub_print(input->arena, "%.*s", (int)(sign - annotation->text), annotation->text);
+        }
+    }
 }
 
 /* Onsets follow, so that they stay on their samples. */
@@ -134,6 +153,7 @@ static unbraid_status read_part(ub_input *input, const char *path, ub_holdings *
     }
     *input->recording = (ub_recording){.origin = origin, .holdings = holdings};
     const char *header = header_of(input);
+    input->asked = header != NULL ? path : NULL;
     if (header != NULL) {
         UB_NOTE(input, "%s is read through its header, %s.", path, header);
         input->path = path = header;
@@ -149,15 +169,11 @@ static unbraid_status read_part(ub_input *input, const char *path, ub_holdings *
     UB_TRY(choose_reader(input)(input));
     ub_read_in_context(input->recording);
     ub_make_names_unique(input->recording);
+    find_annotated_channels(input);
     if (input->options->rate > 0 && input->options->rate != input->recording->data.rate) {
         set_rate(input, input->options->rate);
     }
     return input->arena->failed ? UB_NO_MEMORY(input->error) : UNBRAID_OK;
-}
-
-/* For annotations and breaks, which both begin with their onset. */
-static int by_onset(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 static unbraid_status read_parts(ub_input *parts, const char *const *paths, size_t count,
@@ -172,10 +188,11 @@ static unbraid_status read_parts(ub_input *parts, const char *const *paths, size
         UB_TRY(ub_join_parts(parts, count));
     }
     if (recording->annotation_count > 1) {
-        qsort(recording->annotations, recording->annotation_count, sizeof(ub_annotation), by_onset);
+        qsort(recording->annotations, recording->annotation_count, sizeof(ub_annotation),
+              ub_by_onset);
     }
     if (recording->break_count > 1) {
-        qsort(recording->breaks, recording->break_count, sizeof(ub_break), by_onset);
+        qsort(recording->breaks, recording->break_count, sizeof(ub_break), ub_by_onset);
     }
     UB_TRY(ub_select_signal(parts));
     /* Made-up names go into a model only where they tell which channels it is for. */

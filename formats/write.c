@@ -8,6 +8,7 @@
 #include "biosignals/edf.h"
 #include "biosignals/eeglab.h"
 #include "files/map.h"
+#include "marks.h"
 #include "mat/mat.h"
 #include "tables/table.h"
 #include "writer.h"
@@ -19,7 +20,7 @@ enum {
     HOLDS_TEXT = 4,
     HOLDS_ANNOTATIONS = 8,
     HOLDS_NAMES = 16,
-    HOLDS_CLOCKS = 32, /* and empty columns; the other formats have a rate instead */
+    HOLDS_DOUBLES = 32, /* and so any clock, and empty columns */
 };
 
 typedef struct {
@@ -30,18 +31,18 @@ typedef struct {
 } format;
 
 static const format FORMATS[] = {
-    {"npy", ub_write_npy, HOLDS_CLOCKS, 0},
-    {"csv", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_CLOCKS, 0},
-    {"tsv", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_CLOCKS, 0},
-    {"txt", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_CLOCKS, 0},
-    {"dat", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_CLOCKS, 0},
+    {"npy", ub_write_npy, HOLDS_DOUBLES, 0},
+    {"csv", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_DOUBLES, 0},
+    {"tsv", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_DOUBLES, 0},
+    {"txt", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_DOUBLES, 0},
+    {"dat", ub_write_table, HOLDS_NAMES | HOLDS_TEXT | HOLDS_DOUBLES, 0},
     {"wav", ub_write_wav, NEEDS_RATE, 1024},
     {"flac", ub_write_flac, NEEDS_RATE, 8},
     {"edf", ub_write_edf, NEEDS_RATE | HOLDS_RATES | HOLDS_NAMES | HOLDS_ANNOTATIONS, 9998},
     {"bdf", ub_write_bdf, NEEDS_RATE | HOLDS_RATES | HOLDS_NAMES | HOLDS_ANNOTATIONS, 9998},
     {"vhdr", ub_write_brainvision, NEEDS_RATE | HOLDS_NAMES | HOLDS_ANNOTATIONS, 0},
     {"set", ub_write_eeglab, NEEDS_RATE | HOLDS_NAMES | HOLDS_ANNOTATIONS, 0},
-    {"mat", ub_write_mat, HOLDS_NAMES | HOLDS_ANNOTATIONS | HOLDS_CLOCKS, 0},
+    {"mat", ub_write_mat, HOLDS_NAMES | HOLDS_ANNOTATIONS | HOLDS_DOUBLES, 0},
 };
 
 static const format *format_of(const char *path) {
@@ -113,6 +114,18 @@ static ub_column column_of(const ub_channel *channel) {
         channel->name, channel->unit, channel, ub_channel_precision(channel), true, 0};
 }
 
+/* A clock that the format would have to round is left to the rate and the start time. */
+static bool holds_exactly(const format *chosen, const ub_channel *channel) {
+    const size_t bytes = ub_storage_bytes(channel->pieces->storage);
+    const bool counts = ub_channel_step(channel) > 0;
+    if (!(chosen->traits & HOLDS_NAMES) || channel->type == UB_EMPTY) {
+        return false;
+    }
+    return chosen->write == ub_write_edf   ? counts && bytes <= 2
+           : chosen->write == ub_write_bdf ? counts && bytes <= 3
+                                           : bytes <= (counts ? 3 : 4);
+}
+
 static void plan_cleaned(ub_writer *writer, const format *chosen) {
     const ub_recording *recording = writer->recording;
     size_t *source = UB_NEW(writer->arena, recording->channel_count, size_t);
@@ -132,9 +145,11 @@ static void plan_cleaned(ub_writer *writer, const format *chosen) {
                            column.name);
             continue;
         } else if ((column.channel->type == UB_CLOCK || column.channel->type == UB_EMPTY) &&
-                   !(chosen->traits & HOLDS_CLOCKS)) {
-            UB_WRITER_NOTE(writer, "the column %s is not kept: it is %s.", column.name,
-                           column.channel->left_out);
+                   !(chosen->traits & HOLDS_DOUBLES) && !holds_exactly(chosen, column.channel)) {
+            UB_WRITER_NOTE(writer, "the column %s is not kept: %s.", column.name,
+                           column.channel->type == UB_EMPTY
+                               ? "it is empty"
+                               : "it is a clock that this format cannot hold exactly");
             continue;
         }
         add_column(writer, column);
@@ -205,6 +220,13 @@ unbraid_status ub_write(ub_batch *batch, const char *path, const ub_output *outp
     if (writer.columns != NULL) {
         plan_columns(&writer, chosen);
         note_losses(&writer, chosen);
+    }
+    if (!arena.failed && (chosen->traits & HOLDS_ANNOTATIONS)) {
+        const ub_recording *marked = ub_gather_marks(
+            &writer, (ub_mark_style){.numbers_channels = chosen->write == ub_write_brainvision,
+                                     .reads_status = chosen->traits & HOLDS_RATES,
+                                     .keeps_status = chosen->write == ub_write_bdf});
+        writer.recording = marked != NULL ? marked : recording;
     }
     unbraid_status status = arena.failed ? UB_NO_MEMORY(error) : chosen->write(&writer);
     if (arena.failed || batch->arena.failed) { /* any other complaint may only follow from this */

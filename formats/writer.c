@@ -1,5 +1,7 @@
 #include "writer.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "platform/files.h"
@@ -59,10 +61,43 @@ static void assemble(void *context, size_t index, size_t worker) {
     }
 }
 
+static bool is_within(const double *values, size_t count, double limit, bool may_be_nan) {
+    size_t outside = 0;
+    for (size_t i = 0; i < count; i++) {
+        outside += may_be_nan ? fabs(values[i]) > limit : !(fabs(values[i]) <= limit);
+    }
+    return outside == 0;
+}
+
+/* A model with huge numbers can be consistent, and still overflow. States may be unknown. */
+static unbraid_status check_finite(const ub_writer *writer, size_t first, size_t count) {
+    const size_t columns = writer->source_columns, channels = writer->recording->data.channels;
+    const double limit = writer->type == UNBRAID_FLOAT32 ? FLT_MAX : DBL_MAX;
+    const bool may_be_nan = writer->output->content != UB_CLEANED;
+    if (channels == 0 || is_within(writer->source_rows, count * columns, limit, may_be_nan)) {
+        return UNBRAID_OK;
+    }
+    double *input = UB_NEW(writer->arena, channels, double);
+    for (size_t t = 0; t < count && input != NULL; t++) {
+        if (is_within(writer->source_rows + t * columns, columns, limit, may_be_nan)) {
+            continue;
+        }
+        ub_read_signal(writer->recording, first + t, 1, input);
+        if (is_within(input, channels, DBL_MAX, false)) {
+            return UB_FAIL(writer->error, UNBRAID_NUMERICAL,
+                           "%s: the result overflows at sample %zu, as the model's numbers are too "
+                           "large for this recording",
+                           writer->path, first + t);
+        }
+    }
+    return UNBRAID_OK;
+}
+
 unbraid_status ub_pull(ub_writer *writer, size_t first, size_t count) {
     const ub_output *output = writer->output;
     if (output->content != UB_CONVERTED) {
         UB_TRY(output->rows(output->context, first, count, writer->source_rows, writer->error));
+        UB_TRY(output->from_model ? check_finite(writer, first, count) : UNBRAID_OK);
     }
     if (output->content == UB_CONVERTED || writer->rows != writer->source_rows) {
         assembly job = {writer, first, count, ub_max(TASK_VALUES / writer->column_count, 32)};

@@ -1,29 +1,49 @@
+#include <string.h>
+
 #include "columns.h"
 #include "commands/commands.h"
 #include "files.h"
+#include "files/map.h"
 #include "platform/files.h"
+#include "recording/names.h"
 
 /* Each staged file is an open descriptor, of which a process may have as few as 256. */
 enum { MOST_PLAYABLE = 64 };
-
-static const char *playable_path(session *self, const char *folder, size_t source,
-                                 const char *extension) {
-    return text(self, "%s/source%zu.%s", folder, source, extension);
-}
 
 /* A player would mix the channels of one file together again. */
 static unbraid_status write_playable(application *work, const char *folder, const char *extension) {
     session *self = work->session;
     const size_t count = work->model->sources <= MOST_PLAYABLE ? work->model->sources : 0;
     for (size_t i = 0; i < count; i++) {
-        UB_TRY(write_one_source(work, i, playable_path(self, folder, i, extension)));
-    }
-    const char *next = playable_path(self, folder, count, extension);
-    if (ub_os_exists(next)) {
-        remark(self, "warnings",
-               text(self, "%s and those after it are from an earlier run.", next));
+        UB_TRY(write_one_source(work, i, text(self, "%s/source%zu.%s", folder, i, extension)));
     }
     return UNBRAID_OK;
+}
+
+typedef struct {
+    session *self;
+    const char *folder;
+} results;
+
+/* Sources and states of an earlier run would pass for those of the new model. */
+static void remove_if_stale(const char *name, void *context) {
+    static const char EXTENSIONS[] =
+        " npy csv tsv txt dat wav flac edf bdf vhdr vmrk eeg set fdt mat ";
+    const results *run = context;
+    const char *extension = ub_extension(name);
+    const size_t digits = strncmp(name, "source", 6) == 0 ? strspn(name + 6, "0123456789") : 0;
+    const size_t stem = digits > 0 ? 6 + digits
+                        : ub_is_listed(" sources states ", name, strcspn(name, "."))
+                            ? strcspn(name, ".")
+                            : 0;
+    if (stem > 0 && extension == name + stem + 1 &&
+        ub_is_listed(EXTENSIONS, extension, strlen(extension))) {
+        const char *path = text(run->self, "%s/%s", run->folder, name);
+        if (ub_batch_remove(&run->self->batch, path)) {
+            remark(run->self, "notes",
+                   text(run->self, "%s was from an earlier run, and is removed.", path));
+        }
+    }
 }
 
 unbraid_status run_separate(session *self) {
@@ -63,6 +83,9 @@ unbraid_status run_separate(session *self) {
         UB_TRY(write_playable(&work, folder, format));
     }
     UB_TRY(write_columns(&work, STATES, states));
+    if (ub_os_exists(model_path)) {
+        ub_os_list_folder(folder, remove_if_stale, &(results){self, folder});
+    }
     if (!asked->no_report) {
         return write_report(&work, &references, model_path, page);
     }

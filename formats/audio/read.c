@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "audio/audio.h"
+#include "audio/length.h"
 #include "modules/load.h"
 #include "modules/sndfile_calls.h"
 
@@ -54,28 +55,6 @@ static bool open_sound(const ub_sndfile *api, ub_bytes bytes, sound *opened) {
     *opened = (sound){.bytes = bytes};
     opened->file = api->sf_open_virtual(&io, SFM_READ, &opened->info, opened);
     return opened->file != NULL;
-}
-
-/* libsndfile shortens a truncated file in silence, but logs "data : 1000 (should be 600)". Programs
- * that stream leave the size at its largest. */
-static unbraid_status check_length(const ub_input *input, const ub_sndfile *api,
-                                   const sound *opened) {
-    static const char *const FIELDS[] = {"\ndata : ", "\n SSND : ", "\n  Data Size   : "};
-    char log[8192] = "";
-    api->sf_command(opened->file, SFC_GET_LOG_INFO, log, sizeof log);
-    for (size_t i = 0; i < sizeof FIELDS / sizeof *FIELDS; i++) {
-        char *rest = strstr(log, FIELDS[i]);
-        const long long declared = rest != NULL ? strtoll(rest + strlen(FIELDS[i]), &rest, 10) : 0;
-        if (rest != NULL && strncmp(rest, " (should be ", 12) == 0) {
-            const long long present = strtoll(rest + 12, NULL, 10);
-            if (declared > present + 1 && declared < 0x7FFF0000) {
-                return UB_REFUSE(
-                    input, "truncated: the data chunk's size is %lld bytes, but %lld are there",
-                    declared, present);
-            }
-        }
-    }
-    return UNBRAID_OK;
 }
 
 static int bits_of(int subtype) {
@@ -203,7 +182,6 @@ static unbraid_status decode_to_end(const ub_input *input, const sound *source, 
 }
 
 static unbraid_status read_sound(const ub_input *input, const ub_sndfile *api, sound *opened) {
-    UB_TRY(check_length(input, api, opened));
     const SF_INFO *info = &opened->info;
     const int subtype = info->format & SF_FORMAT_SUBMASK, bits = bits_of(subtype);
     const size_t channels = (size_t)info->channels;
@@ -240,6 +218,7 @@ static bool needs_codec(ub_bytes bytes) {
 }
 
 unbraid_status ub_read_audio(const ub_input *input) {
+    UB_TRY(ub_check_audio(input));
     if (needs_codec(input->bytes)) {
         UB_TRY(ub_require_codecs(input->path, "compressed audio", input->error));
     }

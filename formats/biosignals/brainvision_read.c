@@ -16,6 +16,7 @@ typedef struct {
     ub_bytes common;
     ub_bytes data;
     size_t channels;
+    size_t stored;   /* the same; V-Amp's files hold one more, which is no signal */
     bool vectorized; /* channel after channel */
     double rate;
 } header;
@@ -59,33 +60,48 @@ static const char *next_text(ub_arena *arena, ub_bytes *list) {
     return text;
 }
 
-static unbraid_status lay_out(const header *found, ub_piece layout, size_t values) {
+/* Of channels that lie one after another, only the header can tell where each begins. `spare`
+ * bytes follow the last value. */
+static unbraid_status count_samples(const header *found, size_t values, size_t spare,
+                                    size_t *samples, size_t *length) {
     const ub_input *input = found->input;
+    const size_t stored = found->stored;
     size_t declared = 0;
     UB_TRY(count_of(found, found->common, "DataPoints", &declared));
-    if (declared > values / found->channels) {
-        return UB_REFUSE(input, "truncated: DataPoints is %zu, but the data file holds %zu",
-                         declared, values / found->channels);
-    }
-    if (declared == 0 && values % found->channels != 0) {
+    const bool uneven = values % stored != 0 || spare > 0, is_short = declared > values / stored;
+    *samples = *length = values / stored;
+    if (found->vectorized && is_short && declared <= values / ub_max(stored - 1, 1)) {
+        *length = declared;
+        *samples = values - (stored - 1) * declared;
+    } else if (found->vectorized && (uneven || (declared > 0 && declared != *samples))) {
         return UB_REFUSE(input,
-                         "truncated or inconsistent: the data file's %zu values are no multiple of "
-                         "NumberOfChannels, %zu",
+                         "truncated or inconsistent: the data file's %zu values do not suit "
+                         "DataPoints and NumberOfChannels, %zu",
                          values, found->channels);
     }
-    const size_t samples = values / found->channels;
-    if (declared > 0 && declared * found->channels != values) {
-        if (found->vectorized) {
-            return UB_REFUSE(input, "DataPoints is %zu, but the data file holds %zu", declared,
-                             samples);
-        }
+    if (is_short) {
+        UB_WARN(input,
+                "the data file is cut short: DataPoints is %zu, but only the first %zu are whole.",
+                declared, *samples);
+    } else if (uneven) {
+        UB_WARN(input,
+                "the data file is cut short within a sample, which is left out; %zu are whole.",
+                *samples);
+    } else if (declared > 0 && declared != *samples) {
         UB_NOTE(input, "DataPoints is %zu; the %zu that the data file holds are read.", declared,
-                samples);
+                *samples);
     }
-    UB_TRY(ub_add_channels(input, found->channels, samples, found->rate));
+    return UNBRAID_OK;
+}
+
+static unbraid_status lay_out(const header *found, ub_piece layout, size_t values, size_t spare) {
+    size_t samples = 0, length = 0;
+    UB_TRY(count_samples(found, values, spare, &samples, &length));
+    UB_TRY(ub_add_channels(found->input, found->channels, samples, found->rate));
     const ptrdiff_t bytes = (ptrdiff_t)ub_storage_bytes(layout.storage);
-    layout.stride = found->vectorized ? bytes : bytes * (ptrdiff_t)found->channels;
-    ub_lay_out(input->recording, layout, found->vectorized ? bytes * (ptrdiff_t)samples : bytes);
+    layout.stride = found->vectorized ? bytes : bytes * (ptrdiff_t)found->stored;
+    ub_lay_out(found->input->recording, layout,
+               found->vectorized ? bytes * (ptrdiff_t)length : bytes);
     return UNBRAID_OK;
 }
 
@@ -111,18 +127,27 @@ static unbraid_status read_binary(const header *found) {
     }
     UB_TRY(count_of(found, section, "DataOffset", &offset));
     UB_TRY(count_of(found, section, "TrailerSize", &trailer));
+    for (int k = 0; k < 2; k++) {
+        const char *key = k == 0 ? "SegmentHeaderSize" : "ChannelOffset";
+        size_t gap = 0;
+        UB_TRY(count_of(found, section, key, &gap));
+        if (gap > 0) {
+            return UB_REFUSE(found->input, "%s is %zu: data with such gaps are not read", key, gap);
+        }
+    }
     const size_t bytes = ub_storage_bytes(FORMATS[i].storage);
-    if (offset + trailer > found->data.size || (found->data.size - offset - trailer) % bytes != 0) {
+    if (offset + trailer > found->data.size) {
         return UB_REFUSE(found->input,
                          "truncated or inconsistent: the data file's %zu bytes do not suit "
-                         "BinaryFormat and DataOffset",
+                         "DataOffset and TrailerSize",
                          found->data.size);
     }
     const ub_piece layout = {.start = found->data.start + offset,
                              .storage = FORMATS[i].storage,
                              .big_endian =
                                  ub_spells(ub_ini_value(section, "UseBigEndianOrder"), "YES")};
-    return lay_out(found, layout, (found->data.size - offset - trailer) / bytes);
+    const size_t size = found->data.size - offset - trailer;
+    return lay_out(found, layout, size / bytes, size % bytes);
 }
 
 static bool divides(char c, char mark) {
@@ -161,7 +186,7 @@ static unbraid_status read_ascii(const header *found) {
             }
         }
     }
-    return lay_out(found, (ub_piece){.start = (const char *)values, .storage = UB_F64}, count);
+    return lay_out(found, (ub_piece){.start = (const char *)values, .storage = UB_F64}, count, 0);
 }
 
 /* The channel that a key such as "Ch12" is for, or NULL. */
@@ -282,6 +307,7 @@ static unbraid_status read_common(header *found) {
     const ub_bytes orientation = ub_ini_value(common, "DataOrientation"),
                    type = ub_ini_value(common, "DataType");
     UB_TRY(count_of(found, common, "NumberOfChannels", &found->channels));
+    found->stored = found->channels + (strcasecmp(ub_extension(input->path), "ahdr") == 0);
     found->rate = 1e6 / ub_field_number(ub_ini_value(common, "SamplingInterval"));
     /* An interval such as 3333.333333 stands for a whole rate. */
     found->rate = fabs(found->rate - round(found->rate)) < 1e-9 * found->rate ? round(found->rate)
@@ -302,6 +328,51 @@ static unbraid_status read_common(header *found) {
     return ub_map_companion(input, "DataFile", text_of(found, common, "DataFile"), &found->data);
 }
 
+static unbraid_status read_marker_file(const header *found) {
+    const ub_input *input = found->input;
+    const char *name = text_of(found, found->common, "MarkerFile");
+    const char *path = name[0] != '\0' ? ub_find_companion(input, "MarkerFile", name) : NULL;
+    if (path == NULL) {
+        if (name[0] != '\0') {
+            UB_WARN(
+                input,
+                "MarkerFile names %s, which is missing: there are no markers, and no start time.",
+                name);
+        }
+        return UNBRAID_OK;
+    }
+    ub_bytes bytes;
+    UB_TRY(ub_map_file(input, path, &bytes));
+    UB_TRY(decode_header(input, bytes, &bytes));
+    return read_markers(found, bytes);
+}
+
+/* Epochs of one length. Markers usually begin them too, but need not. */
+static unbraid_status cut_into_segments(const header *found) {
+    ub_recording *recording = found->input->recording;
+    const ub_bytes type = ub_ini_value(found->common, "SegmentationType");
+    size_t length = 0;
+    UB_TRY(count_of(found, found->common, "SegmentDataPoints", &length));
+    if (length == 0 || type.size == 0 || ub_spells(type, "NOTSEGMENTED")) {
+        return UNBRAID_OK;
+    }
+    const size_t samples = recording->data.samples, marked = recording->break_count;
+    bool *begun = UB_NEW(found->input->arena, samples / length + 1, bool);
+    if (begun == NULL) {
+        return UB_NO_MEMORY(found->input->error);
+    }
+    for (size_t i = 0; i < marked; i++) {
+        const size_t sample = ub_sample_at(recording->breaks[i].onset, found->rate, samples);
+        begun[sample / length] |= sample % length == 0;
+    }
+    for (size_t t = length; t < samples; t += length) {
+        if (!begun[t / length]) {
+            ub_add_break(recording, (double)t / found->rate, 0);
+        }
+    }
+    return UNBRAID_OK;
+}
+
 unbraid_status ub_read_brainvision(const ub_input *input) {
     header found = {.input = input};
     UB_TRY(decode_header(input, input->bytes, &found.text));
@@ -314,12 +385,6 @@ unbraid_status ub_read_brainvision(const ub_input *input) {
     recording->format = "BrainVision";
     recording->named = recording->biosignal = true;
     recording->origin->comment = ub_print(input->arena, "%.*s", (int)comment.size, comment.start);
-    const char *markers = text_of(&found, found.common, "MarkerFile");
-    if (markers[0] == '\0') {
-        return UNBRAID_OK;
-    }
-    ub_bytes bytes;
-    UB_TRY(ub_map_companion(input, "MarkerFile", markers, &bytes));
-    UB_TRY(decode_header(input, bytes, &bytes));
-    return read_markers(&found, bytes);
+    UB_TRY(read_marker_file(&found));
+    return cut_into_segments(&found);
 }

@@ -139,10 +139,9 @@ static void put_marker(const ub_writer *writer, FILE *text, size_t number,
     put_field(text, description, strlen(description));
     const double first = fmax(round(annotation->onset * writer->rate + (boundary ? 1e-4 : 0)), 0);
     const double end = round((annotation->onset + annotation->duration) * writer->rate);
-    const bool all_channels = writer->output->content != UB_CLEANED;
     fprintf(text, "%.0f,%.0f,%u\r\n", first + 1,
             annotation->onset < 0 ? fmax(end, 0) : round(annotation->duration * writer->rate),
-            all_channels ? 0 : annotation->channel);
+            annotation->channel);
 }
 
 static void print_markers(const encoder *job, FILE *text) {

@@ -2,9 +2,13 @@
 #ifndef UB_EDF_H
 #define UB_EDF_H
 
+#include <string.h>
+
 #include "survey.h"
 
-enum { UB_EDF_BLOCK = 256 };
+/* EDF+ wants a record to be no larger than UB_EDF_RECORD_BYTES. Annotations take at most a part of
+ * that, unless they crowd at the very end. */
+enum { UB_EDF_BLOCK = 256, UB_EDF_RECORD_BYTES = 61440, UB_EDF_ANNOTATION_BYTES = 16384 };
 
 /* The first block of the header, as it is stored: ASCII, padded with spaces. */
 typedef struct {
@@ -40,6 +44,7 @@ _Static_assert(sizeof(ub_edf_header) == UB_EDF_BLOCK && sizeof(ub_edf_fields) ==
 
 static const unsigned char UB_EDF_WIDTHS[] = {16, 80, 8, 8, 8, 8, 8, 80, 8, 32};
 
+#define UB_EDF_PUT(field, text) ub_put_edf_field((field), sizeof(field), (text))
 #define UB_EDF_FIELD(field) ((ub_bytes){(field), sizeof(field)})
 
 typedef struct ub_edf_signal {
@@ -51,6 +56,7 @@ typedef struct ub_edf_signal {
     double digital_min;
     double digital_max;
     bool holds_annotations;
+    bool raw_bits; /* a status word */
 } ub_edf_signal;
 
 typedef struct ub_edf_file {
@@ -65,6 +71,11 @@ typedef struct ub_edf_file {
     size_t signal_count;
 } ub_edf_file;
 
+/* BioSemi's status word is a set of bits, whatever range the header gives it. */
+static inline bool ub_is_status_word(size_t sample_bytes, const char *label) {
+    return sample_bytes == 3 && strcmp(label, "Status") == 0;
+}
+
 /* Sets the gain and offset from the four limits in the fields. */
 void ub_calibrate_edf_signal(ub_edf_signal *signal);
 
@@ -73,7 +84,7 @@ unbraid_status ub_read_edf_annotations(const ub_input *input, const ub_edf_file 
 
 /* The annotation signal of a file that is being written. */
 typedef struct {
-    ub_bytes *lists; /* one for each annotation */
+    struct ub_edf_list *lists; /* one for each annotation, by record */
     size_t count;
     size_t written;
     size_t bytes;       /* in a record */
@@ -91,9 +102,16 @@ unbraid_status ub_plan_edf_annotations(const ub_writer *writer, size_t records, 
 void ub_put_edf_annotations(const ub_writer *writer, ub_edf_annotator *annotator, size_t record,
                             char *place);
 
-/* Chooses a column's limits, so that nothing clips and as little as possible is rounded. */
+/* Chooses a column's limits, so that nothing clips and as little as possible is rounded. The header
+ * states them in a unit in which values are `factor` times as large. */
 unbraid_status ub_scale_edf_signal(const ub_writer *writer, size_t column, const ub_range *range,
-                                   size_t sample_bytes, ub_edf_signal *signal);
+                                   double factor, size_t sample_bytes, ub_edf_signal *signal);
+
+/* Fills in a column's label, unit and other texts, as ASCII. Returns the `factor` for its unit. */
+double ub_name_edf_signal(const ub_writer *writer, size_t column, ub_edf_fields *fields);
+
+/* Fills in the patient, the recording and its start. */
+void ub_describe_edf_subject(const ub_writer *writer, bool plus, ub_edf_header *header);
 
 /* Pads a field with spaces. False if the text had to be cut. */
 bool ub_put_edf_field(char *field, size_t width, const char *text);

@@ -3,6 +3,7 @@
  * record begins. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "biosignals/edf.h"
@@ -138,6 +139,12 @@ unbraid_status ub_read_edf_annotations(const ub_input *input, const ub_edf_file 
 
 enum { TIME_BYTES = 32 };
 
+typedef struct ub_edf_list {
+    ub_bytes text;
+    size_t record; /* in which its onset lies */
+    size_t number;
+} list_to_write;
+
 /* To a tenth of a microsecond, with no exponent. */
 static const char *print_time(char text[TIME_BYTES], double seconds) {
     int length = snprintf(text, TIME_BYTES, "%+.7f", fmax(fmin(seconds, 1e15), -1e15));
@@ -148,14 +155,18 @@ static const char *print_time(char text[TIME_BYTES], double seconds) {
     return text;
 }
 
-static void add_list(const ub_writer *writer, ub_edf_annotator *annotator, double onset,
-                     double duration, const char *text) {
+/* `stored` is the onset along the samples, and `onset` that on the clock. */
+static void add_list(const ub_writer *writer, ub_edf_annotator *annotator, double stored,
+                     double onset, double duration, const char *text) {
     char onset_text[TIME_BYTES], duration_text[TIME_BYTES];
     const char *list = ub_print(writer->arena, "%s%s%s\24%s\24",
                                 print_time(onset_text, onset + writer->recording->start.fraction),
                                 duration > 0 ? "\25" : "",
                                 duration > 0 ? print_time(duration_text, duration) + 1 : "", text);
-    annotator->lists[annotator->count++] = (ub_bytes){list, strlen(list) + 1};
+    const double record = fmin(fmax(floor(stored / annotator->duration + 1e-9), 0), 1e9);
+    annotator->lists[annotator->count] =
+        (list_to_write){{list, strlen(list) + 1}, (size_t)record, annotator->count};
+    annotator->count++;
 }
 
 /* Adds the pauses that end by this time. */
@@ -169,11 +180,51 @@ static void pass_breaks(const ub_writer *writer, ub_edf_annotator *annotator, do
     }
 }
 
+static int by_record(const void *a, const void *b) {
+    const list_to_write *left = a, *right = b;
+    const int order = (left->record > right->record) - (left->record < right->record);
+    return order != 0 ? order : (left->number > right->number) - (left->number < right->number);
+}
+
+/* Whether the lists fit, if each goes into its own record or else the next that has room. */
+static bool lists_fit(const ub_edf_annotator *annotator, size_t records, size_t room) {
+    size_t record = 0, used = 0;
+    for (const list_to_write *list = annotator->lists; list < annotator->lists + annotator->count;
+         list++) {
+        if (list->record > record || used + list->text.size > room) {
+            record = ub_max(list->record, record + 1);
+            used = 0;
+        }
+        used += list->text.size;
+    }
+    return record < records;
+}
+
+/* Every record has room for the busiest one's lists, unless a crowd would bloat them all. */
+static size_t room_for_lists(ub_edf_annotator *annotator, size_t records) {
+    for (size_t i = 0; i < annotator->count; i++) {
+        annotator->lists[i].record = ub_min(annotator->lists[i].record, records - 1);
+    }
+    qsort(annotator->lists, annotator->count, sizeof *annotator->lists, by_record);
+    size_t busiest = 0, longest = 0;
+    for (size_t i = 0, used = 0; i < annotator->count; i++) {
+        const list_to_write *list = &annotator->lists[i];
+        used = (i > 0 && list[-1].record == list->record ? used : 0) + list->text.size;
+        busiest = ub_max(busiest, used);
+        longest = ub_max(longest, list->text.size);
+    }
+    size_t room = ub_max(longest, UB_EDF_ANNOTATION_BYTES);
+    while (room < busiest && !lists_fit(annotator, records, room)) {
+        room *= 2;
+    }
+    return ub_min(room, busiest);
+}
+
 unbraid_status ub_plan_edf_annotations(const ub_writer *writer, size_t records, double padding,
                                        ub_edf_annotator *annotator) {
     const ub_recording *recording = writer->recording;
-    annotator->lists =
-        UB_NEW(writer->arena, recording->annotation_count + recording->break_count + 1, ub_bytes);
+    annotator->lists = UB_NEW(
+        writer->arena, recording->annotation_count + recording->break_count + 1, list_to_write);
     if (annotator->lists == NULL) {
         return UB_NO_MEMORY(writer->error);
     }
@@ -181,7 +232,7 @@ unbraid_status ub_plan_edf_annotations(const ub_writer *writer, size_t records, 
     for (size_t i = 0; i < recording->annotation_count; i++) {
         const ub_annotation *annotation = &recording->annotations[i];
         pass_breaks(writer, annotator, annotation->onset);
-        add_list(writer, annotator,
+        add_list(writer, annotator, annotation->onset,
                  annotation->onset + annotator->paused - (kept ? annotation->lead : 0),
                  annotation->duration + (kept ? annotation->paused : 0), annotation->text);
     }
@@ -190,23 +241,15 @@ unbraid_status ub_plan_edf_annotations(const ub_writer *writer, size_t records, 
         const ub_break *jump = &recording->breaks[i];
         paused += kept ? jump->pause : 0;
         if (!kept || jump->pause == 0) {
-            add_list(writer, annotator, jump->onset + paused, 0, "EDGE boundary");
+            add_list(writer, annotator, jump->onset, jump->onset + paused, 0, "EDGE boundary");
         }
     }
     const double end = (double)records * annotator->duration + paused;
     if (padding > 0) { /* MNE's mark for this */
-        add_list(writer, annotator, end - padding, padding, "BAD_ACQ_SKIP");
-    }
-    /* Lists go into the records in order. A record is full only once it has its share of all the
-     * bytes, since it has room for the longest list beyond that. */
-    size_t total = 0, longest = 0;
-    for (size_t i = 0; i < annotator->count; i++) {
-        total += annotator->lists[i].size;
-        longest = ub_max(longest, annotator->lists[i].size);
+        add_list(writer, annotator, end - paused - padding, end - padding, padding, "BAD_ACQ_SKIP");
     }
     const size_t keeping_time = (size_t)snprintf(NULL, 0, "%+.7f", fmin(end + 1, 1e15)) + 3;
-    annotator->bytes = keeping_time + longest +
-                       (annotator->count > records ? ub_divide_up(total, ub_max(records, 1)) : 0);
+    annotator->bytes = keeping_time + room_for_lists(annotator, records);
     annotator->next_break = 0;
     annotator->paused = 0;
     return UNBRAID_OK;
@@ -221,11 +264,12 @@ void ub_put_edf_annotations(const ub_writer *writer, ub_edf_annotator *annotator
     size_t used = 1 + (size_t)snprintf(place, annotator->bytes, "%s\24\24",
                                        print_time(text, time + annotator->paused +
                                                             writer->recording->start.fraction));
-    for (; annotator->written < annotator->count &&
-           used + annotator->lists[annotator->written].size <= annotator->bytes;
-         annotator->written++) {
-        memcpy(place + used, annotator->lists[annotator->written].start,
-               annotator->lists[annotator->written].size);
-        used += annotator->lists[annotator->written].size;
+    for (; annotator->written < annotator->count; annotator->written++) {
+        const list_to_write *list = &annotator->lists[annotator->written];
+        if (list->record > record || used + list->text.size > annotator->bytes) {
+            break;
+        }
+        memcpy(place + used, list->text.start, list->text.size);
+        used += list->text.size;
     }
 }

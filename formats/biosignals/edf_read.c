@@ -64,12 +64,19 @@ static unbraid_status count_records(const ub_input *input, ub_edf_file *file) {
     }
     const size_t bytes = input->bytes.size - (size_t)(file->first_record - input->bytes.start);
     file->records = bytes / file->record_bytes;
-    if (declared > (double)file->records) {
-        return UB_REFUSE(input, "truncated: the number of records is %.0f, but only %zu are there",
-                         declared, file->records);
+    if (file->records == 0 && (declared > 0 || bytes > 0)) {
+        return UB_REFUSE(input, "truncated: it holds no whole record");
     }
-    /* -1, or a count that lags, is left by a recorder that was not stopped properly. */
-    if (declared != (double)file->records) {
+    /* These, -1 and a count that lags are left by a recorder that was not stopped properly. */
+    if (declared > (double)file->records) {
+        UB_WARN(input,
+                "it is cut short: the number of records is %.0f, but only the first %zu are whole. "
+                "The last %g s are missing.",
+                declared, file->records, (declared - (double)file->records) * file->duration);
+    } else if (declared < (double)file->records && bytes % file->record_bytes > 0) {
+        UB_WARN(input, "it is cut short within a record, which is left out; %zu are whole.",
+                file->records);
+    } else if (declared != (double)file->records) {
         UB_NOTE(input,
                 "The header's number of records is %.0f; the %zu that the file holds are read.",
                 declared, file->records);
@@ -85,7 +92,14 @@ static unbraid_status read_header(const ub_input *input, ub_edf_file *file) {
     }
     memcpy(&file->header, input->bytes.start, UB_EDF_BLOCK);
     const bool bdf = header->version[0] == '\xFF';
-    if (!bdf && NUMBER(header->version) != 0) {
+    /* Some exporters put a date there. The sizes below show whether the rest is EDF. */
+    const double version = NUMBER(header->version);
+    const bool dated = !(version < 1e4) && memcmp(header->version, "GDF", 3) != 0 &&
+                       is_count(NUMBER(header->header_bytes));
+    if (!bdf && version != 0 && dated) {
+        UB_NOTE(input, "The version field is \"%s\", not 0; the file is read as EDF.",
+                TEXT(header->version));
+    } else if (!bdf && version != 0) {
         return UB_REFUSE(input, "the version field is \"%s\": this is neither EDF nor BDF",
                          TEXT(header->version));
     }
@@ -158,8 +172,8 @@ static void describe_channel(const ub_input *input, const ub_edf_file *file, ub_
                      TEXT(signal->fields.physical_max), TEXT(signal->fields.digital_min),
                      TEXT(signal->fields.digital_max));
     }
-    /* BioSemi's status word is a set of bits, whatever range the header gives it. */
-    if (!calibrated || (file->sample_bytes == 3 && strcmp(channel->name, "Status") == 0)) {
+    signal->raw_bits = ub_is_status_word(file->sample_bytes, channel->name);
+    if (!calibrated || signal->raw_bits) {
         signal->gain = 1;
         signal->offset = 0;
         channel->unit = "";
@@ -172,6 +186,25 @@ static void describe_channel(const ub_input *input, const ub_edf_file *file, ub_
                                   .run_stride = (ptrdiff_t)file->record_bytes,
                                   .gain = signal->gain,
                                   .offset = signal->offset};
+}
+
+/* BioSemi raises bit 16 of the status word when recording resumes after a pause. */
+static void find_resumptions(ub_recording *recording, const ub_channel *status) {
+    enum { RUN = 256 };
+    double words[RUN];
+    bool high = true;
+    for (size_t first = 0; first < status->samples; first += RUN) {
+        const size_t count = ub_min(RUN, status->samples - first);
+        ub_read_channel(status, first, count, words, 1);
+        for (size_t t = 0; t < count; t++) {
+            const bool was_high = high;
+            high = ((uint32_t)(int32_t)words[t] >> 16U & 1U) != 0;
+            if (high && !was_high) {
+                ub_put_break(recording,
+                             (ub_break){(double)(first + t) / status->rate, .in_status = true});
+            }
+        }
+    }
 }
 
 static bool is_channel(const ub_edf_signal *signal) {
@@ -210,5 +243,11 @@ unbraid_status ub_read_edf(const ub_input *input) {
     recording->named = recording->biosignal = true;
     recording->start = read_start(&file->header);
     recording->origin->edf = file;
-    return ub_read_edf_annotations(input, file);
+    UB_TRY(ub_read_edf_annotations(input, file));
+    for (size_t c = 0; c < channels; c++) {
+        if (recording->channels[c].edf->raw_bits) {
+            find_resumptions(recording, &recording->channels[c]);
+        }
+    }
+    return UNBRAID_OK;
 }

@@ -108,8 +108,75 @@ static bool put_exact_limits(const ub_range *range, double most, ub_edf_signal *
     return true;
 }
 
+/* How far a channel's values are from whole numbers, at most. */
+static double distance_from_whole(const ub_channel *channel) {
+    enum { RUN = 256 };
+    double values[RUN], distance = 0;
+    for (size_t first = 0; first < channel->samples; first += RUN) {
+        const size_t count = ub_min(RUN, channel->samples - first);
+        ub_read_channel(channel, first, count, values, 1);
+        for (size_t t = 0; t < count; t++) {
+            distance = fmax(distance, fabs(values[t] - round(values[t])));
+        }
+    }
+    return distance;
+}
+
+/* Readers take a status word's stored bits, so those must be the codes. An input that scaled its
+ * codes holds each to within half of its step. */
+static unbraid_status put_raw_bits(const ub_writer *writer, size_t column, const ub_range *range,
+                                   ub_edf_signal *signal) {
+    const ub_column *status = &writer->columns[column];
+    const bool unchanged =
+        status->channel != NULL && (status->carried || writer->output->content == UB_CONVERTED);
+    const bool whole = unchanged ? distance_from_whole(status->channel) <=
+                                       fmin(0.51 * ub_channel_step(status->channel), 0.25)
+                                 : range->step == 1;
+    if (range->low < -0x800000 || range->high > 0x7FFFFF) {
+        return UB_CANNOT_HOLD(writer,
+                              "Status holds 24 bits here, but reaches %g. Write .vhdr or .mat",
+                              fmax(-range->low, range->high));
+    }
+    ub_put_edf_number(signal->fields.physical_min, -0x800000, 0);
+    ub_put_edf_number(signal->fields.physical_max, 0x7FFFFF, 0);
+    put_digital(signal, -0x800000, 0x7FFFFF);
+    return whole ? UNBRAID_OK : ub_allow_rounding(writer, column, range, 1, ".vhdr or .mat");
+}
+
+static void copy_limits(const ub_edf_signal *old, ub_edf_signal *signal) {
+    const ub_edf_fields texts = signal->fields;
+    const size_t from = offsetof(ub_edf_fields, physical_min),
+                 to = offsetof(ub_edf_fields, prefilter);
+    *signal = *old;
+    signal->fields = texts;
+    memcpy((char *)&signal->fields + from, (const char *)&old->fields + from, to - from);
+}
+
+/* False if the limits cannot be printed. `*exact` tells whether every value is on a level. */
+static bool put_limits(const ub_range *range, double factor, double most, ub_edf_signal *signal,
+                       bool *exact) {
+    const ub_range stated = {.low = range->low * factor,
+                             .high = range->high * factor,
+                             .step = range->step * factor,
+                             .offset = range->offset * factor};
+    *exact = stated.step > 0 && put_exact_limits(&stated, most, signal);
+    if (!*exact) {
+        const double top = stated.high > stated.low
+                               ? stated.high
+                               : stated.low + (stated.low != 0 ? fabs(stated.low) * 1e-3 : factor);
+        if (!(ub_put_edf_number(signal->fields.physical_min, stated.low, -1) <
+              ub_put_edf_number(signal->fields.physical_max, top, 1))) {
+            return false;
+        }
+        put_digital(signal, -most - 1, most);
+    }
+    signal->gain /= factor;
+    signal->offset /= factor;
+    return true;
+}
+
 unbraid_status ub_scale_edf_signal(const ub_writer *writer, size_t column, const ub_range *range,
-                                   size_t sample_bytes, ub_edf_signal *signal) {
+                                   double factor, size_t sample_bytes, ub_edf_signal *signal) {
     const ub_column *scaled = &writer->columns[column];
     const double most = sample_bytes == 2 ? INT16_MAX : 0x7FFFFF;
     const bool wider_serves =
@@ -122,25 +189,22 @@ unbraid_status ub_scale_edf_signal(const ub_writer *writer, size_t column, const
             writer, "this format has no missing values, and %s has %zu. Write .vhdr, .mat or .csv",
             scaled->name, range->missing);
     }
-    if (keeps_limits(writer, scaled, range, most)) {
-        *signal = *scaled->channel->edf;
+    const bool raw_bits = ub_is_status_word(sample_bytes, ub_written_name(scaled));
+    if (keeps_limits(writer, scaled, range, most) && scaled->channel->edf->raw_bits == raw_bits) {
+        copy_limits(scaled->channel->edf, signal);
         return UNBRAID_OK;
     }
-    if (range->step > 0 && put_exact_limits(range, most, signal)) {
-        return UNBRAID_OK;
+    if (raw_bits) {
+        return put_raw_bits(writer, column, range, signal);
     }
-    const double top = range->high > range->low
-                           ? range->high
-                           : range->low + (range->low != 0 ? fabs(range->low) * 1e-3 : 1);
-    if (!(ub_put_edf_number(signal->fields.physical_min, range->low, -1) <
-          ub_put_edf_number(signal->fields.physical_max, top, 1))) {
+    bool exact = false;
+    if (!put_limits(range, factor, most, signal, &exact)) {
         return UB_CANNOT_HOLD(
             writer, "this format cannot state the range of %s, %g to %g. Write .mat or .npy",
             scaled->name, range->low, range->high);
     }
-    put_digital(signal, -most - 1, most);
     const bool is_signal = scaled->channel == NULL || scaled->channel->type < UB_TRIGGER;
-    return is_signal && ub_keeps_levels(range, signal->gain / 2)
+    return exact || (is_signal && ub_keeps_levels(range, signal->gain / 2))
                ? UNBRAID_OK
                : ub_allow_rounding(writer, column, range, signal->gain, instead);
 }

@@ -2,18 +2,15 @@
 #include <string.h>
 
 #include "biosignals/edf.h"
-#include "recording/names.h"
-#include "text/date.h"
-#include "text/encoding.h"
-
-#define PUT(field, text) ub_put_edf_field((field), sizeof(field), (text))
 
 enum { MAX_RECORD_SAMPLES = 1 << 16, MAX_RECORDS = 99999999, TILE = 256, COLUMNS_PER_TASK = 8 };
 
 typedef struct {
     ub_writer *writer;
     ub_edf_file file;
-    size_t length; /* the samples in a record, at the signal's rate */
+    size_t length;           /* the samples in a record, at the signal's rate */
+    double row_bytes;        /* of all columns, for one of those samples */
+    size_t annotation_bytes; /* the most that a record needs */
     ub_edf_annotator annotator;
     ub_staged *staged;
     char *records; /* of the block in hand */
@@ -30,7 +27,28 @@ static size_t common_divisor(size_t a, size_t b) {
     return a;
 }
 
-/* The records of an EDF input, if they suit: they alone can hold several rates and pauses. */
+/* How many times the recommended size a record of so many samples would be. */
+static double record_load(const encoder *job, size_t length) {
+    return (double)length * job->row_bytes / (double)(UB_EDF_RECORD_BYTES - job->annotation_bytes);
+}
+
+static void measure_rows(encoder *job) {
+    const ub_writer *writer = job->writer;
+    const ub_recording *recording = writer->recording;
+    for (size_t c = 0; c < writer->column_count; c++) {
+        const size_t samples =
+            ub_has_other_rate(writer, c) ? writer->columns[c].channel->samples : writer->samples;
+        job->row_bytes += (double)(job->file.sample_bytes * samples) / (double)writer->samples;
+    }
+    enum { TIMES_BYTES = 64 }; /* more than a list's onset and duration take */
+    size_t bytes = (recording->break_count + recording->annotation_count + 2) * TIMES_BYTES;
+    for (size_t i = 0; i < recording->annotation_count; i++) {
+        bytes += strlen(recording->annotations[i].text);
+    }
+    job->annotation_bytes = ub_min(bytes, UB_EDF_ANNOTATION_BYTES + TIMES_BYTES);
+}
+
+/* The records of an EDF input, if they suit: they alone can hold pauses. */
 static bool keep_records(encoder *job) {
     const ub_writer *writer = job->writer;
     const ub_recording *recording = writer->recording;
@@ -48,7 +66,9 @@ static bool keep_records(encoder *job) {
             divisor, ub_sample_at(recording->breaks[i].onset, writer->rate, writer->samples));
         pauses |= recording->breaks[i].pause > 0;
     }
-    if (divisor % signal->samples != 0) {
+    const bool changes_format = old->sample_bytes != job->file.sample_bytes;
+    if (divisor % signal->samples != 0 ||
+        (changes_format && !pauses && record_load(job, signal->samples) > 1)) {
         return false;
     }
     job->length = signal->samples;
@@ -58,8 +78,8 @@ static bool keep_records(encoder *job) {
     return true;
 }
 
-/* Looks for records of about a second whose duration can be printed exactly, and that need no
- * padding. Where both cannot be had, an exact rate comes first. */
+/* Looks for records of about a second whose duration can be printed exactly, that need no
+ * padding, and that are not too large. Where not all can be had, they count in that order. */
 static unbraid_status choose_records(encoder *job) {
     const ub_writer *writer = job->writer;
     bool may_pad = true;
@@ -80,7 +100,9 @@ static unbraid_status choose_records(encoder *job) {
         const double printed = round(duration * scale) / scale,
                      error = fabs(printed - duration) / duration;
         const bool bare = fmod(round(printed * 1e7), 10) != 0; /* it fits only as ".4765625" */
+        const double load = record_load(job, length);
         const double cost = fabs(log(duration)) + bare * 50.0 + pads * 100.0 +
+                            (load > 1 ? 20 + 2 * log(load) : 0) +
                             (error > 1e-12 ? 1000 + error * 1e12 : 0);
         if (cost < best && (may_pad || !pads) && error < 1e-6 &&
             writer->samples / length < MAX_RECORDS) {
@@ -95,43 +117,18 @@ static unbraid_status choose_records(encoder *job) {
                               writer->rate);
     }
     if (ub_put_edf_number(job->file.header.duration, job->file.duration, 0) != job->file.duration) {
-        PUT(job->file.header.duration,
-            ub_print(writer->arena, ".%07.0f", job->file.duration * 1e7));
+        UB_EDF_PUT(job->file.header.duration,
+                   ub_print(writer->arena, ".%07.0f", job->file.duration * 1e7));
     }
     return UNBRAID_OK;
-}
-
-/* The header is ASCII by the rule and Latin-1 by custom; other scripts stay UTF-8. False if the
- * text did not fit. */
-static bool put_text(const ub_writer *writer, char *field, size_t width, const char *text) {
-    const ub_bytes utf8 = {text, strlen(text)};
-    const ub_bytes latin = ub_recode(writer->arena, utf8, "UTF-8", "ISO-8859-1//TRANSLIT");
-    const bool whole = latin.start != NULL &&
-                       (memchr(latin.start, '?', latin.size) == NULL || strchr(text, '?') != NULL);
-    return ub_put_edf_field(field, width, whole ? latin.start : text);
 }
 
 static unbraid_status describe_signal(encoder *job, size_t c, const ub_range *range) {
     const ub_writer *writer = job->writer;
     const ub_column *column = &writer->columns[c];
     ub_edf_signal *signal = &job->file.signals[c];
-    if (column->channel != NULL && column->channel->edf != NULL) {
-        signal->fields = column->channel->edf->fields;
-    } else {
-        memset(&signal->fields, ' ', sizeof signal->fields);
-        if (!put_text(writer, signal->fields.label, sizeof signal->fields.label,
-                      ub_written_name(column))) {
-            UB_WRITER_NOTE(writer,
-                           "the name %s is cut to the 16 characters that this format holds.",
-                           column->name);
-        }
-        if (!put_text(writer, signal->fields.unit, sizeof signal->fields.unit,
-                      ub_plain_unit(writer->arena, column->unit))) {
-            UB_WRITER_NOTE(writer, "the unit %s is cut to the 8 characters that this format holds.",
-                           column->unit);
-        }
-    }
-    UB_TRY(ub_scale_edf_signal(writer, c, range, job->file.sample_bytes, signal));
+    const double factor = ub_name_edf_signal(writer, c, &signal->fields);
+    UB_TRY(ub_scale_edf_signal(writer, c, range, factor, job->file.sample_bytes, signal));
     signal->samples =
         ub_has_other_rate(writer, c) ? column->channel->samples / job->file.records : job->length;
     return UNBRAID_OK;
@@ -141,43 +138,13 @@ static void describe_annotations(encoder *job) {
     ub_edf_signal *signal = &job->file.signals[job->file.signal_count++];
     const bool bdf = job->file.sample_bytes == 3;
     memset(&signal->fields, ' ', sizeof signal->fields);
-    PUT(signal->fields.label, bdf ? "BDF Annotations" : "EDF Annotations");
-    PUT(signal->fields.physical_min, "-1");
-    PUT(signal->fields.physical_max, "1");
-    PUT(signal->fields.digital_min, bdf ? "-8388608" : "-32768");
-    PUT(signal->fields.digital_max, bdf ? "8388607" : "32767");
+    UB_EDF_PUT(signal->fields.label, bdf ? "BDF Annotations" : "EDF Annotations");
+    UB_EDF_PUT(signal->fields.physical_min, "-1");
+    UB_EDF_PUT(signal->fields.physical_max, "1");
+    UB_EDF_PUT(signal->fields.digital_min, bdf ? "-8388608" : "-32768");
+    UB_EDF_PUT(signal->fields.digital_max, bdf ? "8388607" : "32767");
     signal->samples = ub_divide_up(job->annotator.bytes, job->file.sample_bytes);
     job->annotator.bytes = signal->samples * job->file.sample_bytes;
-}
-
-/* EDF+ wants certain words first, with X for the unknown; a plain input's free text follows. */
-static void describe_subject(encoder *job) {
-    static const char MONTHS[] = "JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC";
-    const ub_recording *recording = job->writer->recording;
-    const ub_edf_file *old = recording->origin->edf;
-    ub_edf_header *header = &job->file.header;
-    ub_arena *arena = job->writer->arena;
-    long microseconds = 0;
-    const struct tm start =
-        recording->start.known
-            ? ub_calendar((ub_start){true, recording->start.seconds, 0}, 0, &microseconds)
-            : (struct tm){.tm_mday = 1, .tm_year = 85};
-    PUT(header->date, ub_print(arena, "%02d.%02d.%02d", start.tm_mday, start.tm_mon + 1,
-                               (start.tm_year + 1900) % 100));
-    PUT(header->time, ub_print(arena, "%02d.%02d.%02d", start.tm_hour, start.tm_min, start.tm_sec));
-    if (old != NULL && old->plus == job->file.plus) {
-        memcpy(header->patient, old->header.patient, sizeof header->patient);
-        memcpy(header->recording, old->header.recording, sizeof header->recording);
-        return;
-    }
-    const char *patient = old != NULL ? ub_print(arena, "%.80s", old->header.patient) : "";
-    const char *session = old != NULL ? ub_print(arena, "%.80s", old->header.recording) : "";
-    const char *date = recording->start.known
-                           ? ub_print(arena, "%02d-%.3s-%04d", start.tm_mday,
-                                      MONTHS + 3 * start.tm_mon, start.tm_year + 1900)
-                           : "X";
-    PUT(header->patient, ub_print(arena, "X X X X %s", patient));
-    PUT(header->recording, ub_print(arena, "Startdate %s X X X %s", date, session));
 }
 
 static unbraid_status append_header(encoder *job) {
@@ -186,18 +153,18 @@ static unbraid_status append_header(encoder *job) {
     ub_arena *arena = job->writer->arena;
     const bool bdf = file->sample_bytes == 3;
     const size_t bytes = (file->signal_count + 1) * UB_EDF_BLOCK;
-    describe_subject(job);
-    PUT(header->version, bdf ? "\377BIOSEMI" : "0");
-    PUT(header->header_bytes, ub_print(arena, "%zu", bytes));
-    PUT(header->reserved, file->plus ? ub_print(arena, "%cDF+%c", bdf ? 'B' : 'E',
-                                                job->annotator.discontinuous ? 'D' : 'C')
-                          : bdf      ? "24BIT"
-                                     : "");
-    PUT(header->records, ub_print(arena, "%zu", file->records));
-    PUT(header->signals, ub_print(arena, "%zu", file->signal_count));
+    ub_describe_edf_subject(job->writer, file->plus, header);
+    UB_EDF_PUT(header->version, bdf ? "\377BIOSEMI" : "0");
+    UB_EDF_PUT(header->header_bytes, ub_print(arena, "%zu", bytes));
+    UB_EDF_PUT(header->reserved, file->plus ? ub_print(arena, "%cDF+%c", bdf ? 'B' : 'E',
+                                                       job->annotator.discontinuous ? 'D' : 'C')
+                                 : bdf      ? "24BIT"
+                                            : "");
+    UB_EDF_PUT(header->records, ub_print(arena, "%zu", file->records));
+    UB_EDF_PUT(header->signals, ub_print(arena, "%zu", file->signal_count));
     for (ub_edf_signal *signal = file->signals; signal < file->signals + file->signal_count;
          signal++) {
-        if (!PUT(signal->fields.samples, ub_print(arena, "%zu", signal->samples))) {
+        if (!UB_EDF_PUT(signal->fields.samples, ub_print(arena, "%zu", signal->samples))) {
             return UB_CANNOT_HOLD(job->writer,
                                   "its records would be too long. Write .vhdr or .mat");
         }
@@ -295,6 +262,7 @@ static unbraid_status encode_block(ub_writer *writer, size_t first, size_t count
 static unbraid_status write_file(ub_writer *writer, size_t sample_bytes) {
     encoder job = {.writer = writer,
                    .file = {.sample_bytes = sample_bytes, .signal_count = writer->column_count}};
+    measure_rows(&job);
     if (!keep_records(&job)) {
         UB_TRY(choose_records(&job));
     }

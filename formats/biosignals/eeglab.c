@@ -1,6 +1,7 @@
 #include "biosignals/eeglab.h"
 
 #include <math.h>
+#include <string.h>
 #include <strings.h>
 
 #include "files/map.h"
@@ -37,12 +38,12 @@ static unbraid_status count_of(const ub_input *input, ub_mat_value *dataset, con
 }
 
 /* Channels x samples x trials, column-major: in the file, or as float32 in an .fdt file. The older
- * .dat file has the transpose. */
+ * .dat file has the transpose. If `*trials` is 0, the number of values tells it. */
 static unbraid_status find_values(const ub_input *input, ub_mat_value *dataset, size_t channels,
-                                  size_t samples, ub_piece *layout, bool *transposed) {
+                                  size_t length, size_t *trials, ub_piece *layout,
+                                  bool *transposed) {
     ub_mat_value *data = ub_mat_field(dataset, 0, "data");
     size_t values = 0, needed = 0;
-    const bool overflows = __builtin_mul_overflow(channels, samples, &needed);
     if (ub_mat_size(data, UB_MAT_TEXT) > 0) {
         const char *name = ub_mat_text(data, 0);
         ub_bytes bytes;
@@ -62,7 +63,9 @@ static unbraid_status find_values(const ub_input *input, ub_mat_value *dataset, 
     } else {
         return UB_REFUSE(input, "the field data is missing or damaged");
     }
-    if (overflows || values != needed) {
+    *trials = *trials > 0 ? *trials : ub_max(values / channels / length, 1);
+    const size_t samples = length * *trials;
+    if (__builtin_mul_overflow(channels, samples, &needed) || values != needed) {
         return UB_REFUSE(input, "%s: nbchan x pnts x trials is %.0f, but the data hold %zu values",
                          values < needed ? "truncated" : "inconsistent",
                          (double)channels * (double)samples, values);
@@ -70,7 +73,15 @@ static unbraid_status find_values(const ub_input *input, ub_mat_value *dataset, 
     return UNBRAID_OK;
 }
 
+/* The nose is along "+X", unless `nose` names another axis. Z is up, and the axes right-handed. */
+static void locate(ub_channel *channel, const char *nose, double x, double y, double z) {
+    const double sign = nose[0] == '-' ? -1 : 1;
+    const bool along_y = strpbrk(nose, "yY") != NULL;
+    ub_locate(channel, sign * (along_y ? x : -y), sign * (along_y ? y : x), z);
+}
+
 static void read_locations(const ub_input *input, ub_mat_value *dataset) {
+    const char *nose = text_of(ub_mat_field(dataset, 0, "chaninfo"), 0, "nosedir");
     ub_recording *recording = input->recording;
     ub_mat_value *locations = ub_mat_field(dataset, 0, "chanlocs");
     const size_t count = ub_mat_size(locations, UB_MAT_STRUCT);
@@ -81,17 +92,14 @@ static void read_locations(const ub_input *input, ub_mat_value *dataset) {
             continue;
         }
         ub_name_channel(recording, c, text_of(locations, c, "labels"));
-        const ub_channel_type type = ub_type_from_name(text_of(locations, c, "type"));
-        channel->type = type != UB_SIGNAL && (type != UB_EEG || channel->type == UB_SIGNAL)
-                            ? type
-                            : channel->type;
-        /* X is to the nose and Y to the left. On the flat map, a radius of 1/2 is the equator. */
-        ub_locate(channel, -number_of(locations, c, "Y"), number_of(locations, c, "X"),
-                  number_of(locations, c, "Z"));
+        ub_set_type(channel, text_of(locations, c, "type"));
+        /* On the flat map, theta runs from X away from Y, and a radius of 1/2 is the equator. */
+        locate(channel, nose, number_of(locations, c, "X"), number_of(locations, c, "Y"),
+               number_of(locations, c, "Z"));
         const double theta = number_of(locations, c, "theta") * M_PI / 180,
                      down = number_of(locations, c, "radius") * M_PI;
         if (!channel->located) {
-            ub_locate(channel, sin(down) * sin(theta), sin(down) * cos(theta), cos(down));
+            locate(channel, nose, sin(down) * cos(theta), -sin(down) * sin(theta), cos(down));
         }
         channel->radius = 1; /* the unit varies */
     }
@@ -106,14 +114,16 @@ unbraid_status ub_read_eeglab(const ub_input *input, ub_mat_value *dataset) {
     size_t channels = 0, length = 0, trials = 0;
     UB_TRY(count_of(input, dataset, "nbchan", &channels));
     UB_TRY(count_of(input, dataset, "pnts", &length));
-    UB_TRY(count_of(input, dataset, "trials", &trials));
+    if (!isnan(number_of(dataset, 0, "trials"))) {
+        UB_TRY(count_of(input, dataset, "trials", &trials));
+    }
     const double rate = number_of(dataset, 0, "srate");
     if (!(rate > 1e-6 && rate < 1e12)) {
         return UB_REFUSE(input, "srate is %g", rate);
     }
     ub_piece layout;
     bool transposed = false;
-    UB_TRY(find_values(input, dataset, channels, length * trials, &layout, &transposed));
+    UB_TRY(find_values(input, dataset, channels, length, &trials, &layout, &transposed));
     UB_TRY(ub_add_channels(input, channels, length * trials, rate));
     const ptrdiff_t bytes = (ptrdiff_t)ub_storage_bytes(layout.storage);
     layout.stride = transposed ? bytes : bytes * (ptrdiff_t)channels;
@@ -126,7 +136,9 @@ unbraid_status ub_read_eeglab(const ub_input *input, ub_mat_value *dataset) {
     read_locations(input, dataset);
     ub_mat_value *events = ub_mat_field(dataset, 0, "event"), *latency = NULL;
     for (size_t i = 0; (latency = ub_mat_field(events, i, "latency")) != NULL; i++) {
+        /* Where types are numbers, EEGLAB and ERPLAB write -99 for a boundary. */
         const char *type = text_of(events, i, "type");
+        type = strcmp(type, "-99") == 0 ? "boundary" : type;
         ub_annotate(recording, (ub_annotation){.onset = (ub_mat_number(latency) - 1) / rate,
                                                .duration = number_of(events, i, "duration") / rate,
                                                .text = type[0] != '\0' ? type : "event"});

@@ -7,7 +7,8 @@
 
 struct ub_spared {
     struct ub_spared *next;
-    uint64_t device, number;
+    const char *path;
+    uint64_t device, number, size;
 };
 
 unbraid_status ub_batch_spare(ub_batch *batch, const char *path, unbraid_error *error) {
@@ -19,7 +20,8 @@ unbraid_status ub_batch_spare(ub_batch *batch, const char *path, unbraid_error *
     if (spared == NULL) {
         return UB_NO_MEMORY(error);
     }
-    *spared = (struct ub_spared){batch->spared, file.device, file.number};
+    *spared = (struct ub_spared){batch->spared, ub_print(&batch->arena, "%s", path), file.device,
+                                 file.number, file.size};
     batch->spared = spared;
     return UNBRAID_OK;
 }
@@ -45,6 +47,14 @@ static void folder_of(const char *path, char folder[UB_PATH_BYTES]) {
     snprintf(folder, UB_PATH_BYTES, "%.*s.", (int)(ub_file_name(path) - path), path);
 }
 
+static bool is_spared(const ub_batch *batch, const ub_file_facts *file) {
+    const struct ub_spared *next = batch->spared;
+    while (next != NULL && !(next->device == file->device && next->number == file->number)) {
+        next = next->next;
+    }
+    return file->regular && next != NULL;
+}
+
 unbraid_status ub_batch_check(const ub_batch *batch, const char *path, unbraid_error *error) {
     ub_file_facts file;
     const bool standard = is_standard_output(path);
@@ -52,11 +62,9 @@ unbraid_status ub_batch_check(const ub_batch *batch, const char *path, unbraid_e
     if (!exists && (errno != ENOENT || ub_file_name(path)[0] == '\0')) {
         return cannot_write(path, errno, error);
     }
-    for (const struct ub_spared *next = batch->spared; file.regular && next; next = next->next) {
-        if (next->device == file.device && next->number == file.number) {
-            return UB_FAIL(error, UNBRAID_BAD_SETTING,
-                           "%s is an input, and is never overwritten: choose another name", path);
-        }
+    if (is_spared(batch, &file)) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING,
+                       "%s is an input, and is never overwritten: choose another name", path);
     }
     if (standard) {
         return UNBRAID_OK;
@@ -161,6 +169,10 @@ int64_t ub_seek(ub_staged *file, int64_t offset, int whence) {
 }
 
 unbraid_status ub_staged_status(const ub_staged *file, unbraid_error *error) {
+    if (file->failure == EFAULT) { /* the bytes came straight from a mapped input */
+        return UB_FAIL(error, UNBRAID_BAD_DATA, "an input shrank while %s was being written",
+                       file->path);
+    }
     return file->failure == 0 ? UNBRAID_OK : cannot_write(file->path, file->failure, error);
 }
 
@@ -170,6 +182,32 @@ unbraid_status ub_batch_add(ub_batch *batch, const char *path, const void *bytes
     UB_TRY(ub_batch_open(batch, path, &file, error));
     ub_append(file, bytes, size);
     return ub_staged_status(file, error);
+}
+
+bool ub_batch_remove(ub_batch *batch, const char *path) {
+    ub_file_facts facts;
+    const char *target = resolve(&batch->arena, path);
+    bool kept = !ub_os_stat(path, &facts) || !facts.regular || is_spared(batch, &facts);
+    for (const ub_staged *file = batch->staged; file != NULL; file = file->next) {
+        kept |= file->target != NULL && ub_os_same_path(file->target, target);
+    }
+    if (!kept) {
+        ub_add_line(&batch->arena, &batch->obsolete, ub_print(&batch->arena, "%s", path));
+    }
+    return !kept;
+}
+
+/* Within its last page, a mapped file that shrinks reads as zeros, with no signal. */
+static unbraid_status check_inputs(const ub_batch *batch, unbraid_error *error) {
+    for (const struct ub_spared *next = batch->spared; next != NULL; next = next->next) {
+        ub_file_facts now;
+        if (ub_os_stat(next->path, &now) && now.device == next->device &&
+            now.number == next->number && now.size < next->size) {
+            return UB_FAIL(error, UNBRAID_BAD_DATA, "%s shrank while it was being read",
+                           next->path);
+        }
+    }
+    return UNBRAID_OK;
 }
 
 /* Brings out late write errors. Data reach the disk before they replace older data, so that not
@@ -254,6 +292,9 @@ static void finish(void *context) {
     commit *work = context;
     work->failed = put_in_place(work->batch);
     drop_files(work->batch);
+    for (size_t i = 0; i < work->batch->obsolete.count && work->failed == NULL; i++) {
+        ub_os_remove(work->batch->obsolete.lines[i]);
+    }
 }
 
 unbraid_status ub_batch_commit(ub_batch *batch, unbraid_error *error) {
@@ -264,6 +305,7 @@ unbraid_status ub_batch_commit(ub_batch *batch, unbraid_error *error) {
         settle(file);
         UB_TRY(ub_staged_status(file, error));
     }
+    UB_TRY(check_inputs(batch, error));
     commit work = {.batch = batch};
     ub_os_uninterrupted(finish, &work);
     const ub_staged *failed = work.failed;

@@ -33,12 +33,12 @@ static void unmap(void *start, size_t size) {
 
 /* These two return 0 or an errno value. */
 
-static int read_stream(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
+static int read_stream(ub_holdings *holdings, int descriptor, size_t expected, ub_bytes *bytes) {
     char *start = NULL;
     size_t size = 0, capacity = 0;
     for (int64_t got = 1; got != 0; size += got > 0 ? (size_t)got : 0) {
         if (size == capacity) {
-            capacity = ub_max(2 * capacity, 1 << 16);
+            capacity = ub_max(2 * capacity, ub_max(expected + 1, 1 << 16));
             char *larger = realloc(start, capacity);
             if (larger == NULL) {
                 free(start);
@@ -57,16 +57,19 @@ static int read_stream(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
     return ub_hold_memory(holdings, start) ? 0 : ENOMEM;
 }
 
-static int map_descriptor(ub_holdings *holdings, int descriptor, ub_bytes *bytes) {
+static int map_descriptor(ub_holdings *holdings, int descriptor, bool copy, ub_bytes *bytes) {
     ub_file_facts file;
     if (!ub_os_stat_open(descriptor, &file)) {
         return errno;
     }
     const size_t size = file.size;
-    const bool whole = file.regular && size > 0 && ub_os_seek(descriptor, 0, SEEK_CUR) == 0;
+    const bool whole =
+        !copy && file.regular && size > 0 && ub_os_seek(descriptor, 0, SEEK_CUR) == 0;
     void *start = whole ? ub_os_map(descriptor, size) : NULL;
     if (start == NULL) {
-        return whole && errno == ENOMEM ? ENOMEM : read_stream(holdings, descriptor, bytes);
+        return whole && errno == ENOMEM
+                   ? ENOMEM
+                   : read_stream(holdings, descriptor, file.regular ? size : 0, bytes);
     }
     *bytes = (ub_bytes){start, size};
     ASAN_POISON_MEMORY_REGION((char *)start + size, -size % SMALLEST_PAGE);
@@ -77,8 +80,9 @@ unbraid_status ub_map_file(const ub_input *input, const char *path, ub_bytes *by
     ub_recording *recording = input->recording;
     const bool standard = strcmp(path, "-") == 0;
     const int descriptor = standard ? UB_STDIN : ub_os_open_to_read(path);
-    const int cause =
-        descriptor < 0 ? errno : map_descriptor(recording->holdings, descriptor, bytes);
+    const int cause = descriptor < 0 ? errno
+                                     : map_descriptor(recording->holdings, descriptor,
+                                                      input->options->copy, bytes);
     if (!standard && descriptor >= 0) {
         ub_os_close(descriptor);
     }
@@ -121,20 +125,50 @@ const char *ub_find_beside(const ub_input *input, const char *name) {
     return ub_os_stat(path, &file) && file.regular ? path : NULL;
 }
 
+/* In a folder below the input's, as the name says; else beside the input, whatever folders it has.
+ */
+static const char *find_named(const ub_input *input, char *name) {
+    for (char *next = name; *next != '\0'; next++) {
+        *next = (char)(*next == '\\' ? '/' : *next);
+    }
+    const bool below = name[0] != '/' && strchr(name, ':') == NULL && strstr(name, "../") == NULL;
+    const char *path = below ? ub_find_beside(input, name) : NULL;
+    return path != NULL ? path : ub_find_beside(input, ub_file_name(name));
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    ub_file_facts left, right;
+    return a != NULL && b != NULL && ub_os_stat(a, &left) && ub_os_stat(b, &right) &&
+           left.device == right.device && left.number == right.number;
+}
+
+/* EEGLAB itself goes by the stem, whatever the header says. */
+static bool prefers_own(const ub_input *input, const char *named, const char *own) {
+    const char *kind = ub_extension(input->path),
+               *other = ub_with_extension(input->arena, named, kind);
+    return is_same_file(own, input->asked) || strcasecmp(kind, "set") == 0 ||
+           (ub_os_exists(other) && !is_same_file(other, input->path));
+}
+
+const char *ub_find_companion(const ub_input *input, const char *field, const char *name) {
+    const char *named = find_named(input, (char *)ub_print(input->arena, "%s", name));
+    const char *own = ub_find_beside(
+        input, ub_with_extension(input->arena, ub_file_name(input->path), ub_extension(name)));
+    if (own == NULL || is_same_file(named, own) ||
+        (named != NULL && !prefers_own(input, named, own))) {
+        return named;
+    }
+    if (strncmp(name, "$b", 2) != 0) { /* BrainVision's way to say just that */
+        UB_NOTE(input, "%s names %s, which is %s: %s is read instead.", field, name,
+                named == NULL ? "missing" : "another recording's", own);
+    }
+    return own;
+}
+
 unbraid_status ub_map_companion(const ub_input *input, const char *field, const char *name,
                                 ub_bytes *bytes) {
-    const char *backslash = strrchr(name, '\\');
-    name = ub_file_name(backslash != NULL ? backslash + 1 : name);
-    const char *path = ub_find_beside(input, name);
-    if (path == NULL) {
-        path = ub_find_beside(
-            input, ub_with_extension(input->arena, ub_file_name(input->path), ub_extension(name)));
-        if (path == NULL) {
-            return UB_REFUSE(input, "%s names %s, which is not in the same folder", field, name);
-        }
-        if (strncmp(name, "$b", 2) != 0) { /* BrainVision's way to say just that */
-            UB_NOTE(input, "%s names %s, which is missing: %s is read instead.", field, name, path);
-        }
-    }
-    return ub_map_file(input, path, bytes);
+    const char *path = ub_find_companion(input, field, name);
+    return path != NULL
+               ? ub_map_file(input, path, bytes)
+               : UB_REFUSE(input, "%s names %s, which is not in the same folder", field, name);
 }

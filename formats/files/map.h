@@ -12,8 +12,12 @@ unbraid_status ub_map_file(const ub_input *input, const char *path, ub_bytes *by
  * systems that ignore it. */
 const char *ub_find_beside(const ub_input *input, const char *name);
 
-/* Maps the file that the header field `field` calls `name`, from the input's folder. If the set of
- * files was renamed, takes the one with the input's stem and that name's extension. */
+/* The path of the file that the header field `field` calls `name`, or NULL. A set of files that was
+ * renamed or copied still has the old names inside, so the one with the input's own stem is taken
+ * where the named one is missing or belongs to another header. */
+const char *ub_find_companion(const ub_input *input, const char *field, const char *name);
+
+/* Maps that file, or fails. */
 unbraid_status ub_map_companion(const ub_input *input, const char *field, const char *name,
                                 ub_bytes *bytes);
 

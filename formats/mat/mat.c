@@ -70,6 +70,11 @@ static const char *row_of_text(const ub_mat_value *value, size_t index) {
                            width > 1 && size > 0 ? ub_recode(arena, bytes, wide, "UTF-8") : bytes);
 }
 
+size_t ub_mat_texts(const ub_mat_value *value) {
+    return value != NULL && ub_mat_size(value, UB_MAT_TEXT) > 0 ? value->array.shape[0]
+                                                                : ub_mat_size(value, UB_MAT_CELLS);
+}
+
 const char *ub_mat_text(ub_mat_value *value, size_t index) {
     if (index < ub_mat_size(value, UB_MAT_CELLS)) {
         value = value->file->child(value, 0, index);

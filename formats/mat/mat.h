@@ -48,6 +48,9 @@ ub_mat_value *ub_mat_field(ub_mat_value *parent, size_t index, const char *name)
 /* The first element, or NaN. */
 double ub_mat_number(ub_mat_value *value);
 
+/* The number of rows of characters, or of cells. */
+size_t ub_mat_texts(const ub_mat_value *value);
+
 /* Row `index` of characters, or cell `index`, or a number as text; else "". */
 const char *ub_mat_text(ub_mat_value *value, size_t index);
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "biosignals/eeglab.h"
+#include "biosignals/fieldtrip.h"
 #include "mat/mat.h"
 #include "text/date.h"
 
@@ -37,16 +38,11 @@ static size_t list_entries(ub_arena *arena, ub_mat_value *root, entry **entries)
     return count;
 }
 
-static size_t text_count(const ub_mat_value *value) {
-    return value != NULL && ub_mat_size(value, UB_MAT_TEXT) > 0 ? value->array.shape[0]
-                                                                : ub_mat_size(value, UB_MAT_CELLS);
-}
-
 /* The variables that ub_write_mat adds. */
 static void read_own_variables(ub_recording *recording, ub_mat_value *root) {
     ub_mat_value *units = ub_mat_field(root, 0, "units");
     for (size_t c = 0;
-         c < recording->channel_count && text_count(units) == recording->channel_count; c++) {
+         c < recording->channel_count && ub_mat_texts(units) == recording->channel_count; c++) {
         recording->channels[c].unit = ub_mat_text(units, c);
     }
     const char *start = ub_mat_text(ub_mat_field(root, 0, "start_time"), 0);
@@ -64,9 +60,8 @@ static void read_own_variables(ub_recording *recording, ub_mat_value *root) {
     }
 }
 
-static unbraid_status read_matrix(const ub_input *input, ub_mat_value *root) {
-    entry *entries = NULL;
-    const size_t listed = list_entries(input->arena, root, &entries);
+static unbraid_status read_matrix(const ub_input *input, ub_mat_value *root, const entry *entries,
+                                  size_t listed) {
     ub_variable *variables = UB_NEW(input->arena, listed, ub_variable);
     if (variables == NULL) {
         return UB_NO_MEMORY(input->error);
@@ -81,7 +76,7 @@ static unbraid_status read_matrix(const ub_input *input, ub_mat_value *root) {
         } else if (rate == 0 && ub_names_a_rate(next->name)) {
             rate = ub_mat_number(next->value);
         } else if (names == NULL && ub_names_the_labels(next->name) &&
-                   text_count(next->value) > 0) {
+                   ub_mat_texts(next->value) > 0) {
             names = next->value;
         }
     }
@@ -92,18 +87,47 @@ static unbraid_status read_matrix(const ub_input *input, ub_mat_value *root) {
         return UB_REFUSE(input, "the values of %s are damaged, or too many for the memory",
                          chosen->name);
     }
-    UB_TRY(ub_read_array(input, &data->array, true, text_count(names), rate));
+    UB_TRY(ub_read_array(input, &data->array, true, ub_mat_texts(names), rate));
     for (size_t c = 0;
-         c < text_count(names) && text_count(names) == input->recording->channel_count; c++) {
+         c < ub_mat_texts(names) && ub_mat_texts(names) == input->recording->channel_count; c++) {
         ub_name_channel(input->recording, c, ub_mat_text(names, c));
     }
     read_own_variables(input->recording, root);
     return UNBRAID_OK;
 }
 
+/* Unless --variable names a data set or its trials, it is one of the file's own variables. */
+static bool is_asked_for(const ub_input *input, const entry *candidate) {
+    const char *wanted = input->options->variable;
+    const size_t length = strlen(candidate->name);
+    return wanted == NULL ? candidate->depth <= 1
+                          : strncmp(wanted, candidate->name, length) == 0 &&
+                                (wanted[length] == '\0' ||
+                                 strcmp(wanted + length, length > 0 ? ".trial" : "trial") == 0);
+}
+
 unbraid_status ub_read_mat(const ub_input *input) {
     ub_mat_value *root = NULL;
     UB_TRY(ub_open_mat(input, &root));
     ub_mat_value *dataset = input->options->variable == NULL ? ub_find_eeglab(root) : NULL;
-    return dataset != NULL ? ub_read_eeglab(input, dataset) : read_matrix(input, root);
+    if (dataset != NULL) {
+        return ub_read_eeglab(input, dataset);
+    }
+    entry *entries = NULL;
+    const size_t listed = list_entries(input->arena, root, &entries);
+    const entry *found = NULL;
+    for (size_t i = 0; i < listed; i++) {
+        const entry *next = &entries[i];
+        if (!is_asked_for(input, next) || !ub_is_fieldtrip(next->value)) {
+            continue;
+        }
+        if (found != NULL) {
+            return UB_REFUSE(
+                input, "say with --variable which FieldTrip data set is the recording: %s or %s",
+                found->name, next->name);
+        }
+        found = next;
+    }
+    return found != NULL ? ub_read_fieldtrip(input, found->value)
+                         : read_matrix(input, root, entries, listed);
 }

@@ -44,11 +44,7 @@ static void put_description(const ub_mat_builder *out, const ub_origin *like) {
         put_names(out, "units", true);
     }
     if (recording->start.known) {
-        long microseconds = 0;
-        const struct tm start = ub_calendar(recording->start, 0, &microseconds);
-        char text[32];
-        strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &start);
-        ub_mat_put_text(out, "start_time", ub_print(writer->arena, "%s.%06ld", text, microseconds));
+        ub_mat_put_text(out, "start_time", ub_print_start(writer->arena, recording->start));
     }
     const size_t breaks = like->epochs > 0 ? 0 : recording->break_count;
     if (recording->annotation_count + breaks > 0) {

@@ -19,17 +19,26 @@ static size_t signal_count(const ub_recording *recording) {
     return count;
 }
 
-/* Moves a part's annotations, breaks, notes and files over, `delay` seconds later. */
-static void absorb(const ub_input *whole, const ub_input *input, double delay) {
+/* Moves a part's annotations, breaks, notes and files over, `delay` seconds later. Its channels
+ * follow `before` others; or, if that is 0, are those of their names. */
+static void absorb(const ub_input *whole, const ub_input *input, double delay, size_t before) {
     ub_recording *recording = whole->recording;
     const ub_recording *part = input->recording;
     for (size_t i = 0; i < part->annotation_count; i++) {
         ub_annotation annotation = part->annotations[i];
         annotation.onset += delay;
+        if (annotation.channel > 0) {
+            const size_t own = annotation.channel - 1;
+            const size_t found =
+                before > 0 ? before + own : ub_find_channel(recording, part->channels[own].name);
+            annotation.channel = (unsigned)(found < recording->channel_count ? found : own) + 1;
+        }
         ub_annotate(recording, annotation);
     }
     for (size_t i = 0; i < part->break_count; i++) {
-        ub_add_break(recording, part->breaks[i].onset + delay, part->breaks[i].pause);
+        ub_break jump = part->breaks[i];
+        jump.onset += delay;
+        ub_put_break(recording, jump);
     }
     for (size_t i = 0; i < part->notes.count; i++) {
         UB_NOTE(whole, "%s: %s", input->path, part->notes.lines[i]);
@@ -99,7 +108,7 @@ static unbraid_status join_segments(const ub_input *parts, size_t count) {
             UB_TRY(append_channel(parts, &parts[i], c));
         }
         ub_add_break(recording, delay, 0);
-        absorb(parts, &parts[i], delay);
+        absorb(parts, &parts[i], delay, 0);
     }
     return UNBRAID_OK;
 }
@@ -160,7 +169,7 @@ static unbraid_status join_channels(const ub_input *parts, size_t count) {
         }
         recording->named &= part->named;
         if (i > 0) {
-            absorb(parts, &parts[i], 0);
+            absorb(parts, &parts[i], 0, (size_t)(next - recording->channels) - part->channel_count);
         }
     }
     recording->origin->vector = recording->origin->channels_first = false;

@@ -126,6 +126,14 @@ void ub_name_channel(ub_recording *recording, size_t index, const char *name) {
     recording->named |= name[0] != '\0';
 }
 
+void ub_set_type(ub_channel *channel, const char *field) {
+    const ub_channel_type type = ub_type_from_name(field);
+    if (type != UB_SIGNAL && type != UB_AUXILIARY &&
+        (type != UB_EEG || channel->type == UB_SIGNAL)) {
+        channel->type = type;
+    }
+}
+
 const char *ub_plain_unit(ub_arena *arena, const char *unit) {
     const bool micro = strncmp(unit, "\u00B5", 2) == 0 || strncmp(unit, "\u03BC", 2) == 0;
     return micro ? ub_print(arena, "u%s", unit + 2) : unit;

@@ -19,6 +19,9 @@ const char *ub_plain_unit(ub_arena *arena, const char *unit);
 /* Gives a channel the file's name for it, and the type that this tells. */
 void ub_name_channel(ub_recording *recording, size_t index, const char *name);
 
+/* Gives a channel the type in a file's own field, which says EEG of much that its name does not. */
+void ub_set_type(ub_channel *channel, const char *field);
+
 /* Names the unnamed channels, and numbers those that share a name: "T8", "T8#2". */
 void ub_make_names_unique(ub_recording *recording);
 

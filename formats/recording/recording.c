@@ -100,14 +100,19 @@ void ub_annotate(ub_recording *recording, ub_annotation annotation) {
     }
 }
 
-void ub_add_break(ub_recording *recording, double onset, double pause) {
+void ub_put_break(ub_recording *recording, ub_break jump) {
     ub_break *list = ub_grow(&recording->holdings->arena, recording->breaks, recording->break_count,
                              sizeof *list);
     if (list != NULL) {
+        jump.onset = is_time(jump.onset) ? jump.onset : 0;
+        jump.pause = is_time(jump.pause) && jump.pause > 0 ? jump.pause : 0;
         recording->breaks = list;
-        list[recording->break_count++] =
-            (ub_break){is_time(onset) ? onset : 0, is_time(pause) && pause > 0 ? pause : 0};
+        list[recording->break_count++] = jump;
     }
+}
+
+void ub_add_break(ub_recording *recording, double onset, double pause) {
+    ub_put_break(recording, (ub_break){.onset = onset, .pause = pause});
 }
 
 size_t ub_sample_at(double onset, double rate, size_t samples) {
@@ -165,4 +170,8 @@ void ub_locate(ub_channel *channel, double right, double front, double up) {
         channel->position[1] = front / radius;
         channel->position[2] = up / radius;
     }
+}
+
+int ub_by_onset(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }

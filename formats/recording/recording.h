@@ -38,7 +38,8 @@ typedef struct {
 
 /* One file on its way into a recording. */
 typedef struct {
-    const char *path; /* for messages and for finding companions */
+    const char *path;  /* for messages and for finding companions */
+    const char *asked; /* the companion through which the user named it, or NULL */
     ub_bytes bytes;
     const ub_read_options *options;
     ub_pool *pool;
@@ -84,7 +85,11 @@ void ub_lay_out(ub_recording *recording, ub_piece layout, ptrdiff_t spacing);
 void ub_locate(ub_channel *channel, double right, double front, double up);
 
 void ub_annotate(ub_recording *recording, ub_annotation annotation);
+void ub_put_break(ub_recording *recording, ub_break jump);
 void ub_add_break(ub_recording *recording, double onset, double pause);
+
+/* For sorting annotations and breaks, which both begin with their onset. */
+int ub_by_onset(const void *a, const void *b);
 
 /* The sample nearest to an onset, held within 0 to `samples`. Where the rate is unknown, onsets
  * count samples. */

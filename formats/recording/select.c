@@ -2,10 +2,12 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "recording/names.h"
+#include "recording/signal.h"
 
 static size_t by_name_or_number(const ub_recording *recording, const char *text) {
     const size_t count = recording->channel_count, named = ub_find_channel(recording, text);
@@ -87,6 +89,37 @@ static const char *reason_of_type(ub_channel_type type) {
                                           [UB_LABEL] = "a label",
                                           [UB_EMPTY] = "empty"};
     return REASONS[type];
+}
+
+/* A fit uses only samples at which every channel is good. A channel that alone is bad for over a
+ * quarter of the time would cost the others more than it brings. */
+static void leave_out_bad_channels(const ub_input *input) {
+    ub_recording *recording = input->recording;
+    double *bad =
+        UB_NEW(input->arena, 2 * recording->channel_count, double); /* seconds, last end */
+    for (size_t i = 0; i < recording->annotation_count && bad != NULL; i++) {
+        const ub_annotation *span = &recording->annotations[i];
+        if (span->channel > 0 && ub_marks_bad(span->text)) {
+            double *sum = &bad[2 * (span->channel - 1)];
+            const double end = fmax(span->onset + span->duration, sum[1]);
+            sum[0] += end - fmax(span->onset, sum[1]);
+            sum[1] = end;
+        }
+    }
+    size_t good = 0;
+    for (int pass = 0; pass < 2 && bad != NULL; pass++) {
+        for (size_t c = 0; c < recording->channel_count; c++) {
+            ub_channel *channel = &recording->channels[c];
+            const double share =
+                bad[2 * c] * ub_rate_or_one(channel->rate) / (double)channel->samples;
+            const bool signal = channel->type < UB_TRIGGER && channel->left_out == NULL;
+            good += signal && share <= 0.25;
+            if (pass == 1 && signal && share > 0.25 && good > 0) {
+                channel->left_out = ub_print(input->arena, "marked bad for %.0f%% of the time",
+                                             100 * fmin(share, 1));
+            }
+        }
+    }
 }
 
 static unbraid_status apply_lists(const ub_input *input) {
@@ -205,6 +238,7 @@ static unbraid_status choose(const ub_input *input) {
     ub_recording *recording = input->recording;
     const unbraid_model *model = input->options->model;
     recording->signal = UB_NEW(input->arena, recording->channel_count, size_t);
+    leave_out_bad_channels(input);
     UB_TRY(apply_lists(input));
     const bool by_name = model != NULL && model->channels > 0 && model->channel_names != NULL;
     const size_t missing = by_name ? first_missing(recording, model) : 0;

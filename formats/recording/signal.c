@@ -113,7 +113,8 @@ static int by_value(const void *a, const void *b) {
     return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
 }
 
-/* Segments end at breaks, at boundary marks, and at both ends of each bad span. */
+/* Segments end at breaks, at boundary marks, and at both ends of each span in which the signal
+ * is bad. */
 static void find_segments(ub_recording *recording, ub_arena *arena) {
     unbraid_data *data = &recording->data;
     size_t *cuts =
@@ -132,7 +133,9 @@ static void find_segments(ub_recording *recording, ub_arena *arena) {
         const size_t end = ub_sample_at(span->onset + span->duration, data->rate, data->samples);
         if (ub_marks_boundary(span->text)) { /* EEGLAB's duration is that of the data cut out */
             cuts[count++] = first;
-        } else if (ub_marks_bad(span->text)) {
+        } else if (ub_marks_bad(span->text) &&
+                   (span->channel == 0 ||
+                    recording->channels[span->channel - 1].left_out == NULL)) {
             cuts[count++] = first;
             cuts[count++] = end;
             const size_t from = ub_max(first, marked);

@@ -38,6 +38,14 @@ struct tm ub_calendar(ub_start start, double later, long *microseconds) {
     return calendar;
 }
 
+const char *ub_print_start(ub_arena *arena, ub_start start) {
+    long microseconds = 0;
+    const struct tm time = ub_calendar(start, 0, &microseconds);
+    return ub_print(arena, "%04d-%02d-%02dT%02d:%02d:%02d.%06ld", time.tm_year + 1900,
+                    time.tm_mon + 1, time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec,
+                    microseconds);
+}
+
 typedef struct {
     const char *next;
     const char *end;

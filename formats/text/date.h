@@ -22,6 +22,9 @@ static inline bool ub_parse_time(ub_bytes text, ub_start *time) {
     return ub_parse_ordered_time(text, UB_EITHER_FIRST, time);
 }
 
+/* As 2024-03-01T12:00:53.300000. */
+const char *ub_print_start(ub_arena *arena, ub_start start);
+
 /* Seconds since 1970, to the microsecond. */
 ub_start ub_start_at(double seconds);
 

@@ -15,6 +15,10 @@ void ub_os_catch_interrupts(void (*handler)(int number));
 /* Ends the process as that signal would have, so that a calling shell stops too. */
 void ub_os_end_by(int number);
 
+/* From now on, touching a part of a mapped file that is gone prints the message, which must last,
+ * and ends the process with this status. */
+void ub_os_catch_lost_pages(const char *message, int status);
+
 bool ub_os_is_terminal(int descriptor);
 
 /* 0 if unknown. */

@@ -112,7 +112,17 @@ def test_audio_gives_playable_sources(unbraid, mixture):
         found.add(correlations.argmax())
     assert len(found) == 4
     again = unbraid("separate mix.wav -o out --no-report --sources 3")
-    assert "source3.wav and those after it are from an earlier run" in again.stderr
+    assert "source3.wav was from an earlier run, and is removed" in again.stderr
+    assert not (unbraid.folder / "out/source3.wav").exists()
+
+
+def test_a_second_run_leaves_no_stale_results(unbraid, mixture):
+    unbraid("separate x.npy -o out --no-report --iterations 1 --rate 100 --format vhdr")
+    (unbraid.folder / "out/sources.docx").write_text("mine")
+    (unbraid.folder / "x.npy").rename(unbraid.folder / "out/source7.npy")
+    unbraid("separate out/source7.npy -o out --no-report --iterations 1 --format csv")
+    left = sorted(path.name for path in (unbraid.folder / "out").iterdir())
+    assert left == ["model.json", "source7.npy", "sources.csv", "sources.docx", "states.csv"]
 
 
 def test_pipes(unbraid, mixture):

@@ -116,7 +116,7 @@ def save_by_hand(path, signals, *, width=2, reserved="", lists=None, **changed):
         "count": (4, count),
         "labels": (16, *labels),
         "transducers": (80, *[""] * count),
-        "units": (8, *["µV"] * count),
+        "units": (8, *["uV"] * count),
         "lows": (8, *[low for low, _ in ranges]),
         "highs": (8, *[high for _, high in ranges]),
         "least": (8, *[-most] * count),

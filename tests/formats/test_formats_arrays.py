@@ -4,7 +4,7 @@ import hdf5storage
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from recordings import annotations, clean, left_out, names, noise, read, save_edf
+from recordings import annotations, clean, left_out, names, noise, read, save_edf, with_mne
 from scipy.io import loadmat, savemat
 
 X = noise()
@@ -177,3 +177,88 @@ def test_eeglab_is_read(unbraid, saver, nested, embedded, trials):
 def test_a_faulty_eeglab_field_is_named(unbraid, changed, cause):
     save_eeglab(unbraid.folder / "x.set", **{"data": X.T} | changed)
     unbraid.refuses("info x.set", 1, cause)
+
+
+def test_a_renamed_set_reads_its_own_data(unbraid):
+    for name, values in (("a", -X), ("b", X)):
+        values.astype("<f4").tofile(unbraid.folder / f"{name}.fdt")
+    save_eeglab(unbraid.folder / "b.set", "a.fdt")
+    for name in ("b.set", "b.fdt"):
+        assert_allclose(read(unbraid, name)[0], X[:, :2], rtol=1e-6)
+
+
+@pytest.mark.parametrize("trials", [1, 5])
+def test_trials_may_be_missing_and_a_boundary_a_number(unbraid, trials):
+    fields = {"nbchan": 3, "pnts": 500 / trials, "srate": 100}
+    event = records("type latency", [(7.0, 51.0), (-99.0, 250.5)])
+    data = np.squeeze(X.reshape(trials, -1, 3).T)
+    savemat(unbraid.folder / "x.set", fields | {"data": data, "event": event})
+    values, described = read(unbraid, "x.set")
+    assert_array_equal(values, X)
+    assert described["segments"] == trials + 1
+
+
+@pytest.mark.parametrize("polar", [False, True])
+@pytest.mark.parametrize(
+    ("nose", "front", "right"),
+    [
+        ("+X", (1, 0), (0, -1)),
+        ("+Y", (0, 1), (1, 0)),
+        ("-X", (-1, 0), (0, 1)),
+        ("-Y", (0, -1), (-1, 0)),
+    ],
+)
+def test_positions_follow_the_nose(unbraid, nose, front, right, polar):
+    rows = [
+        (name, -np.degrees(np.arctan2(y, x)), 0.5) if polar else (name, x, y, 0.0)
+        for name, (x, y) in (("Fpz", front), ("T8", right), ("Oz", np.negative(front)))
+    ]
+    locations = records("labels theta radius" if polar else "labels X Y Z", rows)
+    save_eeglab(unbraid.folder / "x.set", X.T, chanlocs=locations, chaninfo={"nosedir": nose})
+    unbraid("convert x.set --round -o y.vhdr")
+    found = np.array([c["loc"][:3] for c in with_mne(unbraid.folder / "y.vhdr").info["chs"]])
+    assert_allclose(found / abs(found).max(), [[0, 1, 0], [1, 0, 0], [0, -1, 0]], atol=1e-6)
+
+
+def cells(*items):
+    array = np.empty((1, len(items)), object)
+    for i, item in enumerate(items):
+        array[0, i] = item
+    return array
+
+
+@pytest.mark.parametrize("name", ["deflated.mat", "hdf5.mat"])
+@pytest.mark.parametrize(
+    "timing", [{"fsample": 250.0}, {"time": cells(np.arange(200) / 250, np.arange(300) / 250)}]
+)
+def test_fieldtrip_trials_are_the_recording(unbraid, name, timing):
+    labels = cells("MLC11", "EEG01", "UPPT01")
+    data = timing | {
+        "trial": cells(X[:200].T, X[200:].T),
+        "label": labels,
+        "sampleinfo": np.array([[1.0, 200], [201, 500]]),
+        "grad": {"tra": np.ones((300, 600))},
+        "hdr": {
+            "label": labels,
+            "chantype": cells("meggrad", "eeg", "trigger"),
+            "chanunit": cells("T", "V", "unknown"),
+        },
+    }
+    SAVERS[name](unbraid.folder / name, {"data": data})
+    values, described = read(unbraid, name)
+    assert_array_equal(values, X[:, :2])
+    assert (described["rate"], described["segments"]) == (250, 2)
+    assert [(c["name"], c["type"], c["unit"]) for c in described["all_channels"]] == [
+        ("MLC11", "MEG", "T"),
+        ("EEG01", "EEG", "V"),
+        ("UPPT01", "trigger", ""),
+    ]
+
+
+def test_fieldtrip_in_doubt(unbraid):
+    locked = {"trial": X.reshape(5, 100, 3).transpose(0, 2, 1), "label": cells("a", "b", "c")}
+    faulty = {"trial": cells(X.T, X[:, :2].T), "label": locked["label"]}
+    savemat(unbraid.folder / "x.mat", {"locked": locked, "faulty": faulty})
+    unbraid.refuses("info x.mat", 1, "locked or faulty")
+    unbraid.refuses("info x.mat --variable faulty", 1, "trial{2}")
+    assert_array_equal(read(unbraid, "x.mat --variable locked")[0], X)

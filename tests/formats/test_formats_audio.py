@@ -47,12 +47,45 @@ def test_a_long_flac_is_decoded_in_parts(unbraid):
     )
 
 
-@pytest.mark.parametrize("name", ["x.wav", "x.flac", "x.aiff", "x.au"])
+@pytest.mark.parametrize(
+    "name", ["x.wav", "x.flac", "x.aiff", "x.au", "x.rf64", "x.w64", "x.caf", "x.nist", "x.mp3"]
+)
 def test_a_truncated_file_is_refused(unbraid, name):
     path = unbraid.folder / name
     soundfile.write(path, SOUND, 8000)
+    assert unbraid.json(f"info {name}")["warnings"] == []
     path.write_bytes(path.read_bytes()[:-1000])
     unbraid.refuses(f"info {name}", 1, "truncated")
+
+
+def test_long_metadata_hide_no_truncation(unbraid):
+    path = unbraid.folder / "x.wav"
+    soundfile.write(path, SOUND, 8000)
+    whole = path.read_bytes()
+    chunks = (b"note" + (3).to_bytes(4, "little") + b"odd\0") * 300
+    path.write_bytes(whole[:36] + chunks + whole[36:-1000])
+    unbraid.refuses("info x.wav", 1, "12000 bytes, but 11000 are there")
+
+
+@pytest.mark.parametrize("name", ["x.ogg", "x.mp3"])
+def test_a_stream_that_breaks_off_is_read_with_a_warning(unbraid, name):
+    path = unbraid.folder / name
+    soundfile.write(path, noise(40_000, 2) / 8, 8000)
+    whole = path.read_bytes().replace(b"Xing", b"\0" * 4)  # no count of frames
+    path.write_bytes(whole)
+    assert unbraid.json(f"info {name}")["warnings"] == []
+    path.write_bytes(whole[: len(whole) * 3 // 4 | 1])
+    assert "breaks off" in unbraid.json(f"info {name}")["warnings"][0]
+
+
+@pytest.mark.parametrize("bits", [12, 20, 32])
+def test_a_flac_depth_that_cannot_be_read_is_named(unbraid, bits):
+    path = unbraid.folder / "x.flac"
+    soundfile.write(path, SOUND, 8000)
+    whole = bytearray(path.read_bytes())
+    whole[20:22] = (int.from_bytes(whole[20:22], "big") & ~0x1F0 | bits - 1 << 4).to_bytes(2, "big")
+    path.write_bytes(whole)
+    unbraid.refuses("info x.flac", 1, f"FLAC of {bits} bits")
 
 
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24"])

@@ -2,7 +2,9 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -57,6 +59,27 @@ void ub_os_catch_interrupts(void (*handler)(int number)) {
 void ub_os_end_by(int number) {
     signal(number, SIG_DFL);
     raise(number);
+}
+
+static const char *_Atomic last_words;
+static atomic_int last_status;
+
+/* Several threads may come here at once. The first speaks, and ends them all. */
+static void on_lost_page(int number) {
+    (void)number;
+    const char *message = atomic_exchange(&last_words, NULL);
+    while (message == NULL) {
+        pause();
+    }
+    const ssize_t unchecked = write(STDERR_FILENO, message, strlen(message));
+    (void)unchecked;
+    _exit(last_status);
+}
+
+void ub_os_catch_lost_pages(const char *message, int status) {
+    last_words = message;
+    last_status = status;
+    catch_signal(SIGBUS, on_lost_page);
 }
 
 bool ub_os_is_terminal(int descriptor) {

@@ -82,6 +82,12 @@ void ub_os_end_by(int number) {
     TerminateProcess(GetCurrentProcess(), STATUS_CONTROL_C_EXIT);
 }
 
+/* Windows lets no one shorten a file that is mapped. */
+void ub_os_catch_lost_pages(const char *message, int status) {
+    (void)message;
+    (void)status;
+}
+
 /* _isatty also holds for NUL. */
 bool ub_os_is_terminal(int descriptor) {
     return GetConsoleMode(handle_of(descriptor), &(DWORD){0});
