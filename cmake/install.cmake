@@ -76,12 +76,13 @@ endif()
 file(RELATIVE_PATH way ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/unbraid)
 look_in_private(unbraid_cli ${way})
 look_in_private(unbraid_shared unbraid)
+look_in_private(unbraid_files unbraid)
 install(TARGETS unbraid_cli)
 install_private(${private})
 install_manual(${CMAKE_INSTALL_DATADIR})
 install_licences(${CMAKE_INSTALL_DOCDIR})
 install(FILES LICENSE TYPE DOC)
-install(FILES include/unbraid.h TYPE INCLUDE)
+install(FILES include/unbraid.h include/unbraid_files.h TYPE INCLUDE)
 
 # Users of the static library link with plain flags, not with this build's targets.
 set(static_flags ${openblas_LDFLAGS} ${jansson_LDFLAGS} ${kissfft_LDFLAGS} ${UNBRAID_SYSTEM_LIBRARIES})
@@ -100,7 +101,7 @@ get_target_property(static_targets unbraid_static INTERFACE_LINK_LIBRARIES)
 set_target_properties(unbraid_static PROPERTIES EXPORT_NAME static INTERFACE_LINK_LIBRARIES
                       "$<BUILD_INTERFACE:${static_targets}>;$<INSTALL_INTERFACE:${cmake_flags}>")
 set_target_properties(unbraid_shared PROPERTIES EXPORT_NAME unbraid)
-install(TARGETS unbraid_shared unbraid_static EXPORT unbraid
+install(TARGETS unbraid_shared unbraid_static unbraid_files EXPORT unbraid
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/unbraid)
@@ -111,4 +112,6 @@ install(FILES ${PROJECT_BINARY_DIR}/unbraid-config-version.cmake DESTINATION ${p
 file(RELATIVE_PATH includes ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(JOIN static_flags " " static_line)
 configure_file(cmake/unbraid.pc.in unbraid.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/unbraid.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+configure_file(cmake/unbraid-files.pc.in unbraid-files.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/unbraid.pc ${PROJECT_BINARY_DIR}/unbraid-files.pc
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

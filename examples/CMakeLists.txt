@@ -9,3 +9,6 @@ target_link_libraries(separate PRIVATE unbraid::unbraid)
 
 add_executable(separate_static separate.c)
 target_link_libraries(separate_static PRIVATE unbraid::static)
+
+add_executable(clean_file clean_file.c)
+target_link_libraries(clean_file PRIVATE unbraid::files)

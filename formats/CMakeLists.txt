@@ -11,7 +11,7 @@ set(hdf5_users /mat/version73.c$)
 set(libisal_users /mat/inflate.c$)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "\\.module\\.c$")
+list(FILTER sources EXCLUDE REGEX "\\.module\\.c$|/public/[^/]*$")
 add_library(unbraid_formats STATIC $<TARGET_OBJECTS:unbraid_numbers>)
 set_target_properties(unbraid_formats PROPERTIES LINKER_LANGUAGE C)
 target_include_directories(unbraid_formats PUBLIC .)
@@ -51,3 +51,15 @@ if(UNBRAID_SANITIZE AND NOT APPLE)
   # A sanitizer calls dlopen from its own library, for which only the older kind of run path counts.
   target_link_options(unbraid_formats INTERFACE LINKER:--disable-new-dtags)
 endif()
+
+# The calls of unbraid_files.h: a library of their own for C, and a part of the Python module.
+add_library(unbraid_public OBJECT public/handle.c public/read.c public/write.c)
+target_link_libraries(unbraid_public PUBLIC unbraid_formats)
+add_library(unbraid_files SHARED)
+target_link_libraries(unbraid_files PRIVATE unbraid_public INTERFACE unbraid_shared)
+target_link_options(unbraid_files PRIVATE $<$<PLATFORM_ID:Linux,Windows>:LINKER:--exclude-libs,ALL>)
+set_target_properties(unbraid_files PROPERTIES LINKER_LANGUAGE C BUILD_RPATH ${folder}
+                      SOVERSION ${UNBRAID_ABI} EXPORT_NAME files
+                      VERSION ${UNBRAID_ABI}.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH}
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -9,15 +9,15 @@ foreach(module ${modules})
        COPY_ON_ERROR SYMBOLIC)
 endforeach()
 
-set(header ${PROJECT_SOURCE_DIR}/include/unbraid.h)
+set(headers ${PROJECT_SOURCE_DIR}/include/unbraid.h ${PROJECT_SOURCE_DIR}/include/unbraid_files.h)
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/native/generate.py)
 set(watch ${CMAKE_CURRENT_SOURCE_DIR}/native/watch.h)
-add_custom_command(OUTPUT binding.c DEPENDS ${generator} ${header} ${watch}
-                   COMMAND Python::Interpreter ${generator} binding.c ${header} ${watch})
+add_custom_command(OUTPUT binding.c DEPENDS ${generator} ${headers} ${watch}
+                   COMMAND Python::Interpreter ${generator} binding.c ${headers} ${watch})
 add_library(unbraid_native MODULE binding.c native/watch.c)
 set_source_files_properties(binding.c PROPERTIES COMPILE_OPTIONS -w)
 target_include_directories(unbraid_native PRIVATE native)
-target_link_libraries(unbraid_native PRIVATE unbraid_static)
+target_link_libraries(unbraid_native PRIVATE unbraid_public)
 # cffi keeps to the stable ABI, so one wheel serves every later Python.
 set_target_properties(unbraid_native PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
                       LIBRARY_OUTPUT_DIRECTORY ${package})

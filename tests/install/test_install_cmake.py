@@ -3,7 +3,9 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("UNBRAID_PROGRAM", ROOT / "build" / "unbraid")).resolve().parent
@@ -69,3 +71,19 @@ def test_the_example_builds_with_cmake(prefix, run, tmp_path):
     assert_separates(run(tmp_path / "separate"))
     assert_separates(run(tmp_path / "separate_static"))
     assert "libunbraid" not in run("ldd", tmp_path / "separate_static")
+
+
+def test_c_reads_and_writes_files(prefix, libraries, run, tmp_path):
+    header = (prefix / "include" / "unbraid_files.h").read_text()
+    declared = re.findall(r"^UNBRAID_API [^(;]*?(\w+)\(", header, re.MULTILINE)
+    exported = run("nm", "-Dj", "--defined-only", libraries / "libunbraid_files.so")
+    assert sorted(exported.split()) == sorted(declared)
+    query = ["pkg-config", "--cflags", "--libs", "unbraid-files"]
+    flags = shlex.split(run(*query, PKG_CONFIG_PATH=libraries / "pkgconfig"))
+    run("cc", "-std=c11", "-Wall", "-Werror", ROOT / "examples/clean_file.c", *flags, cwd=tmp_path)
+    sources = np.random.default_rng(0).laplace(size=(4000, 2)) / [20, 80]
+    soundfile.write(tmp_path / "x.wav", sources @ [[1, 0.5], [0.3, 1]], 8000)
+    run(tmp_path / "a.out", "x.wav", "y.wav", cwd=tmp_path, LD_LIBRARY_PATH=libraries)
+    cleaned, rate = soundfile.read(tmp_path / "y.wav")
+    assert rate == 8000
+    assert np.corrcoef(cleaned[:, 1], sources[:, 1])[0, 1] > 0.99
