@@ -71,7 +71,8 @@ lint: test-build
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	@$(VENV)/bin/python scripts/tidy.py --build $(BUILD) --jobs $(JOBS) $(filter-out %.h,$(C_FILES))
+	@$(VENV)/bin/python scripts/tidy.py --build $(BUILD) --jobs $(JOBS) \
+	    $(filter-out %.h src/platform/windows/%,$(C_FILES))
 
 # Builds in the folder $(1) with the sanitizers $(2), and runs the C tests with the options $(3).
 define sanitized

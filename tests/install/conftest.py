@@ -3,6 +3,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import scipy.io
 import soundfile
 from hdf5storage import savemat
 
@@ -28,7 +29,7 @@ def check_program(run, tmp_path):
     values = np.random.default_rng(0).laplace(size=(500, 2)).astype(np.float32) / 10
     soundfile.write(tmp_path / "x.wav", values, 8000, "FLOAT")
     np.savez_compressed(tmp_path / "x.npz", values)
-    savemat(str(tmp_path / "old.mat"), {"x": values}, format="5")
+    scipy.io.savemat(tmp_path / "old.mat", {"x": values}, do_compression=True)
     savemat(str(tmp_path / "new.mat"), {"x": values}, format="7.3", store_python_metadata=False)
 
     def check(program):

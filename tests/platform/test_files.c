@@ -51,7 +51,7 @@ TEST(a_file_is_known_under_each_name) {
     save_text("one", "12345");
     save_text("other", "12345");
     assert_true(ub_os_link("one", "alias"));
-    ub_file_facts one, other, alias;
+    ub_file_facts one = {0}, other = {0}, alias = {0};
     assert_true(ub_os_stat("one", &one) && ub_os_stat("other", &other));
     assert_true(ub_os_stat("alias", &alias));
     assert_true(one.regular && one.size == 5);

@@ -3,10 +3,11 @@
 import subprocess
 
 import edfio
+import hdf5storage
 import numpy as np
 import pytest
+import scipy.io
 import soundfile
-from hdf5storage import savemat
 
 RATE = 200
 NAMES = ["Fp1", "Fp2", "Cz"]
@@ -18,7 +19,9 @@ FOLDER = "Müller 脳波"
 def sources():
     """A spiky one, a tone and a flat one."""
     draw, time = np.random.default_rng(0), np.arange(10 * RATE) / RATE
-    return 20 * np.c_[draw.laplace(size=time.size), np.sin(50 * time), draw.uniform(-2, 2, time.size)]
+    return (
+        20 * np.c_[draw.laplace(size=time.size), np.sin(50 * time), draw.uniform(-2, 2, time.size)]
+    )
 
 
 def save(path, values):
@@ -83,8 +86,8 @@ def write_audio(path, values):
     soundfile.write(path, values, 8000, "PCM_16")
 
 
-def write_mat(**options):
-    return lambda path, values: savemat(path, {"x": values}, **options)
+def write_mat(library, **options):
+    return lambda path, values: library.savemat(path, {"x": values}, **options)
 
 
 @pytest.mark.parametrize(
@@ -93,9 +96,9 @@ def write_mat(**options):
         ("x.wav", write_audio, "sndfile", "libsndfile"),
         ("x.flac", write_audio, "codecs", "a libsndfile with FLAC"),
         ("x.npz", np.savez_compressed, "libzip", "libzip"),
-        ("plain.mat", write_mat(format="5"), None, None),
-        ("packed.mat", write_mat(format="5", do_compression=True), "libisal", "ISA-L"),
-        ("new.mat", write_mat(store_python_metadata=False), "hdf5", "HDF5"),
+        ("plain.mat", write_mat(scipy.io), None, None),
+        ("packed.mat", write_mat(scipy.io, do_compression=True), "libisal", "ISA-L"),
+        ("new.mat", write_mat(hdf5storage, store_python_metadata=False), "hdf5", "HDF5"),
     ],
 )
 def test_a_format_is_read_or_its_library_is_named(unbraid, name, write, part, library):
