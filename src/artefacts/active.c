@@ -27,8 +27,17 @@ typedef struct {
     unbraid_error *error;
 } finding;
 
-/* All of the source but each segment's mean. */
-static void take_whole(const finding *found) {
+/* Hz. An artefact that never pauses still keeps to one side of such a frequency: eyes below, and
+ * muscles and the mains above. 0 for any frequency. */
+static double steady_edge(unbraid_label_kind kind) {
+    return kind == UNBRAID_LABEL_EYES     ? 5
+           : kind == UNBRAID_LABEL_MUSCLE ? 12
+           : kind == UNBRAID_LABEL_MAINS  ? 30
+                                          : 0;
+}
+
+/* The source on its side of the edge, but for each segment's mean. */
+static void take_steady(const finding *found, unbraid_label_kind kind) {
     const ub_trace *trace = found->trace;
     for (size_t first = 0, end = 0; first < trace->samples; first = end) {
         double sum = 0;
@@ -42,6 +51,15 @@ static void take_whole(const finding *found) {
         }
     }
     memset(found->shows, 1, trace->samples);
+    const double edge = steady_edge(kind);
+    if (edge == 0 || 2 * edge >= trace->rate) {
+        return;
+    }
+    const ub_trace above = ub_trace_band(found->arena, trace, edge, INFINITY);
+    for (size_t t = 0; !found->arena->failed && t < trace->samples; t++) {
+        found->waveform[t] =
+            kind == UNBRAID_LABEL_EYES ? found->waveform[t] - above.values[t] : above.values[t];
+    }
 }
 
 /* Spans marked as bad are cleaned too, but teach the chain nothing unless they are all there is. */
@@ -81,7 +99,7 @@ static unbraid_status find(const finding *found, const unbraid_label *label,
         ub_track_flag(&track, !beats, found->shows);
         ub_track_extract(&track, found->arena, found->waveform);
     } else if (!beats) {
-        take_whole(found);
+        take_steady(found, label->kind);
     }
     return found->arena->failed ? UB_NO_MEMORY(found->error) : UNBRAID_OK;
 }

@@ -17,6 +17,9 @@ static const double LEAD_BANDS[UB_LEAD_KINDS][2] = {[UB_EOG_LEAD] = {DRIFT, 10},
                                                     [UB_ECG_LEAD] = {UB_SPIKE_LOW, UB_SPIKE_HIGH},
                                                     [UB_EMG_LEAD] = {20, 45}};
 
+/* Hz. A QRS complex turns within 20 ms, and the peaks of an evoked response in twice that. */
+static const double SHARP = 15;
+
 /* Seconds: a blink's width at half its height. */
 static const double SHORTEST_BLINK = 0.05, LONGEST_BLINK = 0.4;
 
@@ -56,6 +59,13 @@ static double density_in(const spectrum *of, double low, double high) {
     return power_in(of, low, high) / (double)(bin_at(of, high) - bin_at(of, low));
 }
 
+/* The same, but lines of interference do not count. It reorders the band. */
+static double median_in(const spectrum *of, double low, double high) {
+    const size_t count = bin_at(of, high) - bin_at(of, low);
+    ub_sort(count, of->density + bin_at(of, low));
+    return count > 0 ? of->density[bin_at(of, low) + count / 2] : NAN;
+}
+
 /* Lowers the harmonics of `hertz` to the density beside them, and returns the power that goes. A
  * line is a Hann window's main lobe, and half a Hz for the grid's wander. */
 static double take_lines(const spectrum *of, double hertz) {
@@ -93,17 +103,17 @@ void ub_spectrum_signs(ub_arena *arena, const ub_trace *source, ub_signs *signs)
     const ub_stretch stretch = stretch_of(&wide);
     ub_welch_add(&welch, &stretch, scratch, of.density);
     const ub_power_sums sums = sums_of(&wide);
-    signs->variance = ub_power_sums_variance(&sums);
 
     const double total = power_in(&of, DRIFT, INFINITY);
     const double fifty = take_lines(&of, 50);
     const double sixty = take_lines(&of, 60);
     signs->mains = (fifty + sixty) / total;
     signs->mains_hz = fifty > sixty ? 50 : 60;
+    signs->variance = ub_power_sums_variance(&sums) * (1 - fmax(signs->mains, 0));
     signs->slow = power_in(&of, DRIFT, 5) / power_in(&of, DRIFT, 40);
     /* Several bands, since the recording's low-pass may have taken the higher ones. */
     const double fast =
-        fmax(density_in(&of, 22, 35), fmax(density_in(&of, 35, 60), density_in(&of, 60, 100)));
+        fmax(median_in(&of, 22, 35), fmax(median_in(&of, 35, 60), median_in(&of, 60, 100)));
     signs->rise = decibels(fast / density_in(&of, 2, 12));
     double peak = 0;
     for (int hertz = 7; hertz < 13; hertz++) {
@@ -165,6 +175,7 @@ void ub_waveform_signs(ub_arena *arena, const ub_trace *source, const ub_lead *l
         bands[kind] = band_of(arena, &thin, kind);
         signs->correlations[kind] = NAN;
     }
+    const ub_trace sharp = ub_trace_band(arena, &bands[UB_ECG_LEAD], SHARP, INFINITY);
     ub_beat *beat = UB_NEW(arena, 1, ub_beat);
     if (arena->failed) {
         return;
@@ -179,10 +190,13 @@ void ub_waveform_signs(ub_arena *arena, const ub_trace *source, const ub_lead *l
     const ub_power_sums slow = sums_of(&bands[UB_EOG_LEAD]);
     const double skewness = slow.powers[2] / slow.count / pow(ub_power_sums_variance(&slow), 1.5);
     signs->skewness = fabs(skewness);
-    signs->bumps = count_bumps(&bands[UB_EOG_LEAD], &slow, skewness < 0 ? -1 : 1);
+    signs->bumps = copysign(1, skewness) * (count_bumps(&bands[UB_EOG_LEAD], &slow, 1) -
+                                            count_bumps(&bands[UB_EOG_LEAD], &slow, -1));
 
     const ub_power_sums spiky = sums_of(&bands[UB_ECG_LEAD]);
     signs->spikes = ub_power_sums_kurtosis(&spiky);
+    const ub_power_sums sharpest = sums_of(&sharp);
+    signs->sharpness = ub_power_sums_kurtosis(&sharpest);
     const ub_beat_plan plan = ub_plan_beats(thin.samples, thin.rate);
     const ub_stretch stretch = stretch_of(&bands[UB_ECG_LEAD]);
     ub_beat_add(&plan, &stretch, beat);

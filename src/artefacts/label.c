@@ -1,4 +1,5 @@
 /* unbraid_label_sources: measures every source, judges it, and learns when each artefact shows. */
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -78,6 +79,17 @@ static unbraid_status measure(void *context, size_t source, size_t rank, ub_trac
 
 static char *keep_text(unbraid_model *model, const char *text) {
     return text != NULL ? UB_COPY(ub_model_arena(model), text, strlen(text) + 1, char) : NULL;
+}
+
+static void share_pulse(ub_signs *signs, size_t sources) {
+    const ub_signs *spikiest = signs;
+    for (const ub_signs *next = signs; next < signs + sources; next++) {
+        const bool better = isnan(spikiest->beat) || next->sharpness > spikiest->sharpness;
+        spikiest = better && !isnan(next->beat) ? next : spikiest;
+    }
+    for (size_t i = 0; i < sources; i++) {
+        signs[i].pulse = spikiest->beat;
+    }
 }
 
 /* Flags the sources whose artefacts may come and go. */
@@ -173,6 +185,7 @@ static unbraid_status label_all(ub_job *job, const unbraid_data *data, void *con
     UB_TRY(read_leads(work, job->error));
     UB_TRY(ub_each_source(job, &work->walk, measure, work));
     ub_pattern_signs(&work->arena, model, sensors, work->signs);
+    share_pulse(work->signs, model->sources);
     judge(work, ub_names_of(model, data), intermittent);
     if (work->arena.failed || ub_model_arena(model)->failed) {
         return UB_NO_MEMORY(job->error);

@@ -28,8 +28,7 @@ static double either(double a, double b) {
 }
 
 static void consider(ub_verdict *best, unbraid_label_kind kind, const char *event,
-                     double confidence, const char *format, ...)
-    UB_PRINTF(5, 6);
+                     double confidence, const char *format, ...) UB_PRINTF(5, 6);
 
 static void consider(ub_verdict *best, unbraid_label_kind kind, const char *event,
                      double confidence, const char *format, ...) {
@@ -46,9 +45,11 @@ static void consider(ub_verdict *best, unbraid_label_kind kind, const char *even
 static void consider_eyes(const ub_signs *signs, ub_verdict *best) {
     const unbraid_label_kind eyes = UNBRAID_LABEL_EYES;
     const double blinks = grade(signs->skewness, 0.5, 1.5) * grade(signs->bumps, 0.5, 2);
-    const char *event = blinks > 0.5 ? "blink" : "eye movement";
-    const double slow = grade(signs->slow, 0.35, 0.6) * unless(signs->mains, 0.9, 0.98) *
-                        unless(signs->rhythm, 3, 8);
+    const char *event = signs->skewness > 1 ? "blink" : "eye movement";
+    /* Rare blinks are a small part of a noisy source's power. */
+    const double slow =
+        either(grade(signs->slow, 0.35, 0.6), blinks * grade(signs->slow, 0.2, 0.4)) *
+        unless(signs->mains, 0.9, 0.98) * unless(signs->rhythm, 3, 8);
     /* An electrode that pops beside an eye shows nowhere else. */
     const double shared = unless(signs->solitary, 0.9, 0.98);
     const double frontal = grade(signs->ocular, 1.2, 2.2);
@@ -65,7 +66,7 @@ static void consider_eyes(const ub_signs *signs, ub_verdict *best) {
     if (isnan(signs->ocular) && isnan(follows)) {
         consider(best, eyes, event,
                  UNCONFIRMED * slow * shared * grade(signs->skewness, 1, 2) *
-                     grade(signs->bumps, 1.5, 4) * grade(signs->dominance, 0.15, 0.35),
+                     grade(signs->bumps, 1.5, 4) * grade(signs->dominance, 0.1, 0.25),
                  "%.0f one-sided bumps a minute, as long as blinks; no positions or EOG confirm it",
                  signs->bumps);
     }
@@ -76,9 +77,10 @@ static void consider_heart(const ub_signs *signs, ub_verdict *best) {
     const double follows = signs->correlations[UB_ECG_LEAD];
     consider(best, heart, "beat", SURE * grade(follows, 0.25, 0.55), "follows %.40s (r = %.2f)",
              signs->leads[UB_ECG_LEAD], follows);
-    /* A response to regular stimuli beats too, but is blunter, and near some sensors. The heart is
-     * far from all of them. */
-    const double beats = grade(signs->beat, 35, 42) * grade(signs->spikes, 0.5, 2.5);
+    /* A response to regular stimuli beats too, but is blunter, has a rate of its own, and is near
+     * some sensors. The heart is far from all of them. */
+    const double beats = grade(signs->beat, 35, 42) * grade(signs->sharpness, 0.5, 2.5) *
+                         unless(fabs(signs->beat / signs->pulse - 1), 0.06, 0.12);
     consider(best, heart, "beat",
              beats * (isnan(signs->spread) ? UNCONFIRMED : SURE * grade(signs->spread, 0.08, 0.16)),
              "sharp spikes that beat %.0f times a minute", signs->beat);
@@ -96,8 +98,8 @@ static void consider_muscle(const ub_signs *signs, const char *channel, ub_verdi
     const unbraid_label_kind muscle = UNBRAID_LABEL_MUSCLE;
     /* A flat spectrum may be the sensors' own noise, which is steady and all over the head. */
     const double more_than_noise =
-        either(either(grade(signs->rise, 1, 4), grade(signs->spikes, 1, 3)),
-               grade(signs->spread, 0.2, 0.1));
+        either(grade(signs->spikes, 1, 3),
+               isnan(signs->spread) ? grade(signs->rise, 1, 4) : grade(signs->spread, 0.25, 0.12));
     consider(best, muscle, "burst", SURE * muscle_spectrum(signs) * more_than_noise,
              "its spectrum is %+.0f dB above 22 Hz, against 2 to 12 Hz; strongest at %.40s",
              signs->rise, channel);

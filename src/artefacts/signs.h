@@ -14,20 +14,23 @@ typedef struct {
 } ub_lead;
 
 typedef struct {
-    double variance; /* above 1 Hz */
+    double variance; /* above 1 Hz, without the mains */
 
     /* The spectrum above 1 Hz. All but the first two are taken without the mains. */
     double mains;    /* the share of the power in the lines of the mains */
     double mains_hz; /* 50 or 60 */
     double slow;     /* the share below 5 Hz, of the power below 40 Hz */
-    double rise;     /* dB: the highest density of a band above 22 Hz, over that of 2 to 12 Hz */
-    double rhythm;   /* dB: the peak from 7 to 14 Hz, over the densities on both sides */
+    double rise; /* dB: the highest median density of a band above 22 Hz, over that of 2 to 12 Hz */
+    double rhythm; /* dB: the peak from 7 to 14 Hz, over the densities on both sides */
 
     /* The waveform. */
     double skewness; /* the size of that of the slow waves: blinks all go one way */
-    double bumps;    /* a minute: slow waves that go that way, and are as long as a blink */
+    double bumps;    /* a minute: waves as long as a blink that go that way, less the others */
     double spikes;   /* the excess kurtosis in the band of a heart's spikes */
-    double beat;     /* a minute */
+    double
+        sharpness; /* the same in the upper part of that band, where no evoked response reaches */
+    double pulse;  /* the beat of the recording's spikiest source that has one */
+    double beat;   /* a minute */
 
     /* The closest reference of each kind: the size of the correlation, and its name. */
     double correlations[UB_LEAD_KINDS];
