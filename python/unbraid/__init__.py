@@ -11,18 +11,22 @@ if TYPE_CHECKING:
     from ._beats import Beats, Cycle, Stretches
     from ._library import Progress, __version__
     from ._model import Chain, Model, Source, combine
+    from ._recording import Annotation, Channel, Recording, read, write
     from ._report import Report
     from ._separator import Draw, Separator, load, preset
 
 __all__ = [
+    "Annotation",
     "Artefacts",
     "Beats",
     "Chain",
+    "Channel",
     "Cycle",
     "Draw",
     "Label",
     "Model",
     "Progress",
+    "Recording",
     "Report",
     "Separator",
     "Source",
@@ -31,6 +35,8 @@ __all__ = [
     "combine",
     "load",
     "preset",
+    "read",
+    "write",
 ]
 
 
@@ -38,7 +44,15 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name == "mne":
         return import_module(".mne", __name__)
-    modules = "._library", "._artefacts", "._beats", "._model", "._report", "._separator"
+    modules = (
+        "._library",
+        "._recording",
+        "._artefacts",
+        "._beats",
+        "._model",
+        "._report",
+        "._separator",
+    )
     for module in modules if name in __all__ else ():
         if name in (names := vars(import_module(module, __name__))):
             return globals().setdefault(name, names[name])

@@ -17,6 +17,7 @@ from ._files import FileName
 from ._library import Listener, call, call_for_text, watching
 from ._model import Model, ModelLike, as_whole_model
 from ._native import ffi, lib
+from ._recording import Recording as FileRecording
 from ._report import Report, ReportOptions
 from ._settings import Seed, Settings, count_or_auto, number, seed, whole_number
 
@@ -149,14 +150,21 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
         `lengths` cuts X into segments (files, epochs), and may stand second, as in hmmlearn.
         `unusable` flags samples to leave out. `channel_names` is for an X that has none.
+        A `Recording` brings its own of these three, and its rate.
         """
         settings = Settings(self)
         settings.add_fitting(self)
         self.__dict__.pop("model_", None)
+        own_rate = 0.0
+        if isinstance(X, FileRecording):
+            lengths = X.lengths if lengths is None and y is None else lengths
+            unusable = X.unusable if unusable is None else unusable
+            channel_names = X.channel_names if channel_names is None else channel_names
+            own_rate, X = X.rate or 0, X.data
         values = validate_data(self, unmasked(X), ensure_all_finite=False, ensure_min_samples=2)
         names = getattr(self, "feature_names_in_", channel_names)
         _check_order(names, settings.init)
-        segments, rate = _segments(values, y, lengths), number("rate", self.rate)
+        segments, rate = _segments(values, y, lengths), number("rate", self.rate, own_rate)
         recording = Recording(values, segments, rate=rate, names=names, unusable=unusable)
         with watching(settings.c, self.progress):
             self._adopt(Model._made_by(lib.unbraid_fit, recording.data, settings.c))
@@ -382,6 +390,12 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         unusable: ArrayLike | None = None,
     ) -> Recording:
         model = self._fitted()
+        if isinstance(X, FileRecording):
+            if model.channel_names not in (None, X.channel_names):
+                raise ValueError(f"the model is for the channels {model.channel_names}")
+            lengths = X.lengths if lengths is None else lengths
+            unusable = X.unusable if unusable is None else unusable
+            X = X.data
         values: Any = unmasked(X)
         # An array's channels go by position, whether or not the model names them.
         plain = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"

@@ -27,6 +27,8 @@ sources = unbraid.Separator().fit_transform(draw.mixture)
 assert abs(numpy.corrcoef(draw.sources.T, sources.T)[:4, 4:]).max(axis=1).min() > 0.99
 assert numpy.allclose(square @ square, before)
 assert version("unbraid") == unbraid.__version__
+unbraid.write("sources.wav", sources, rate=8000)
+assert numpy.array_equal(unbraid.read("sources.wav"), sources)
 print(open("/proc/self/maps").read())
 """
 
