@@ -4,13 +4,20 @@
 
 #include "artefacts/active.h"
 #include "files.h"
+#include "pieces.h"
+
+/* Up to this many values, a room's sources are computed once and held: a quarter of a gigabyte. */
+enum { MOST_HELD = 1 << 26 };
 
 application application_of(session *self, const unbraid_model *model, ub_recording *recording) {
-    return (application){self, model, recording, .samples = recording->data.samples};
+    const size_t samples = recording->data.samples;
+    return (application){self, model, recording, .samples = samples,
+                         .in_pieces = unbraid_model_margin(model) > 0 &&
+                                      samples * model->sources > MOST_HELD};
 }
 
 static bool works_in_blocks(const application *work) {
-    return work->model->kind != UNBRAID_MODEL_FACTORIAL;
+    return work->model->kind != UNBRAID_MODEL_FACTORIAL && work->model->room == NULL;
 }
 
 /* Sources keep the precision of the input. */
@@ -54,7 +61,7 @@ static ub_output new_columns(const application *work, output_kind kind) {
                 : kind == STATES ? UNBRAID_INT16
                                  : UNBRAID_FLOAT32,
         .rate = work->model->rate,
-        .any_scale = kind == SOURCES,
+        .any_scale = kind == SOURCES && work->model->room == NULL, /* a room's have true levels */
     };
 }
 
@@ -73,6 +80,9 @@ unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
     session *self = work->session;
     const unbraid_model *model = work->model;
     unbraid_outputs *whole = &work->whole;
+    if (work->in_pieces) {
+        return UNBRAID_OK;
+    }
     if (wanted[SOURCES] && (work->sources_whole || !works_in_blocks(work))) {
         whole->sources = new_buffer(work, model->sources, real_type(work));
     }
@@ -87,7 +97,8 @@ unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
         return UNBRAID_OK;
     }
     const unbraid_data *data = &work->recording->data;
-    if (model->rate > 0 && data->rate > 0 && fabs(data->rate / model->rate - 1) > 0.01) {
+    if (model->room == NULL && model->rate > 0 && data->rate > 0 &&
+        fabs(data->rate / model->rate - 1) > 0.01) {
         remark(self, "warnings",
                text(self, "The states assume the model's rate of %g Hz, not the input's %g Hz.",
                     model->rate, data->rate));
@@ -159,9 +170,22 @@ static unbraid_status write_buffer(const application *work, const char *path, ub
     return write_output(work->session, path, &output);
 }
 
+static unbraid_status write_pieces(const char *path, ub_output output, pieces way) {
+    output.rows = rows_from_pieces;
+    output.context = &way;
+    const unbraid_status status = write_output(way.work->session, path, &output);
+    ub_release(&way.arena);
+    return status;
+}
+
 unbraid_status write_columns(application *work, output_kind kind, const char *path) {
     ub_output output = new_columns(work, kind);
     output.names = column_names(work, kind);
+    if (work->in_pieces) {
+        output.type = kind == STATES && has_gaps(work->recording) ? UNBRAID_FLOAT32 : output.type;
+        return write_pieces(path, output,
+                            (pieces){work, kind, output.columns, .taken = output.columns});
+    }
     const unbraid_buffer whole = kind == SOURCES ? work->whole.sources : work->whole.posteriors;
     if (kind != STATES && whole.values != NULL) {
         return write_buffer(work, path, output, whole, output.columns);
@@ -176,6 +200,14 @@ unbraid_status write_columns(application *work, output_kind kind, const char *pa
 
 unbraid_status write_one_source(application *work, size_t source, const char *path) {
     session *self = work->session;
+    ub_output output = new_columns(work, SOURCES);
+    output.columns = 1;
+    output.type = UNBRAID_FLOAT32;
+    if (work->in_pieces) {
+        return write_pieces(
+            path, output,
+            (pieces){work, SOURCES, work->model->sources, .column = source, .taken = 1});
+    }
     const unbraid_buffer *sources = &work->whole.sources;
     const size_t bytes = sources->type == UNBRAID_FLOAT64 ? sizeof(double) : sizeof(float);
     unbraid_data column = {(const char *)sources->values + source * bytes,
@@ -184,9 +216,6 @@ unbraid_status write_one_source(application *work, size_t source, const char *pa
                            1,
                            (ptrdiff_t)(work->model->sources * bytes),
                            .channel_stride = (ptrdiff_t)bytes};
-    ub_output output = new_columns(work, SOURCES);
-    output.columns = 1;
-    output.type = UNBRAID_FLOAT32;
     output.rows = ub_rows_of_data;
     output.context = &column;
     return write_output(self, path, &output);
@@ -213,9 +242,13 @@ unbraid_status write_cleaned(application *work, const char *path) {
     if (works_in_blocks(work) || work->artefacts.values != NULL) {
         return write_output(self, path, &output);
     }
-    const unbraid_buffer cleaned = new_buffer(work, work->model->channels, UNBRAID_FLOAT64);
+    const size_t channels = work->model->channels;
+    if (unbraid_model_margin(work->model) > 0) {
+        return write_pieces(path, output, (pieces){work, SOURCES, channels, .taken = channels});
+    }
+    const unbraid_buffer cleaned = new_buffer(work, channels, UNBRAID_FLOAT64);
     UB_TRY(check_memory(self));
     UB_TRY(about_input(self, unbraid_clean(work->model, &work->recording->data, work->remove,
                                            &self->settings, cleaned, self->error)));
-    return write_buffer(work, path, output, cleaned, work->model->channels);
+    return write_buffer(work, path, output, cleaned, channels);
 }

@@ -11,6 +11,7 @@ typedef struct {
     ub_recording *recording; /* NULL for a simulation */
     size_t samples;
     bool sources_whole; /* `decode` computes the sources too, even where blocks would do */
+    bool in_pieces;     /* `decode` computes nothing: see pieces.h */
     unbraid_outputs whole;
 
     const bool *remove;      /* for cleaning: sources */

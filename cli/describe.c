@@ -135,7 +135,9 @@ json_t *describe_model(session *self, const unbraid_model *model) {
             if (model->kind != UNBRAID_MODEL_COUPLED) {
                 set_count(item, "states", model->source[i].chain.states);
             }
-            set_count(item, "order", model->source[i].order);
+            if (model->room == NULL) {
+                set_count(item, "order", model->source[i].order);
+            }
         }
         new_part(item, "variance_share", measure_at(fit->variance_share, i));
         new_part(item, "predicted_sir", measure_at(fit->predicted_sir, i));

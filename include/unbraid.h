@@ -81,7 +81,8 @@ typedef struct {
      * the values' precision. */
     bool (*read)(const void *context, size_t first, size_t count, double *rows);
     const void *read_context;
-    uint64_t reserved[16];
+    bool audio; /* it is sound: a fit that names no model listens for delays and echoes */
+    uint64_t reserved[15];
 } unbraid_data;
 
 /* A packed samples x columns array that a call fills: UNBRAID_FLOAT64 or UNBRAID_FLOAT32. */
@@ -97,7 +98,8 @@ typedef enum {
     UNBRAID_MODEL_INDEPENDENT,
     UNBRAID_MODEL_FACTORIAL,
     UNBRAID_MODEL_COUPLED,
-    UNBRAID_MODEL_CYCLIC
+    UNBRAID_MODEL_CYCLIC,
+    UNBRAID_MODEL_CONVOLUTIVE
 } unbraid_kind;
 
 typedef enum {
@@ -238,6 +240,10 @@ typedef struct {
     unbraid_label *labels;     /* sources, or NULL */
 
     unbraid_cycle *cycles; /* `cyclic`: sources. It has no matrices, `source` or chains */
+
+    /* `convolutive`: the filters, which stand in for the mixing and the unmixing. Each source's
+     * chain says when it is silent (0) and speaks (1), and takes a step about every 32 ms. */
+    struct unbraid_room *room;
 } unbraid_model;
 
 UNBRAID_API void unbraid_model_free(unbraid_model *model);
@@ -251,6 +257,11 @@ UNBRAID_API const unbraid_chain *unbraid_model_chain(const unbraid_model *model,
 
 /* The states of all chains together: the columns of the posteriors. */
 UNBRAID_API size_t unbraid_model_states(const unbraid_model *model);
+
+/* A recording can be applied or cleaned in pieces that start at multiples of this many samples and
+ * overlap by twice as many: away from the overlap's outer half, a piece gives the whole's result.
+ * It is 0 except under `convolutive`. */
+UNBRAID_API size_t unbraid_model_margin(const unbraid_model *model);
 
 /* The model file. Reading accepts partial models, and derives the mixing or unmixing matrix where
  * only the other is given. A round trip is exact. */
@@ -333,7 +344,8 @@ typedef struct {
     void *progress_context;
     bool anneal; /* `factorial`: Gibbs and Metropolis cool into EM, instead of averaging */
     unbraid_structure structure;
-    uint64_t reserved[16];
+    bool dereverberate; /* `convolutive`: the model's sources lack their late echoes */
+    uint64_t reserved[15];
 } unbraid_settings;
 
 UNBRAID_API unbraid_settings unbraid_default_settings(void);
@@ -481,7 +493,10 @@ typedef struct {
     const unbraid_model *model; /* optional */
     const int16_t *states;      /* optional: samples x chains, -1 where unknown */
     size_t chains;              /* one per source, or one for all */
-    uint64_t reserved[4];
+    /* Of the result: its sources may differ from the true ones by a filter of this many taps. With
+     * 0, that is 512 where either model is `convolutive`, and else 1. */
+    size_t taps;
+    uint64_t reserved[3];
 } unbraid_separation;
 
 /* Ratios are in dB, within 150 of 0. What cannot be computed is NaN. */

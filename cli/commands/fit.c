@@ -43,8 +43,11 @@ static bool until_interrupted(const unbraid_progress *progress, void *bar) {
     return progress_show(progress, bar) && !interrupted();
 }
 
-static void warn_unless_converged(session *self, const unbraid_fit_info *fit, const char *path) {
-    if (fit->outcome == UNBRAID_INTERRUPTED) {
+static void warn_unless_converged(session *self, const unbraid_model *model, const char *path) {
+    const unbraid_fit_info *fit = &model->fit;
+    if (fit->outcome == UNBRAID_INTERRUPTED && model->room != NULL) {
+        remark(self, "warnings", "The fit was interrupted, so the talkers are parted less well.");
+    } else if (fit->outcome == UNBRAID_INTERRUPTED) {
         remark(self, "warnings",
                text(self, "The fit was interrupted. To resume it, add --init %s", path));
     } else if (fit->outcome == UNBRAID_STALLED) {
@@ -77,7 +80,7 @@ unbraid_status fit_and_write(session *self, ub_recording *recording, const char 
         remark(self, "warnings", text(self, "There are no labels: %s.", self->error->message));
     }
     json_object_set_new(describe_model(self, *model), "seconds", json_real(seconds));
-    warn_unless_converged(self, &(*model)->fit, path);
+    warn_unless_converged(self, *model, path);
     return write_model(self, path, *model);
 }
 

@@ -92,6 +92,7 @@ static unbraid_status apply_to_mixture(session *self, unbraid_separation *result
     UB_TRY(read_recording(self, &path, 1, &(ub_read_options){.model = result->model}, &mixture));
     application work = application_of(self, result->model, mixture);
     work.sources_whole = true;
+    work.in_pieces = false;
     UB_TRY(decode(&work, (bool[OUTPUT_KINDS]){[SOURCES] = true, [STATES] = true}));
     result->sources = (unbraid_data){work.whole.sources.values, work.whole.sources.type,
                                      work.samples, .channels = result->model->sources};
@@ -141,6 +142,7 @@ unbraid_status run_score(session *self) {
     if (result.sources.samples == 0) {
         UB_TRY(apply_to_mixture(self, &result));
     }
+    result.taps = self->arguments.taps != UNBRAID_AUTO ? (size_t)self->arguments.taps : 0;
     unbraid_scores scores;
     unbraid_match *matches = UB_NEW(&self->arena, truth.sources.channels, unbraid_match);
     if (matches == NULL) {

@@ -38,13 +38,14 @@ unbraid_status run_simulate(session *self) {
     samples = asked->samples != UNBRAID_AUTO ? (size_t)asked->samples : samples;
     model->rate = asked->reading.rate > 0 ? asked->reading.rate : model->rate;
     const char *folder = folder_name(self, asked->output);
-    const char *path = text(self, "%s/mixture.%s", folder, asked->format ? asked->format : "npy");
+    const char *usual = model->room != NULL ? "wav" : "npy";
+    const char *path = text(self, "%s/mixture.%s", folder, asked->format ? asked->format : usual);
     unbraid_data mixture = {.samples = samples, .channels = model->channels};
     const ub_output output = {.rows = ub_rows_of_data,
                               .context = &mixture,
                               .samples = samples,
                               .columns = model->channels,
-                              .type = UNBRAID_FLOAT64,
+                              .type = model->room != NULL ? UNBRAID_FLOAT32 : UNBRAID_FLOAT64,
                               .names = (const char *const *)model->channel_names,
                               .rate = model->rate};
     UB_TRY(make_folder(self, folder));

@@ -92,8 +92,8 @@ const command commands[] = {
      .most_operands = 1,
      .needs_output = true,
      .summary = "Draw a mixture whose sources are known",
-     .description =
-         "Writes mixture.npy, and its true sources.npy, states.npy and model.json, into DIR.",
+     .description = "Writes mixture.npy (for a room, mixture.wav), and its true sources.npy, "
+                    "states.npy and model.json, into DIR.",
      .examples = {"simulate -o truth", "simulate --preset same-spectrum --snr 20 --seed 7 -o truth",
                   "simulate model.json --samples 100000 -o truth"}},
     {.name = "score",

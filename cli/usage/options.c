@@ -112,7 +112,8 @@ static const option outputs[] = {
 static const option models[] = {
     {"model", FITS, CHOICE, FIELD(settings.model), "KIND",
      "independent gives each source its own chain and filter; factorial also models noise, and "
-     "can have more sources than channels; coupled has one chain for dependent sources",
+     "can have more sources than channels; coupled has one chain for dependent sources; "
+     "convolutive is for sound with delays and echoes",
      .choices = kinds},
     {"structure", FITS, CHOICE, FIELD(settings.structure), "WHAT",
      "What may tell sources apart; densities ignores the order of the rows. By default densities "
@@ -132,6 +133,8 @@ static const option models[] = {
     {"noise-correction", FITS, CHOICE, FIELD(settings.noise_correction), "WHEN",
      "Correct an independent or coupled fit for white sensor noise", corrections,
      .least = UNBRAID_AUTO},
+    {"dereverberate", FITS, SWITCH, FIELD(settings.dereverberate),
+     .help = "Give each source of a convolutive model without its late echoes"},
     {"highpass", FITS, NUMBER, FIELD(settings.highpass), "HZ",
      "Filter what the fit sees; outputs stay unfiltered. By default 1 for EDF, BDF, BrainVision "
      "and EEGLAB, and else 0 for none",
@@ -152,6 +155,10 @@ static const option simulation[] = {
     {"snr", SIMULATE, NUMBER, FIELD(snr), "DB",
      "White sensor noise at this signal to noise ratio, in place of the model's", .least = -200,
      .most = 200},
+    {"taps", SCORE, COUNT, FIELD(taps), "N",
+     "Allow each source a filter of this length. By default 512 for a convolutive truth or result, "
+     "and else 1",
+     .least = 1, .most = 8192},
     {0},
 };
 

@@ -191,6 +191,7 @@ unbraid_status parse_arguments(int argc, char **argv, arguments *parsed, unbraid
     *parsed = (arguments){.settings = unbraid_default_settings(),
                           .samples = UNBRAID_AUTO,
                           .sensors = UNBRAID_AUTO,
+                          .taps = UNBRAID_AUTO,
                           .snr = NAN};
     parsed->settings.highpass = NAN;
     if (argc < 2) {

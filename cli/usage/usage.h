@@ -67,6 +67,7 @@ typedef struct {
     const char *preset;
     int samples;
     int sensors;
+    int taps;
     double snr;
     bool all_channels;
     bool no_report;

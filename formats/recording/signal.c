@@ -186,6 +186,7 @@ unbraid_status ub_describe_signal(ub_recording *recording, bool with_names, unbr
         data->type = ub_wider_type(data->type, ub_channel_precision(channel));
     }
     data->channel_names = with_names ? names : NULL;
+    data->audio = recording->audio;
     data->read = read_rows;
     data->read_context = recording;
     find_fast_layout(recording);

@@ -1,9 +1,10 @@
 #include "model/type.h"
 
+#include "convolutive/convolutive.h"
 #include "coupled/coupled.h"
 #include "cyclic/cyclic.h"
 #include "factorial/factorial.h"
-#include "fit/choose.h"
+#include "fit/dispatch.h"
 #include "fit/linear.h"
 #include "independent/independent.h"
 
@@ -21,7 +22,7 @@ static unbraid_status apply_linear(ub_job *job, const unbraid_model *model,
 }
 
 static const ub_model_type types[] = {
-    [UNBRAID_MODEL_AUTO] = {.name = "auto", .fit = ub_choose_and_fit},
+    [UNBRAID_MODEL_AUTO] = {.name = "auto", .fit = ub_dispatch_fit},
     [UNBRAID_MODEL_INDEPENDENT] = {.name = "independent",
                                    .fit = ub_independent_fit,
                                    .apply = apply_linear,
@@ -46,6 +47,19 @@ static const ub_model_type types[] = {
                                          UB_SETTING_RESTARTS | UB_SETTING_NOISE_CORRECTION |
                                          UB_SETTING_HIGHPASS | UB_SETTING_INIT | UB_SETTING_FIX,
                               .underdetermined = true},
+    [UNBRAID_MODEL_CONVOLUTIVE] = {.name = "convolutive",
+                                   .fit = ub_convolutive_fit,
+                                   .apply = ub_convolutive_apply,
+                                   .clean = ub_convolutive_clean,
+                                   .margin = ub_convolutive_margin,
+                                   .preset = ub_room_preset,
+                                   .sample = ub_room_sample,
+                                   .own_fields = &ub_room_fields,
+                                   .refuses = UB_SETTING_STATES | UB_SETTING_ORDER |
+                                              UB_SETTING_RESTARTS | UB_SETTING_HIGHPASS |
+                                              UB_SETTING_NOISE_CORRECTION | UB_SETTING_INIT |
+                                              UB_SETTING_FIX,
+                                   .underdetermined = true},
 };
 
 const ub_model_type *ub_model_type_of(unbraid_kind kind) {
@@ -54,4 +68,9 @@ const ub_model_type *ub_model_type_of(unbraid_kind kind) {
 
 const char *unbraid_kind_name(unbraid_kind kind) {
     return ub_model_type_of(kind) != NULL ? ub_model_type_of(kind)->name : NULL;
+}
+
+size_t unbraid_model_margin(const unbraid_model *model) {
+    const ub_model_type *type = ub_model_type_of(model->kind);
+    return type != NULL && type->margin != NULL ? type->margin(model) : 0;
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "fit/dispatch.h"
 #include "model/check.h"
 #include "model/type.h"
 
@@ -107,9 +108,11 @@ static unbraid_status settle_sources(unbraid_settings *settings, unbraid_error *
 }
 
 /* What the settings ask for that the model cannot do, and the factorial one can; or NULL. */
-static const char *needs_factorial(const unbraid_settings *settings, size_t channels) {
-    if (settings->sources != UNBRAID_AUTO && (size_t)settings->sources > channels &&
-        !ub_model_type_of(settings->model)->underdetermined) {
+static const char *needs_factorial(const unbraid_settings *settings, const unbraid_data *data) {
+    const bool underdetermined = settings->model == UNBRAID_MODEL_AUTO
+                                     ? ub_may_be_room(settings, data)
+                                     : ub_model_type_of(settings->model)->underdetermined;
+    if (settings->sources > (int)data->channels && !underdetermined) {
         return "more sources than channels";
     }
     if (settings->algorithm > UNBRAID_ALGORITHM_EM) {
@@ -118,12 +121,18 @@ static const char *needs_factorial(const unbraid_settings *settings, size_t chan
     return settings->noise != UNBRAID_FORM_AUTO ? "a form of the noise" : NULL;
 }
 
-static unbraid_status settle_model(unbraid_settings *settings, size_t channels,
+static unbraid_status settle_model(unbraid_settings *settings, const unbraid_data *data,
                                    unbraid_error *error) {
     if (settings->model == UNBRAID_MODEL_AUTO && settings->init != NULL) {
         settings->model = settings->init->kind;
     }
-    const char *need = needs_factorial(settings, channels);
+    if (settings->model == UNBRAID_MODEL_AUTO && settings->dereverberate) {
+        settings->model = UNBRAID_MODEL_CONVOLUTIVE;
+    }
+    if (settings->model != UNBRAID_MODEL_CONVOLUTIVE && settings->dereverberate) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "only the convolutive model dereverberates");
+    }
+    const char *need = needs_factorial(settings, data);
     if (settings->model == UNBRAID_MODEL_AUTO &&
         (need != NULL || (settings->fix & UNBRAID_FIX_NOISE))) {
         settings->model = UNBRAID_MODEL_FACTORIAL;
@@ -163,8 +172,7 @@ static unbraid_status settle_structure(unbraid_settings *settings, unbraid_error
     return UNBRAID_OK;
 }
 
-static unbraid_status check_refused(const unbraid_settings *settings, unbraid_error *error) {
-    const ub_model_type *type = ub_model_type_of(settings->model);
+const char *ub_refused_setting(const unbraid_settings *settings, unbraid_kind kind) {
     const struct {
         const char *name;
         unsigned flag;
@@ -181,10 +189,18 @@ static unbraid_status check_refused(const unbraid_settings *settings, unbraid_er
         {"fixed parts", UB_SETTING_FIX, settings->fix != 0},
     };
     for (size_t i = 0; i < sizeof uses / sizeof *uses; i++) {
-        if (uses[i].given && (type->refuses & uses[i].flag)) {
-            return UB_FAIL(error, UNBRAID_BAD_SETTING, "the %s model takes no %s", type->name,
-                           uses[i].name);
+        if (uses[i].given && (ub_model_type_of(kind)->refuses & uses[i].flag)) {
+            return uses[i].name;
         }
+    }
+    return NULL;
+}
+
+static unbraid_status check_refused(const unbraid_settings *settings, unbraid_error *error) {
+    const ub_model_type *type = ub_model_type_of(settings->model);
+    const char *refused = ub_refused_setting(settings, settings->model);
+    if (refused != NULL) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "the %s model takes no %s", type->name, refused);
     }
     const ub_model_type *start =
         settings->init != NULL ? ub_model_type_of(settings->init->kind) : type;
@@ -205,7 +221,7 @@ unbraid_status ub_settle_settings(unbraid_settings *settings, const unbraid_data
     UB_TRY(check_ranges(settings, error));
     UB_TRY(check_init(settings, data, error));
     UB_TRY(settle_sources(settings, error));
-    UB_TRY(settle_model(settings, data->channels, error));
+    UB_TRY(settle_model(settings, data, error));
     UB_TRY(settle_structure(settings, error));
     return check_refused(settings, error);
 }

@@ -9,4 +9,7 @@
 unbraid_status ub_settle_settings(unbraid_settings *settings, const unbraid_data *data,
                                   unbraid_error *error);
 
+/* The name of a given setting that this kind of model has no use for, or NULL. */
+const char *ub_refused_setting(const unbraid_settings *settings, unbraid_kind kind);
+
 #endif

@@ -254,6 +254,9 @@ unbraid_status ub_model_check(const unbraid_model *model, bool complete, unbraid
     if (own != NULL) {
         UB_TRY(ub_check_values((ub_named_array){"", "mean", model->mean, 0, model->channels},
                                UB_ANY_SIGN, false, error));
+        for (size_t i = 0; model->source != NULL && i < model->sources; i++) {
+            UB_TRY(check_source(model, i, complete, error));
+        }
         return own->check(model, complete, error);
     }
     if (complete && (model->channels == 0 || model->sources == 0)) {

@@ -90,7 +90,7 @@ unbraid_source ub_source_copy(ub_arena *arena, const unbraid_source *source) {
 
 size_t unbraid_model_chains(const unbraid_model *model) {
     const ub_model_type *type = ub_model_type_of(model->kind);
-    if (type != NULL && type->own_fields != NULL) {
+    if (type != NULL && type->own_fields != NULL && model->source == NULL) {
         return 0;
     }
     return model->kind == UNBRAID_MODEL_COUPLED ? 1 : model->sources;

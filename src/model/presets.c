@@ -8,6 +8,7 @@
 #include "chain/priors.h"
 #include "model/check.h"
 #include "model/model.h"
+#include "model/type.h"
 
 enum { LEVELS = 3, LONGEST_FILTER = 4 };
 
@@ -311,6 +312,9 @@ static const recipe recipes[] = {
      4,
      .snr = 8,
      FACTORIAL},
+    {{"room", "talkers who babble in a living room, at 16 kHz", 160000},
+     .sources = 2,
+     .kind = UNBRAID_MODEL_CONVOLUTIVE},
 };
 
 const unbraid_preset *unbraid_preset_at(size_t index) {
@@ -327,6 +331,9 @@ static void add_noise(builder *self, double variance) {
 
 static unbraid_status build(builder *self, const recipe *plan, unbraid_error *error) {
     unbraid_model *model = self->model;
+    if (ub_model_type_of(plan->kind)->preset != NULL) {
+        return ub_model_type_of(plan->kind)->preset(model, &self->random, error);
+    }
     for (size_t i = 0; i < model->sources; i++) {
         plan->make_source(self, i);
     }
@@ -376,7 +383,7 @@ unbraid_status unbraid_preset_model(const char *name, int sources, int channels,
     if (plan->make_source == snoussi && (n != 2 || m != 2)) {
         return UB_FAIL(error, UNBRAID_BAD_SETTING, "snoussi has 2 sources and 2 channels");
     }
-    if (m < n && plan->kind != UNBRAID_MODEL_FACTORIAL) {
+    if (m < n && !ub_model_type_of(plan->kind)->underdetermined) {
         return UB_FAIL(error, UNBRAID_BAD_SETTING,
                        "%s needs at least as many channels as its %zu sources", name, n);
     }

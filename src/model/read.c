@@ -225,7 +225,7 @@ static unbraid_status read_model(json_t *json, unbraid_model *model, unbraid_err
     model->mean = UB_JSON_ARRAY(top, "mean", &file.channels);
     const ub_own_fields *own = ub_model_type_of(model->kind)->own_fields;
     if (own != NULL) {
-        ub_json_size(top, "sources", &file.sources);
+        read_sources(&file);
         own->read(&file);
     } else {
         read_mixture(&file);

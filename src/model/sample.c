@@ -218,7 +218,11 @@ static unbraid_status factor_noise(size_t m, double *matrix, double *scratch,
 static unbraid_status run(sampler *self, size_t samples, ub_arena *arena, ub_job *job) {
     const unbraid_model *model = self->model;
     UB_TRY(ub_model_check(model, true, job->error));
-    if (ub_model_type_of(model->kind)->own_fields != NULL) {
+    const ub_model_type *type = ub_model_type_of(model->kind);
+    if (type->sample != NULL) {
+        return type->sample(job, model, samples, self->draw, self->moments);
+    }
+    if (type->own_fields != NULL) {
         return UB_FAIL(job->error, UNBRAID_BAD_MODEL, "a %s model cannot be simulated",
                        unbraid_kind_name(model->kind));
     }

@@ -6,6 +6,7 @@
 #include "base/linalg.h"
 #include "base/memory.h"
 #include "model/assign.h"
+#include "model/filtered.h"
 
 enum { BLOCK = 512, LABELS = UNBRAID_MAX_STATES, TABLE = LABELS * LABELS };
 
@@ -17,10 +18,11 @@ typedef struct {
     const unbraid_separation *result;
     size_t n; /* true sources */
     size_t estimates;
-    size_t both;      /* n + estimates */
-    double *moments;  /* both x both: covariances times the sample count, true sources first */
-    double *power;    /* estimates x n: the share of each true source in each estimate */
-    double *together; /* true state x estimated state x n: counts; NULL without states */
+    size_t both;          /* n + estimates */
+    double *moments;      /* both x both: covariances times the sample count, true sources first */
+    double *power;        /* estimates x n: the share of each true source in each estimate */
+    double *together;     /* true state x estimated state x n: counts; NULL without states */
+    ub_filtered filtered; /* used with more than one tap */
     ub_arena arena;
     unbraid_error *error;
 } scorer;
@@ -76,6 +78,7 @@ static unbraid_status measure_moments(scorer *self) {
                        "%zu samples without missing values are too few to score", used);
     }
     ub_add_scaled(both, 1 / (double)used, sum, centre);
+    self->filtered.centre = centre;
     for (size_t first = 0; first < samples; first += BLOCK) {
         ub_dsyrk_columns(both, read_block(self, first, centre, sides, rows), rows, 1,
                          self->moments);
@@ -178,7 +181,7 @@ static double spread(const double *values, size_t count, size_t stride) {
 }
 
 static double performance_index(const scorer *self) {
-    if (self->estimates != self->n) {
+    if (self->estimates != self->n || self->power == NULL) {
         return NAN;
     }
     double sum = 0;
@@ -239,15 +242,25 @@ static unbraid_status state_accuracy(const scorer *self, size_t source, double *
 static double signal_to_distortion(const scorer *self, size_t source, size_t estimate) {
     const size_t j = self->n + estimate;
     const double cross = moment(self, source, j);
-    const double explained = cross / moment(self, source, source) * cross;
+    const double explained = self->filtered.taps > 1
+                                 ? self->filtered.by_one[source * self->estimates + estimate]
+                                 : cross / moment(self, source, source) * cross;
     return decibels(explained, moment(self, j, j) - explained);
+}
+
+static double signal_to_interference(const scorer *self, size_t source, size_t estimate) {
+    if (self->filtered.taps > 1) {
+        const double own = self->filtered.by_one[source * self->estimates + estimate];
+        return decibels(own, self->filtered.by_all[estimate] - own);
+    }
+    const double *power = self->power + estimate * self->n;
+    return decibels(power[source], sum_without(power, self->n, 1, source));
 }
 
 static unbraid_status score_pair(const scorer *self, size_t source, size_t estimate,
                                  unbraid_match *match) {
-    const double *power = self->power + estimate * self->n;
     match->sign = moment(self, source, self->n + estimate) < 0 ? -1 : 1;
-    match->quality.sir = decibels(power[source], sum_without(power, self->n, 1, source));
+    match->quality.sir = signal_to_interference(self, source, estimate);
     match->quality.sdr = signal_to_distortion(self, source, estimate);
     if (self->together == NULL) {
         return UNBRAID_OK;
@@ -257,7 +270,8 @@ static unbraid_status score_pair(const scorer *self, size_t source, size_t estim
 
 static unbraid_status score(scorer *self, unbraid_scores *scores, unbraid_match *matches) {
     UB_TRY(measure_moments(self));
-    UB_TRY(measure_power(self));
+    UB_TRY(self->filtered.taps > 1 ? ub_project_filtered(&self->arena, &self->filtered, self->error)
+                                   : measure_power(self));
     double *sdr = UB_NEW(&self->arena, self->n * self->estimates, double);
     int *estimate_of = UB_NEW(&self->arena, self->n, int);
     if (self->arena.failed) {
@@ -298,6 +312,13 @@ static unbraid_status check_side(const unbraid_separation *side, const char *nam
     return UNBRAID_OK;
 }
 
+/* BSS Eval's usual length. */
+static size_t taps_of(const unbraid_separation *truth, const unbraid_separation *result) {
+    const bool convolutive = (truth->model != NULL && truth->model->room != NULL) ||
+                             (result->model != NULL && result->model->room != NULL);
+    return result->taps > 0 ? result->taps : convolutive ? 512 : 1;
+}
+
 unbraid_status unbraid_score(const unbraid_separation *truth, const unbraid_separation *result,
                              unbraid_scores *scores, unbraid_match *matches, unbraid_error *error) {
     UB_TRY(check_side(truth, "truth", error));
@@ -313,6 +334,8 @@ unbraid_status unbraid_score(const unbraid_separation *truth, const unbraid_sepa
     sides[0].sources = *ub_watch_data(&watches[0], &truth->sources);
     sides[1].sources = *ub_watch_data(&watches[1], &result->sources);
     scorer self = {&sides[0], &sides[1], n, estimates, n + estimates, .error = error};
+    self.filtered =
+        (ub_filtered){&sides[0].sources, &sides[1].sources, .taps = taps_of(truth, result)};
     UB_TRY(ub_blas_enter(error));
     const unbraid_status status = score(&self, scores, matches);
     ub_blas_leave();

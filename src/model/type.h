@@ -3,6 +3,7 @@
 #define UB_TYPE_H
 
 #include "base/job.h"
+#include "base/random.h"
 #include "model/json.h"
 #include "model/json_writer.h"
 
@@ -14,8 +15,8 @@ typedef struct {
     ub_json_axis sources;
 } ub_model_file;
 
-/* The fields of a model that has no mixing matrix and no unbraid_source. The kind, sizes, names,
- * rate, high-pass, mean and fit are common to all models, and are not the business of these. */
+/* The fields of a model that has no mixing matrix. The kind, sizes, names, any unbraid_source,
+ * the rate, high-pass, mean and fit are common to all models, and are not the business of these. */
 typedef struct {
     /* Takes its fields out of `file->top`, which keeps any failure. */
     void (*read)(ub_model_file *file);
@@ -55,6 +56,15 @@ typedef struct {
     /* Fills `kept` with the flagged sources alone. NULL where that is to remove the others. */
     unbraid_status (*keep)(ub_job *job, const unbraid_model *model, const unbraid_data *data,
                            const bool *keep, unbraid_buffer kept);
+
+    /* Optional: see unbraid_model_margin. */
+    size_t (*margin)(const unbraid_model *model);
+
+    /* Optional, for a model with its own fields. `preset` fills one from ub_model_create. `sample`
+     * adds each channel's sum and sum of squares, without mean or noise, to any `moments`. */
+    unbraid_status (*preset)(unbraid_model *model, ub_random *random, unbraid_error *error);
+    unbraid_status (*sample)(ub_job *job, const unbraid_model *model, size_t samples,
+                             const unbraid_draw *draw, double *moments);
 
     const ub_own_fields *own_fields; /* NULL for a matrix and a list of unbraid_source */
     unsigned refuses;                /* ub_setting flags: to give one of these is an error */

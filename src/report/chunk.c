@@ -16,7 +16,8 @@ ub_chunk ub_chunk_create(ub_arena *arena, ub_job *job, const ub_study *study, bo
     const size_t sources = study->model->sources;
     /* The high-pass settles in three periods of its cutoff. */
     const double settling = study->cutoff > 0 ? fmin(3 / study->cutoff, (double)samples) : 0;
-    ub_chunk chunk = {job, study, .after = ub_max(CHAIN_MARGIN, (size_t)settling)};
+    const size_t margin = ub_max(CHAIN_MARGIN, unbraid_model_margin(study->model));
+    ub_chunk chunk = {job, study, .after = ub_max(margin, (size_t)settling)};
     chunk.before = chunk.after + ub_max(study->welch.length, study->sizes.window);
     const size_t usual =
         ub_min(CHUNK_VALUES / (sources + 4 * study->reference_count), LONGEST_CHUNK);

@@ -4,6 +4,7 @@
 #include "prepare/highpass.h"
 #include "report/measure/marks.h"
 #include "report/measure/montage.h"
+#include "report/measure/spectrogram.h"
 #include "report/study.h"
 
 /* Bytes before base64, which adds a third. The rest of 10 MB is for text, the script and styles. */
@@ -89,6 +90,7 @@ static ub_trace_sizes choose_sizes(const ub_study *study) {
     double room = PAGE_BYTES / sources - SOURCE_TEXT - STATE_TEXT * states - UB_SPECTRUM_POINTS -
                   (double)(study->scalp_count * UB_MAP_PIXELS) - (model->labels ? LABEL_TEXT : 0) -
                   2 * (double)(sizes.excerpt + model->channels + study->reference_count);
+    room -= model->room != NULL ? UB_SPECTROGRAM_COLUMNS * UB_SPECTROGRAM_ROWS : 0;
     const double per_column = 3 * (states + UB_EXTRA_LABELS);
     sizes.columns = within(room / 2 / per_column, 50, ub_min(sizes.samples, 1000));
     room -= (double)sizes.columns * per_column;

@@ -37,6 +37,7 @@ unbraid_status unbraid_report(const unbraid_model *model, const unbraid_data *da
     }
     *page = NULL;
     unbraid_report_options watched = options != NULL ? *options : (unbraid_report_options){0};
+    watched.audio |= model->room != NULL;
     ub_watch references;
     watched.references = ub_watch_data(&references, watched.references);
     report self = {.study = {.model = model, .options = &watched}};

@@ -132,7 +132,8 @@ TEST(presets_have_unit_sources_on_any_number_of_threads) {
         drawn one = draw_from(model, LENGTH, 1);
         drawn three = draw_from(model, LENGTH, 3);
         assert_memory_equal(one.mixture, three.mixture, LENGTH * model->channels * sizeof(double));
-        for (size_t i = 0; i < model->sources && strcmp(name, "snoussi") != 0; i++) {
+        for (size_t i = 0;
+             i < model->sources && strcmp(name, "snoussi") != 0 && model->room == NULL; i++) {
             double power = 0;
             for (size_t t = 0; t < LENGTH; t++) {
                 power += pow(one.sources[t * model->sources + i], 2) / LENGTH;

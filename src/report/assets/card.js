@@ -25,7 +25,7 @@ function statesPart(source) {
       html("span", { class: "swatch", style: `background: ${stateColour(k, states.length)}` }),
       textOf(state.name) || `${k}`),
     columns.map(([, , words]) => html("td", {}, words(state, total)))));
-  const details = hasEvents(source) ? ["when the artefact shows"] : [
+  const details = hasEvents(source) ? [source.label ? "when the artefact shows" : "when it speaks"] : [
     overview.model.kind === "coupled" && "shared by all sources",
     measures.order > 0 && `of the innovations of an AR filter of order ${measures.order}`,
   ];
@@ -48,8 +48,9 @@ function emptyCard(source) {
 function drawCard(source) {
   if (source.card.classList.contains("drawn")) return;
   if (source.sound) source.card.firstChild.append(player(source));
-  source.card.append(html("div", { class: "parts" },
-    traceParts(source), spectrumPart(source), statesPart(source), patternPart(source)));
+  source.card.append(html("div", { class: source.pattern ? "parts" : "parts patternless" },
+    source.spectrogram && spectrogramPart(source), traceParts(source), spectrumPart(source),
+    statesPart(source), source.pattern && patternPart(source)));
   source.card.classList.add("drawn");
 }
 

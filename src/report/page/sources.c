@@ -2,6 +2,7 @@
  */
 #include <math.h>
 
+#include "report/measure/spectrogram.h"
 #include "report/page/page.h"
 
 /* A spectrum's plot reaches this far below its peak, in dB. */
@@ -108,11 +109,12 @@ static json_t *close_up_list(const drawing *work, const ub_source_study *source)
     return list;
 }
 
-/* An artefact's two states, which have names and no parameters. */
+/* The two states of an artefact or a talker, which have names and no parameters. */
 static json_t *event_list(const ub_study *study, size_t index) {
     const ub_visits *visits = &study->sources[index].visits;
-    const char *event = study->model->labels[index].event;
-    const char *const names[] = {"quiet", event != NULL ? event : "active"};
+    const bool talker = study->sources[index].events == NULL;
+    const char *event = talker ? "speaking" : study->model->labels[index].event;
+    const char *const names[] = {talker ? "silent" : "quiet", event != NULL ? event : "active"};
     json_t *list = json_array();
     for (size_t k = 0; k < 2; k++) {
         ub_page_append(&list, json_pack("{so sI sI}", "name", ub_page_text(names[k]), "samples",
@@ -171,6 +173,9 @@ static json_t *list_correlations(const drawing *work, const ub_source_study *sou
 
 /* The deviation that a source gives a channel, with its sign. */
 static double contribution(const ub_study *study, size_t channel, size_t source) {
+    if (study->model->mixing == NULL) {
+        return 0;
+    }
     return study->model->mixing[channel * study->model->sources + source] *
            sqrt(ub_power_sums_variance(&study->sources[source].signal.sums));
 }
@@ -243,17 +248,32 @@ static json_t *describe_sound(const ub_study *study, const ub_traces *traces) {
                            ub_page_bytes(traces->excerpt, 2 * study->sizes.excerpt));
 }
 
+static json_t *draw_spectrogram(const ub_study *study, const ub_traces *traces) {
+    ub_arena arena = {0};
+    const ub_spectrogram drawn =
+        ub_draw_spectrogram(&arena, traces->excerpt, study->sizes.excerpt, study->rate);
+    json_t *result =
+        arena.failed
+            ? NULL
+            : json_pack("{sIsfso}", "rows", (json_int_t)drawn.rows, "top", drawn.top, "bytes",
+                        ub_page_bytes(drawn.pixels, UB_SPECTROGRAM_COLUMNS * drawn.rows));
+    ub_release(&arena);
+    return result;
+}
+
 static json_t *describe_source(const drawing *work, size_t index) {
     const ub_study *study = work->study;
     const ub_source_study *source = &study->sources[index];
-    return json_pack("{so so so so so so so so so so}", "measures", describe_measures(work, index),
-                     "label", describe_label(study->model, index), "states",
-                     source->events != NULL ? event_list(study, index) : state_list(study, index),
-                     "correlations", list_correlations(work, source), "outline",
-                     draw_outline(work, source), "closeUps", close_up_list(work, source),
-                     "spectrum", draw_spectrum(work, source->density), "pattern",
-                     draw_pattern(work, index), "maps", draw_maps(work, index), "sound",
-                     describe_sound(study, &source->traces));
+    const bool room = study->model->room != NULL; /* it has filters in the place of patterns */
+    return json_pack(
+        "{so so so so so so so so so so so}", "spectrogram",
+        room ? draw_spectrogram(study, &source->traces) : json_null(), "measures",
+        describe_measures(work, index), "label", describe_label(study->model, index), "states",
+        source->events != NULL || room ? event_list(study, index) : state_list(study, index),
+        "correlations", list_correlations(work, source), "outline", draw_outline(work, source),
+        "closeUps", close_up_list(work, source), "spectrum", draw_spectrum(work, source->density),
+        "pattern", room ? json_null() : draw_pattern(work, index), "maps", draw_maps(work, index),
+        "sound", describe_sound(study, &source->traces));
 }
 
 static void survey_channels(drawing *work) {

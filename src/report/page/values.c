@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/base64.h"
+
 json_t *ub_page_number(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
@@ -39,16 +41,9 @@ json_t *ub_page_texts(const char *const *texts, size_t count) {
 }
 
 json_t *ub_page_bytes(const uint8_t *bytes, size_t count) {
-    static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char *text = malloc(count / 3 * 4 + 4);
-    for (size_t i = 0, at = 0; text != NULL && i < count; i += 3, at += 4) {
-        const uint32_t bits = (uint32_t)bytes[i] << 16U |
-                              (i + 1 < count ? bytes[i + 1] : 0U) << 8U |
-                              (i + 2 < count ? bytes[i + 2] : 0U);
-        text[at] = DIGITS[bits >> 18U];
-        text[at + 1] = DIGITS[bits >> 12U & 63U];
-        text[at + 2] = DIGITS[bits >> 6U & 63U];
-        text[at + 3] = DIGITS[bits & 63U];
+    char *text = malloc(ub_base64_length(count) + 1);
+    if (text != NULL) {
+        ub_base64_encode(bytes, count, text);
     }
     return string_from(text, (4 * count + 2) / 3); /* browsers need no padding */
 }
