@@ -26,6 +26,8 @@ enum { MOST_SUSPECTS = 64 };
 
 typedef struct {
     const ub_leads *signal;
+    const ub_beat_track *const *stronger;
+    size_t stronger_count;
     size_t half;
     float *mean, *seed;        /* rows x (2 half + 1) */
     double *likeness, *sorted; /* beats */
@@ -78,6 +80,13 @@ static void suspect_between(inquiry *self, double from, double to) {
         best = energy > highest ? t : best;
         highest = fmax(highest, energy);
     }
+    /* What a stronger source left at its own beats is no beat of this one. */
+    const double time = (double)best / self->signal->rate;
+    for (size_t k = 0; k < self->stronger_count; k++) {
+        const ub_beat_track *other = self->stronger[k];
+        const size_t next = ub_beats_before(other, time - HALF_SECONDS);
+        best = next < other->count && other->beats[next].time < time + HALF_SECONDS ? 0 : best;
+    }
     if (best > 0 && self->count < MOST_SUSPECTS) {
         self->suspects[self->count++] = best;
     }
@@ -103,10 +112,11 @@ static void find_suspects(inquiry *self, const ub_beat_track *track) {
     }
 }
 
-/* In the place of any beats within the refractory period. */
+/* In the place of any beats within the refractory period, or on its T wave. */
 static void insert(ub_beat_track *track, size_t capacity, ub_beat_event beat) {
     const size_t first = ub_beats_before(track, beat.time - REFRACTORY_SECONDS);
-    const size_t end = ub_beats_before(track, beat.time + REFRACTORY_SECONDS);
+    const size_t end =
+        ub_beats_before(track, beat.time + fmax(REFRACTORY_SECONDS, track->rhythm.period / 2));
     if (track->count < capacity) {
         memmove(track->beats + first + 1, track->beats + end, (track->count - end) * sizeof beat);
         track->beats[first] = beat;
@@ -170,10 +180,13 @@ static void inquire(inquiry *self, ub_beat_track *track) {
     }
 }
 
-unbraid_status ub_add_ectopic_beats(const ub_leads *signal, ub_beat_track *track) {
+unbraid_status ub_add_ectopic_beats(const ub_leads *signal, const ub_beat_track *const *stronger,
+                                    size_t stronger_count, ub_beat_track *track) {
     const size_t half = ub_samples_in(signal, HALF_SECONDS), size = signal->rows * (2 * half + 1);
     ub_arena arena = {0};
     inquiry self = {.signal = signal,
+                    .stronger = stronger,
+                    .stronger_count = stronger_count,
                     .half = half,
                     .mean = UB_NEW(&arena, size, float),
                     .seed = UB_NEW(&arena, size, float),

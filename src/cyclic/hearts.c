@@ -58,7 +58,8 @@ static unbraid_status take_out(const analysis *self, ub_heart *heart) {
                                    .seen = seen,
                                    .residual = band,
                                    .waveform = &heart->waveform};
-    UB_TRY(ub_add_ectopic_beats(band, &heart->track));
+    UB_TRY(ub_add_ectopic_beats(band, self->others, (size_t)(heart - self->hearts->heart),
+                                &heart->track));
     ub_shape_factors(&heart->track, &heart->factors);
     UB_TRY(ub_fit_waveform(self->request.pool, &task));
     UB_TRY(ub_add_variation(band, seen, &heart->track, &heart->factors));

@@ -8,7 +8,8 @@
 /* Without a line the power on it and beside it agree to a few tenths over a minute. */
 #define LINE_OVER_BACKGROUND 2.5
 
-enum { HARMONICS = 3, TESTED_FRAMES = 24 };
+/* With fewer hops, what is left of a strong line would pulse at their rate, like a heart. */
+enum { HOPS_PER_FRAME = 6, HARMONICS = 3, TESTED_FRAMES = 24 };
 
 /* Rows of `waves`: a windowed cosine and sine for each of the three frequencies. */
 enum { ON = 0, BELOW = 2, ABOVE = 4, WAVES = 6 };
@@ -46,7 +47,7 @@ static double log_power(const ub_leads *waves, size_t row, const float *lead, si
 static void subtract_line(const ub_leads *waves, const float *window, const ub_leads *sums,
                           float *lead) {
     const size_t length = waves->samples, room = sums->samples - length;
-    const size_t hops = ub_max(ub_divide_up(2 * room, length), 1);
+    const size_t hops = ub_max(ub_divide_up(HOPS_PER_FRAME * room, length), 1);
     const float *cosine = ub_lead(waves, ON), *sine = ub_lead(waves, ON + 1);
     float *hum = ub_lead(sums, 0), *weights = ub_lead(sums, 1);
     ub_leads_clear(sums);

@@ -12,6 +12,12 @@
  * Nearer to that edge its direction is mostly noise (Gavish and Donoho 2014 derive 4/3). */
 #define EDGE_MARGIN 1.4
 
+/* The median of a hundred scores gives their variance to about a quarter. */
+#define ROBUST_MARGIN 1.25
+
+/* A score further out than this is an artefact's. */
+#define MOST_DEVIATIONS 4.0
+
 /* Each factor needs so many beats, or its shape would be little more than their noise. */
 enum { BEATS_PER_FACTOR = 4, POWER_STEPS = 6 };
 
@@ -31,6 +37,7 @@ typedef struct {
     double *cores;  /* beats x size */
     double *noise;  /* beats: the power beside each, over the median and at least 1 */
     double *gains;  /* beats: what each core was scaled by */
+    double *sorted; /* beats: scratch */
     double *shapes; /* modes x size */
     double *scores; /* modes x beats */
 } components;
@@ -61,8 +68,8 @@ static void gather_cores(const components *self, const ub_leads *errors,
         }
         self->gains[j] = ub_dot(self->size, core, core) / 2;
     }
-    relative_to_median(self->beats, self->noise, self->scores);
-    relative_to_median(self->beats, self->gains, self->scores);
+    relative_to_median(self->beats, self->noise, self->sorted);
+    relative_to_median(self->beats, self->gains, self->sorted);
     for (size_t j = 0; j < self->beats; j++) {
         self->gains[j] = 1 / sqrt(fmax(self->gains[j] / 4, self->noise[j]));
         ub_scale(self->size, self->gains[j], self->cores + j * self->size);
@@ -92,14 +99,22 @@ static void add_components(const components *self, ub_factors *factors) {
     const double variance = rest / ((beats - modes) * (size - modes));
     for (size_t k = 0; k < self->modes; k++) {
         const double *scores = self->scores + k * self->beats;
-        const double power = ub_dot(self->beats, scores, scores);
+        /* From the median, so that a few artefacts of one shape do not pass as a variation. */
+        for (size_t j = 0; j < self->beats; j++) {
+            self->sorted[j] = fabs(scores[j]);
+        }
+        const double power =
+            fmin(ub_dot(self->beats, scores, scores),
+                 ROBUST_MARGIN * beats * pow(ub_median(self->beats, self->sorted) / 0.6745, 2));
         if (!(power > EDGE_MARGIN * variance * pow(sqrt(beats) + sqrt(size), 2))) {
             continue;
         }
         double *values = factors->values + factors->count++ * self->beats;
         for (size_t j = 0; j < self->beats; j++) {
             const double trust = power / (power + beats * variance * (self->noise[j] - 1));
-            values[j] = trust * scores[j] / self->gains[j] / sqrt(power / beats);
+            values[j] = fmin(
+                fmax(trust * scores[j] / self->gains[j] / sqrt(power / beats), -MOST_DEVIATIONS),
+                MOST_DEVIATIONS);
         }
     }
 }
@@ -138,6 +153,7 @@ static unbraid_status add_modes(ub_arena *arena, const ub_leads *residual, const
                              .cores = UB_NEW(arena, n * size, double),
                              .noise = UB_NEW(arena, n, double),
                              .gains = UB_NEW(arena, n, double),
+                             .sorted = UB_NEW(arena, n, double),
                              .shapes = UB_NEW(arena, modes * size, double),
                              .scores = UB_NEW(arena, modes * n, double)};
     if (arena->failed) {

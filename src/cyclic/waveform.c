@@ -16,7 +16,7 @@
 #define FADING_PERIODS 0.12
 
 /* The second pass sees each beat without the neighbours that overlap it. */
-enum { PASSES = 2, NOISE_SHAPES = 4, LEVEL_POINTS = 64 };
+enum { PASSES = 2, NOISE_DRAWS = 4, NOISE_SHAPES = 2 * NOISE_DRAWS, FLAT_PARTS = 7 };
 
 ub_beat_extent ub_extent_of(double period, double rate) {
     const double overlap = FADING_PERIODS * period / 2;
@@ -58,14 +58,16 @@ static double seen_share(const work *self, size_t row, size_t beat) {
     return seen->kernels->dot(count, marks, marks) / (double)count;
 }
 
-/* Inverse variances, held at that of the median beat; and next to nothing for a beat with a gap. */
+/* Inverse variances, held at that of the median beat; and next to nothing for a beat with a gap.
+ * Ectopic beats are too few to tell their noise from their shape. */
 static void gather_beats(const work *self, const regression *fit, size_t row) {
     const ub_leads *residual = self->task->residual;
     const size_t n = self->task->track->count, length = self->extent.length;
     for (size_t j = 0; j < n; j++) {
         float *beat = fit->beats + j * length;
         ub_lead_gather(residual, row, first_position(self, j), length, beat);
-        fit->scratch[j] = fit->weights[j] = residual->kernels->dot(length, beat, beat);
+        fit->scratch[j] = residual->kernels->dot(length, beat, beat);
+        fit->weights[j] = self->task->track->beats[j].shape == 0 ? fit->scratch[j] : 0;
         residual->kernels->filter(length, fit->fitted + j * length, 1, &(float){1}, beat);
     }
     const double median = ub_median(n, fit->scratch) + 1e-20;
@@ -101,13 +103,18 @@ static void orthonormalise(const ub_factors *factors, size_t n, const regression
     }
 }
 
-/* Factors of random signs, made orthogonal to the real ones, give shapes of noise alone. */
+/* Factors that are made orthogonal to the real ones give shapes of noise alone. Slow waves pick up
+ * the noise that a mean does, which is that near the harmonics of the rhythm. Random signs pick up
+ * what the other factors do. */
 static void add_noise_factors(size_t factors, size_t n, const regression *fit) {
     ub_random random = ub_random_stream(0, 0);
     for (size_t k = factors; k < factors + NOISE_SHAPES; k++) {
         double *signs = fit->scratch;
         for (size_t j = 0; j < n; j++) {
-            signs[j] = ub_random_bits(&random) & 1U ? 1 : -1;
+            const double wave =
+                cos(M_PI * (double)(k - factors + 3) * ((double)j + 0.5) / (double)n);
+            signs[j] =
+                k < factors + NOISE_DRAWS ? wave : (double)(ub_random_bits(&random) & 2U) - 1;
         }
         for (const double *other = fit->basis; other < fit->basis + factors * n; other += n) {
             ub_add_scaled(n, -weighted_dot(n, fit->weights, signs, other), other, signs);
@@ -119,16 +126,23 @@ static void add_noise_factors(size_t factors, size_t n, const regression *fit) {
     }
 }
 
-/* A heart is silent for much of its cycle, so a shape's median is the zero that the high-pass took
- * away. */
+/* A heart is silent where its shape is flattest, so that is the zero that the high-pass took away.
+ */
 static void level(size_t length, float *shape) {
-    double values[LEVEL_POINTS];
-    for (size_t i = 0; i < LEVEL_POINTS; i++) {
-        values[i] = shape[i * length / LEVEL_POINTS];
+    const size_t width = ub_max(length / FLAT_PARTS, 2);
+    double least = INFINITY, zero = 0;
+    for (size_t first = 0; first + width <= length; first += ub_divide_up(width, 4)) {
+        double sum = 0, squares = 0;
+        for (size_t l = first; l < first + width; l++) {
+            sum += shape[l];
+            squares += (double)shape[l] * shape[l];
+        }
+        const double spread = squares - sum * sum / (double)width;
+        zero = spread < least ? sum / (double)width : zero;
+        least = fmin(least, spread);
     }
-    const float zero = (float)ub_median(LEVEL_POINTS, values);
     for (size_t l = 0; l < length; l++) {
-        shape[l] -= zero;
+        shape[l] -= (float)zero;
     }
 }
 
@@ -149,8 +163,11 @@ static void regress(const work *self, regression *fit) {
     add_noise_factors(count, n, fit);
     ub_sgemm(UB_NN, count + NOISE_SHAPES, length, n, 1, fit->analysis, n, fit->beats, length, 0,
              fit->shapes, length);
-    ub_shrinker_learn(&fit->shrinker, NOISE_SHAPES, fit->shapes + count * length);
     for (size_t k = 0; k < count; k++) {
+        if (k < 2) {
+            ub_shrinker_learn(&fit->shrinker, NOISE_DRAWS,
+                              fit->shapes + (count + k * NOISE_DRAWS) * length);
+        }
         ub_shrink(&fit->shrinker, fit->shapes + k * length);
         if (self->task->has_baseline) {
             level(length, fit->shapes + k * length);
