@@ -167,7 +167,9 @@ def alone(seed, trouble=None, **options):
 def holes(scene):
     """Short gaps everywhere, and one lead away for a third of the time."""
     for start in scene.random.uniform(0, scene.time[-1], 60):
-        scene.values[scene.between(start, start + 0.03), scene.random.integers(scene.leads)] = np.nan
+        scene.values[scene.between(start, start + 0.03), scene.random.integers(scene.leads)] = (
+            np.nan
+        )
     scene.values[scene.between(20, 40), 0] = np.nan
 
 

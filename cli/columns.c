@@ -17,14 +17,16 @@ application application_of(session *self, const unbraid_model *model, ub_recordi
 }
 
 static bool works_in_blocks(const application *work) {
-    return work->model->kind != UNBRAID_MODEL_FACTORIAL && work->model->room == NULL;
+    return work->model->kind != UNBRAID_MODEL_FACTORIAL && work->model->unmixing != NULL;
 }
 
-/* Sources keep the precision of the input. */
+/* Sources keep the precision of the input. Those of a cyclic model have single precision. */
 static unbraid_type real_type(const application *work) {
     const unbraid_type type =
         work->recording != NULL ? work->recording->data.type : UNBRAID_FLOAT64;
-    return type == UNBRAID_FLOAT32 || type == UNBRAID_INT16 ? UNBRAID_FLOAT32 : UNBRAID_FLOAT64;
+    return type == UNBRAID_FLOAT32 || type == UNBRAID_INT16 || work->model->cycles != NULL
+               ? UNBRAID_FLOAT32
+               : UNBRAID_FLOAT64;
 }
 
 static size_t column_count(const unbraid_model *model, output_kind kind) {
@@ -67,6 +69,10 @@ static ub_output new_columns(const application *work, output_kind kind) {
 
 unbraid_status check_columns(application *work, output_kind kind, const char *path) {
     const ub_output output = new_columns(work, kind);
+    if (output.columns == 0) {
+        return UB_FAIL(work->session->error, UNBRAID_BAD_SETTING,
+                       "a cyclic model has beats in the place of states: see --beats-out");
+    }
     return ub_check_output(&work->session->batch, path, &output, work->session->error);
 }
 
@@ -76,12 +82,31 @@ static unbraid_buffer new_buffer(const application *work, size_t columns, unbrai
                             type};
 }
 
+static void release_beats(void *beats) {
+    unbraid_beats_free(beats);
+}
+
+static unbraid_status decode_cycles(application *work, bool with_sources) {
+    session *self = work->session;
+    if (with_sources) {
+        work->whole.sources = new_buffer(work, work->model->sources, real_type(work));
+    }
+    UB_TRY(check_memory(self));
+    const unbraid_outputs outputs = {.sources = work->whole.sources, .beats = &work->beats};
+    UB_TRY(about_input(self, unbraid_apply(work->model, &work->recording->data, &self->settings,
+                                           &outputs, self->error)));
+    return hold(self, work->beats, release_beats);
+}
+
 unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
     session *self = work->session;
     const unbraid_model *model = work->model;
     unbraid_outputs *whole = &work->whole;
     if (work->in_pieces) {
         return UNBRAID_OK;
+    }
+    if (model->kind == UNBRAID_MODEL_CYCLIC) {
+        return decode_cycles(work, wanted[SOURCES]);
     }
     if (wanted[SOURCES] && (work->sources_whole || !works_in_blocks(work))) {
         whole->sources = new_buffer(work, model->sources, real_type(work));
@@ -248,7 +273,11 @@ unbraid_status write_cleaned(application *work, const char *path) {
     }
     const unbraid_buffer cleaned = new_buffer(work, channels, UNBRAID_FLOAT64);
     UB_TRY(check_memory(self));
-    UB_TRY(about_input(self, unbraid_clean(work->model, &work->recording->data, work->remove,
-                                           &self->settings, cleaned, self->error)));
+    const unbraid_data *data = &work->recording->data;
+    UB_TRY(about_input(self, work->keep != NULL
+                                 ? unbraid_keep(work->model, data, work->keep, &self->settings,
+                                                cleaned, self->error)
+                                 : unbraid_clean(work->model, data, work->remove, &self->settings,
+                                                 cleaned, self->error)));
     return write_buffer(work, path, output, cleaned, channels);
 }

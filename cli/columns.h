@@ -13,8 +13,10 @@ typedef struct {
     bool sources_whole; /* `decode` computes the sources too, even where blocks would do */
     bool in_pieces;     /* `decode` computes nothing: see pieces.h */
     unbraid_outputs whole;
+    unbraid_beats *beats; /* under `cyclic`, once decoded */
 
     const bool *remove;      /* for cleaning: sources */
+    const bool *keep;        /* the opposite, if the sources to keep were named; or NULL */
     const bool *as_recorded; /* channels that it leaves alone, or NULL */
     unbraid_data artefacts;  /* if it has values: what goes in place of the flagged sources */
 } application;

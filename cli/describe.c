@@ -139,6 +139,10 @@ json_t *describe_model(session *self, const unbraid_model *model) {
                 set_count(item, "order", model->source[i].order);
             }
         }
+        if (model->cycles != NULL) {
+            new_part(item, "beats_per_minute", json_measure(60 / model->cycles[i].period));
+            set_count(item, "channel", model->cycles[i].channel);
+        }
         new_part(item, "variance_share", measure_at(fit->variance_share, i));
         new_part(item, "predicted_sir", measure_at(fit->predicted_sir, i));
         describe_label(self, item, model, i);

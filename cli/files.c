@@ -189,9 +189,13 @@ static unbraid_status announce(session *self, const char *path) {
     return UNBRAID_OK;
 }
 
-unbraid_status write_text(session *self, const char *path, const char *content) {
+unbraid_status write_bytes(session *self, const char *path, const void *bytes, size_t size) {
     UB_TRY(announce(self, path));
-    return ub_batch_add(&self->batch, path, content, strlen(content), self->error);
+    return ub_batch_add(&self->batch, path, bytes, size, self->error);
+}
+
+unbraid_status write_text(session *self, const char *path, const char *content) {
+    return write_bytes(self, path, content, strlen(content));
 }
 
 unbraid_status write_model(session *self, const char *path, const unbraid_model *model) {

@@ -37,6 +37,7 @@ unbraid_status make_folder(session *self, const char *path);
 /* Fails unless a text file of this extension may go to `path`: call it before long work. */
 unbraid_status check_text_output(session *self, const char *path, const char *extension);
 
+unbraid_status write_bytes(session *self, const char *path, const void *bytes, size_t size);
 unbraid_status write_text(session *self, const char *path, const char *content);
 unbraid_status write_model(session *self, const char *path, const unbraid_model *model);
 unbraid_status write_output(session *self, const char *path, const ub_output *output);

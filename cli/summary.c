@@ -55,7 +55,7 @@ typedef struct {
     double scale;
 } column;
 
-enum { MOST_COLUMNS = 8, CELL_BYTES = 48 };
+enum { MOST_COLUMNS = 12, CELL_BYTES = 48 };
 
 static const char *cell(const column *of, const json_t *row, char buffer[CELL_BYTES]) {
     if (row == NULL) {
@@ -247,6 +247,8 @@ static void print_cleaning(FILE *out, const json_t *result) {
 
 static void print_model(FILE *out, const json_t *model, bool in_full) {
     static const column columns[] = {{"variance_share", "variance", "%.1f%%", 100},
+                                     {"beats_per_minute", "median rate", "%.0f /min", 1},
+                                     {"channel", "clearest in channel", "%.0f", 1},
                                      {"states", "states", "%.0f", 1},
                                      {"order", "order", "%.0f", 1},
                                      {"predicted_sir", "predicted SIR", "%.0f dB", 1},
@@ -286,6 +288,15 @@ static void print_model(FILE *out, const json_t *model, bool in_full) {
     }
 }
 
+static void print_beats(FILE *out, const json_t *sources) {
+    static const column columns[] = {{"beats", "beats", "%.0f", 1},
+                                     {"ectopic", "of another shape", "%.0f", 1},
+                                     {"beats_per_minute", "mean rate", "%.0f /min", 1},
+                                     {"confidence", "confidence", "%.0f%%", 100},
+                                     {0}};
+    print_table(out, "source", columns, sources, json_array_size(sources));
+}
+
 static void print_score(FILE *out, const json_t *score) {
     static const column columns[] = {{"estimate", "estimate", "%.0f", 1},
                                      {"sir", "SIR", "%.1f dB", 1},
@@ -317,6 +328,7 @@ void print_summary(FILE *out, const json_t *result, bool in_full) {
     if (score != NULL) {
         print_score(out, score);
     }
+    print_beats(out, json_object_get(result, "beats"));
     print_cleaning(out, result);
     const json_t *written = json_object_get(result, "written");
     fputs(model != NULL && json_array_size(written) > 0 ? "\n" : "", out);

@@ -8,6 +8,7 @@
 #include "audio/audio.h"
 #include "biosignals/brainvision.h"
 #include "biosignals/edf.h"
+#include "biosignals/wfdb.h"
 #include "files/map.h"
 #include "mat/mat.h"
 #include "platform/files.h"
@@ -38,6 +39,7 @@ static const struct {
     {"Brain Vision Data Exchange Header", "vhdr", ub_read_brainvision},
     {"BrainVision Data Exchange Header", "ahdr", ub_read_brainvision},
     {"Brain Vision V-Amp Data Header", "ahdr", ub_read_brainvision},
+    {"", "hea", ub_read_wfdb},
     {"RIFF", "wav", ub_read_audio},
     {"fLaC", "flac", ub_read_audio},
     {"NIST_1A", "sph", ub_read_audio},
@@ -96,8 +98,8 @@ static reader choose_reader(const ub_input *input) {
 
 /* Users often pick the largest file of a set; it is its header that describes it. */
 static const char *header_of(const ub_input *input) {
-    static const char *const PAIRS[][2] = {
-        {"eeg", "vhdr"}, {"vmrk", "vhdr"}, {"eeg", "ahdr"}, {"amrk", "ahdr"}, {"fdt", "set"}};
+    static const char *const PAIRS[][2] = {{"eeg", "vhdr"},  {"vmrk", "vhdr"}, {"eeg", "ahdr"},
+                                           {"amrk", "ahdr"}, {"fdt", "set"},   {"dat", "hea"}};
     const char *header = NULL;
     for (size_t i = 0; i < sizeof PAIRS / sizeof *PAIRS && header == NULL; i++) {
         if (strcasecmp(ub_extension(input->path), PAIRS[i][0]) == 0) {

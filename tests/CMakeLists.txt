@@ -39,6 +39,7 @@ add_c_tests(platform formats_support)
 add_subdirectory(platform)
 add_c_tests(report)
 add_c_tests(factorial)
+add_c_tests(cyclic)
 
 add_executable(example_separate ../examples/separate.c)
 target_link_libraries(example_separate PRIVATE unbraid_shared)

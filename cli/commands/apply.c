@@ -1,5 +1,5 @@
 /* apply: a model at work on a recording. */
-#include "columns.h"
+#include "beats.h"
 #include "commands/commands.h"
 #include "files.h"
 
@@ -8,13 +8,17 @@ unbraid_status run_apply(session *self) {
     const char *const paths[OUTPUT_KINDS] = {asked->output, asked->states_output,
                                              asked->posteriors_output};
     const bool wanted[OUTPUT_KINDS] = {paths[SOURCES], paths[STATES], paths[POSTERIORS]};
-    if (!wanted[SOURCES] && !wanted[STATES] && !wanted[POSTERIORS]) {
+    const beat_paths beats = {.beats = asked->beats_output,
+                              .confidence = asked->confidence_output,
+                              .record = asked->wfdb_output};
+    if (!wanted[SOURCES] && !wanted[STATES] && !wanted[POSTERIORS] && !wants_beats(beats)) {
         return UB_FAIL(self->error, UNBRAID_BAD_SETTING,
-                       "apply needs an output: -o, --states-out or --posteriors-out");
+                       "apply needs an output: -o, --states-out, --posteriors-out or --beats-out");
     }
     unbraid_model *model = NULL;
     ub_recording *recording = NULL;
     UB_TRY(read_whole_model(self, asked->operands[0], &model));
+    UB_TRY(check_beats(self, model->kind, beats));
     UB_TRY(read_input(self, 1, model, &recording));
     application work = application_of(self, model, recording);
     for (output_kind kind = 0; kind < OUTPUT_KINDS; kind++) {
@@ -24,5 +28,5 @@ unbraid_status run_apply(session *self) {
     for (output_kind kind = 0; kind < OUTPUT_KINDS; kind++) {
         UB_TRY(wanted[kind] ? write_columns(&work, kind, paths[kind]) : UNBRAID_OK);
     }
-    return UNBRAID_OK;
+    return work.beats != NULL ? write_beats(&work, beats) : UNBRAID_OK;
 }

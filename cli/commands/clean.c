@@ -83,7 +83,9 @@ static void describe_removed(const application *work, const int16_t *states) {
             json_array_append_new(spared, json_text(self, name));
         }
     }
-    if (json_array_size(numbers) == 0) {
+    if (work->keep != NULL && work->model->kind == UNBRAID_MODEL_CYCLIC) {
+        remark(self, "notes", "The background is removed too. --remove would leave it in.");
+    } else if (json_array_size(numbers) == 0) {
         remark(self, "notes", "No source is removed, so the output equals the input.");
     }
     json_object_set_new(self->result, "removed", numbers);
@@ -121,6 +123,8 @@ unbraid_status run_clean(session *self) {
         return UB_FAIL(self->error, UNBRAID_BAD_DATA, "--keep %s: no source has that label",
                        asked->keep);
     }
+    work.keep = keeps ? UB_COPY(&self->arena, remove, model->sources, bool) : NULL;
+    UB_TRY(check_memory(self));
     for (size_t i = 0; i < model->sources; i++) {
         remove[i] ^= keeps;
     }

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "artefacts.h"
+#include "beats.h"
 #include "commands/commands.h"
 #include "describe.h"
 #include "files.h"
@@ -29,7 +30,13 @@ unbraid_status prepare_fit(session *self, ub_recording **recording) {
         return UB_FAIL(self->error, UNBRAID_BAD_SETTING, "--fix needs the values, from --init");
     }
     UB_TRY(read_input(self, 0, init != NULL && init->channel_names ? init : NULL, recording));
-    const double highpass = asked->settings.highpass;
+    const bool cyclic = asked->settings.model == UNBRAID_MODEL_CYCLIC; /* it has its own filters */
+    if (cyclic && (*recording)->data.rate == 0) {
+        return UB_FAIL(self->error, UNBRAID_BAD_SETTING,
+                       "the cyclic model needs the sampling rate: give --rate");
+    }
+    const double highpass =
+        cyclic && isnan(asked->settings.highpass) ? 0 : asked->settings.highpass;
     self->settings.init = init;
     self->settings.highpass = isnan(highpass) ? default_highpass(*recording, init) : highpass;
     if (self->settings.highpass > 0 && (*recording)->data.rate == 0) {
@@ -47,6 +54,8 @@ static void warn_unless_converged(session *self, const unbraid_model *model, con
     const unbraid_fit_info *fit = &model->fit;
     if (fit->outcome == UNBRAID_INTERRUPTED && model->room != NULL) {
         remark(self, "warnings", "The fit was interrupted, so the talkers are parted less well.");
+    } else if (fit->outcome == UNBRAID_INTERRUPTED && model->cycles != NULL) {
+        remark(self, "warnings", "The fit was interrupted, so it saw only part of the recording.");
     } else if (fit->outcome == UNBRAID_INTERRUPTED) {
         remark(self, "warnings",
                text(self, "The fit was interrupted. To resume it, add --init %s", path));
@@ -80,6 +89,7 @@ unbraid_status fit_and_write(session *self, ub_recording *recording, const char 
         remark(self, "warnings", text(self, "There are no labels: %s.", self->error->message));
     }
     json_object_set_new(describe_model(self, *model), "seconds", json_real(seconds));
+    suggest_cyclic(self, recording, *model);
     warn_unless_converged(self, *model, path);
     return write_model(self, path, *model);
 }

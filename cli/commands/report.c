@@ -103,6 +103,7 @@ unbraid_status write_report(const application *work, const unbraid_data *referen
         .audio = recording->audio,
         .sources = work->whole.sources,
         .states = work->whole.states,
+        .beats = work->beats,
     };
     unbraid_data data = recording->data;
     data.channel_names = describe_channels(self, recording, &options);
@@ -120,11 +121,11 @@ unbraid_status run_report(session *self) {
     const arguments *asked = &self->arguments;
     unbraid_model *model = NULL;
     ub_recording *recording = NULL;
-    unbraid_data references;
+    unbraid_data references = {0};
     UB_TRY(read_whole_model(self, asked->operands[0], &model));
     UB_TRY(read_input(self, 1, model, &recording));
     UB_TRY(check_text_output(self, asked->output, "html"));
-    UB_TRY(read_references(self, recording, &references));
+    UB_TRY(model->cycles != NULL ? UNBRAID_OK : read_references(self, recording, &references));
     UB_TRY(calls_for_labels(recording, model) ? label_sources(self, recording, model) : UNBRAID_OK);
     const application work = application_of(self, model, recording);
     return write_report(&work, &references, asked->operands[0], asked->output);

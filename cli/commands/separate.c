@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "columns.h"
+#include "beats.h"
 #include "commands/commands.h"
 #include "files.h"
 #include "files/map.h"
@@ -32,10 +32,11 @@ static void remove_if_stale(const char *name, void *context) {
     const results *run = context;
     const char *extension = ub_extension(name);
     const size_t digits = strncmp(name, "source", 6) == 0 ? strspn(name + 6, "0123456789") : 0;
-    const size_t stem = digits > 0 ? 6 + digits
-                        : ub_is_listed(" sources states ", name, strcspn(name, "."))
-                            ? strcspn(name, ".")
-                            : 0;
+    const size_t stem =
+        digits > 0 ? 6 + digits
+        : ub_is_listed(" sources states beats confidence ", name, strcspn(name, "."))
+            ? strcspn(name, ".")
+            : 0;
     if (stem > 0 && extension == name + stem + 1 &&
         ub_is_listed(EXTENSIONS, extension, strlen(extension))) {
         const char *path = text(run->self, "%s/%s", run->folder, name);
@@ -64,11 +65,16 @@ unbraid_status run_separate(session *self) {
                                                                     : (size_t)count};
     UB_TRY(ub_check_output(&self->batch, sources, &any_sources, self->error));
     UB_TRY(ub_check_output(&self->batch, states, NULL, self->error));
+    const bool cyclic = self->settings.model == UNBRAID_MODEL_CYCLIC;
+    const beat_paths beats = {.beats = cyclic ? text(self, "%s/beats.csv", folder) : NULL,
+                              .confidence = cyclic ? text(self, "%s/confidence.csv", folder) : NULL,
+                              .record = asked->wfdb_output};
+    UB_TRY(check_beats(self, self->settings.model, beats));
     const char *page = text(self, "%s/report.html", folder);
     unbraid_data references = {0};
     if (!asked->no_report) {
         UB_TRY(check_text_output(self, page, "html"));
-        UB_TRY(read_references(self, recording, &references));
+        UB_TRY(cyclic ? UNBRAID_OK : read_references(self, recording, &references));
     }
 
     const char *model_path = text(self, "%s/model.json", folder);
@@ -82,7 +88,7 @@ unbraid_status run_separate(session *self) {
     if (audio) {
         UB_TRY(write_playable(&work, folder, format));
     }
-    UB_TRY(write_columns(&work, STATES, states));
+    UB_TRY(cyclic ? write_beats(&work, beats) : write_columns(&work, STATES, states));
     if (ub_os_exists(model_path)) {
         ub_os_list_folder(folder, remove_if_stale, &(results){self, folder});
     }

@@ -6,7 +6,8 @@ const char program_description[] =
     "unbraid finds the sources behind a multichannel recording: voices in a mix, blinks in EEG, a "
     "foetal heartbeat under the mother's. It models each source as a hidden Markov, "
     "autoregressive process, and chooses the model and its sizes from the data.\n"
-    "It reads WAV, FLAC, EDF, BDF, BrainVision, EEGLAB, MAT, NPY, NPZ and tables. An output's "
+    "It reads WAV, FLAC, EDF, BDF, BrainVision, EEGLAB, WFDB, MAT, NPY, NPZ and tables. An "
+    "output's "
     "extension picks its format, and - is standard input or output. Arrays are samples x "
     "channels, and sources and states count from 0. Outputs are written whole or not at all.\n"
     "The exit status is 0 when done, 1 on failure and 2 for wrong usage.";
@@ -23,11 +24,12 @@ const command commands[] = {
      .summary = "Find the sources of a recording, and write them with a report",
      .description =
          "Writes model.json, sources.*, states.* and report.html into DIR, which by default is the "
-         "input's name followed by -separated. Audio also gives a playable file for each source. "
+         "input's name followed by -separated. Audio also gives a playable file for each source, "
+         "and --model cyclic gives beats.csv and confidence.csv in the place of states. "
          "Several inputs are segments of one recording, or its channels if each has only one.\n"
          "Ctrl-C stops the fit and goes on with the best model so far. A second one quits at once.",
      .examples = {"separate mixture.wav", "separate eeg.edf -o eeg --exclude 'ECG*'",
-                  "separate two-sensors.csv --sources 3"}},
+                  "separate abdomen.hea --model cyclic"}},
     {.name = "fit",
      .flag = FIT,
      .run = run_fit,

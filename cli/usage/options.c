@@ -90,6 +90,12 @@ static const option outputs[] = {
      .help = "Write the most likely path of states, with a column for each chain"},
     {"posteriors-out", APPLY, PATH, FIELD(posteriors_output), "FILE",
      .help = "Write the probability of each state, source after source"},
+    {"beats-out", APPLY, PATH, FIELD(beats_output), "FILE",
+     .help = "Write the beats that a cyclic model finds: source, sample and time"},
+    {"confidence-out", APPLY, PATH, FIELD(confidence_output), "FILE",
+     .help = "Write each source's confidence and rate in each five seconds"},
+    {"wfdb-out", SEPARATE | APPLY, PATH, FIELD(wfdb_output), "RECORD",
+     .help = "Write the beats as WFDB annotation files: RECORD.qrs0 for source 0, and so on"},
     {"remove", CLEAN, TEXT, FIELD(remove), "LIST",
      .help = "The sources to take out, by number or by label (eyes, heart, muscle, mains, "
              "channel), as in 0,3-5,eyes"},
@@ -113,7 +119,8 @@ static const option models[] = {
     {"model", FITS, CHOICE, FIELD(settings.model), "KIND",
      "independent gives each source its own chain and filter; factorial also models noise, and "
      "can have more sources than channels; coupled has one chain for dependent sources; "
-     "convolutive is for sound with delays and echoes",
+     "convolutive is for sound with delays and echoes; cyclic is for sources that repeat, such as "
+     "hearts",
      .choices = kinds},
     {"structure", FITS, CHOICE, FIELD(settings.structure), "WHAT",
      "What may tell sources apart; densities ignores the order of the rows. By default densities "

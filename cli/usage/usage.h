@@ -60,6 +60,9 @@ typedef struct {
     const char *format;
     const char *states_output;
     const char *posteriors_output;
+    const char *beats_output;
+    const char *confidence_output;
+    const char *wfdb_output;
     const char *remove;
     const char *keep;
     int when;

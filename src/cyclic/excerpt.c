@@ -8,9 +8,7 @@
 /* A foetal QRS complex, the sharpest beat, has little above 100 Hz. */
 #define BAND_RATE_HZ 250.0
 
-/* Below the first lies drift, and no harmonic of the slowest heart. Below the second lie the
- * artefacts of movement, and little that times a beat. */
-#define DRIFT_HZ 0.5
+/* Below this lie the artefacts of movement, and little that times a beat. */
 #define BAND_FROM_HZ 4.0
 
 /* Two of the longest periods, over which the chain and the filters settle. */
@@ -182,10 +180,6 @@ static double mean_magnitude(const ub_leads *leads, size_t row) {
 
 static unbraid_status condition(ub_arena *scratch, const ub_excerpt *excerpt, size_t factor) {
     const ub_leads *wide = &excerpt->wide;
-    double *two_rows = UB_NEW(scratch, 2 * wide->samples, double);
-    if (two_rows == NULL) {
-        return UNBRAID_NO_MEMORY;
-    }
     for (size_t c = 0; c < wide->rows; c++) {
         mark_dropouts(wide->samples, ub_samples_in(wide, DROPOUT_SECONDS), ub_lead(wide, c));
         bridge_gaps(excerpt, c, factor);
@@ -195,7 +189,6 @@ static unbraid_status condition(ub_arena *scratch, const ub_excerpt *excerpt, si
     UB_TRY(ub_remove_mains(scratch, wide));
     UB_TRY(ub_to_band(wide, &excerpt->band));
     for (size_t c = 0; c < wide->rows; c++) {
-        highpass(wide, c, DRIFT_HZ, two_rows);
         memset(ub_lead(wide, c) - wide->margin, 0, wide->margin * sizeof(float));
         memset(ub_lead(wide, c) + wide->samples, 0, wide->margin * sizeof(float));
         const double size = mean_magnitude(&excerpt->band, c);
@@ -223,4 +216,28 @@ unbraid_status ub_excerpt_read(ub_arena *arena, const unbraid_data *data, ub_spa
     }
     ub_release(&scratch);
     return status;
+}
+
+typedef struct {
+    const ub_leads *leads;
+    double hertz;
+    double *scratch; /* two rows for each worker */
+} filtering;
+
+static void filter_row(void *context, size_t row, size_t worker) {
+    const filtering *work = context;
+    highpass(work->leads, row, work->hertz, work->scratch + 2 * worker * work->leads->samples);
+}
+
+unbraid_status ub_remove_drift(ub_pool *pool, const ub_leads *leads, double hertz) {
+    ub_arena arena = {0};
+    filtering work = {.leads = leads,
+                      .hertz = hertz,
+                      .scratch = UB_NEW(&arena, 2 * ub_pool_size(pool) * leads->samples, double)};
+    if (arena.failed) {
+        return UNBRAID_NO_MEMORY;
+    }
+    ub_parallel(pool, leads->rows, filter_row, &work);
+    ub_release(&arena);
+    return UNBRAID_OK;
 }

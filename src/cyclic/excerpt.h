@@ -3,6 +3,7 @@
 #define UB_EXCERPT_H
 
 #include "base/data.h"
+#include "base/pool.h"
 #include "cyclic/leads.h"
 
 /* A minute holds enough beats for a mean, and a heart's waveform changes little within it. */
@@ -21,7 +22,7 @@ typedef struct {
 ub_span *ub_plan_spans(ub_arena *arena, const unbraid_data *data, size_t *count);
 
 typedef struct {
-    ub_leads wide;  /* every sample, without drift and mains */
+    ub_leads wide;  /* every sample, without the mains */
     ub_leads band;  /* the band in which beats are found, at a lower rate */
     ub_leads seen;  /* as `band`: 1, or 0 where a value is missing */
     double *scales; /* channels: the input's units in one unit of these rows */
@@ -31,6 +32,9 @@ typedef struct {
  * samples that are marked unusable. */
 unbraid_status ub_excerpt_read(ub_arena *arena, const unbraid_data *data, ub_span span,
                                bool usable_only, ub_excerpt *excerpt);
+
+/* A high-pass, in place. */
+unbraid_status ub_remove_drift(ub_pool *pool, const ub_leads *leads, double hertz);
 
 /* Brings rows of any rate into the band and to the rate of `band`. Spoils the margins of `from`. */
 unbraid_status ub_to_band(const ub_leads *from, const ub_leads *band);

@@ -8,6 +8,10 @@
 /* A known source that is sure of this part of its beats needs no blind search. */
 #define WELL_FOLLOWED 0.9
 
+/* Drift is what lies below this part of the slowest heart's rate. The high-pass then keeps 99% of
+ * that heart's first harmonic. */
+#define DRIFT_BELOW_RATE 0.55
+
 enum { MOST_MERGES = 3, LEAST_BEATS = 3 };
 
 typedef struct {
@@ -210,6 +214,11 @@ unbraid_status ub_find_hearts(ub_arena *arena, const ub_excerpt *excerpt, ub_hea
 unbraid_status ub_hearts_widen(ub_arena *arena, ub_pool *pool, const ub_excerpt *excerpt,
                                ub_hearts *hearts) {
     const ub_leads *wide = &excerpt->wide;
+    double longest = UB_SHORTEST_PERIOD;
+    for (size_t k = 0; k < hearts->count; k++) {
+        longest = fmax(longest, hearts->heart[k].track.rhythm.period);
+    }
+    UB_TRY(ub_remove_drift(pool, wide, DRIFT_BELOW_RATE / longest));
     for (size_t turn = 0; turn < hearts->count + (hearts->count > 1); turn++) {
         ub_heart *heart = &hearts->heart[turn % hearts->count];
         if (turn < hearts->count) {

@@ -13,7 +13,7 @@ ub_shrinker ub_shrinker_create(ub_arena *arena, size_t length) {
                         .detail = UB_NEW(arena, length, float),
                         .power = UB_NEW(arena, length, float),
                         .spare = UB_NEW(arena, length, float)};
-    while (made.scales < UB_MOST_SCALES && ((size_t)2 << made.scales) <= length) {
+    while (made.scales < UB_MOST_SCALES && ((size_t)1 << made.scales) <= length) {
         made.scales++;
     }
     return made;
@@ -32,9 +32,23 @@ static void blur(size_t length, size_t gap, const float *restrict in, float *res
     }
 }
 
+static void flatten(size_t length, const float *in, float *out) {
+    double sum = 0;
+    for (size_t t = 0; t < length; t++) {
+        sum += in[t];
+    }
+    for (size_t t = 0; t < length; t++) {
+        out[t] = (float)(sum / (double)length);
+    }
+}
+
 /* Moves one scale from `smooth` to `detail`, and leaves its squares in `power`. */
 static void split(const ub_shrinker *self, size_t scale) {
-    blur(self->length, (size_t)1 << scale, self->smooth, self->spare);
+    if (scale + 1 < self->scales) {
+        blur(self->length, (size_t)1 << scale, self->smooth, self->spare);
+    } else {
+        flatten(self->length, self->smooth, self->spare);
+    }
     for (size_t t = 0; t < self->length; t++) {
         self->detail[t] = self->smooth[t] - self->spare[t];
         self->power[t] = self->detail[t] * self->detail[t];
@@ -63,7 +77,7 @@ void ub_shrink(const ub_shrinker *shrinker, float *shape) {
     memset(shape, 0, length * sizeof *shape);
     for (size_t scale = 0; scale < shrinker->scales; scale++) {
         split(shrinker, scale);
-        blur(length, (size_t)1 << scale, shrinker->power, shrinker->spare);
+        blur(length, ub_min((size_t)1 << scale, length / 2), shrinker->power, shrinker->spare);
         blur(length, ub_min((size_t)2 << scale, length / 2), shrinker->spare, shrinker->power);
         const float noise = NOISE_MARGIN * shrinker->noise[scale] + 1e-30F;
         for (size_t t = 0; t < length; t++) {

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { UB_MOST_SCALES = 20 };
+enum { UB_MOST_SCALES = 24 };
 
 typedef struct {
     size_t length, scales;
