@@ -6,8 +6,9 @@
 
 #include "base/linalg.h"
 #include "base/random.h"
-#include "independent/estimator.h"
-#include "independent/guess.h"
+#include "chain/chain.h"
+#include "chain/priors.h"
+#include "unmix/optimiser.h"
 
 enum { VALUES = 1 << 22, ROUNDS = 5 };
 
@@ -36,45 +37,50 @@ static double product_rate(ub_arena *arena) {
     return (double)(n * n * n) / least;
 }
 
-static ub_source make_source(ub_arena *arena, shape form) {
-    ub_source source = {.memoryless = form.memoryless, .dither = UB_DITHER, .typical_variance = 1};
-    ub_source_allocate(arena, &source.parameters, form.states, form.order);
-    source.parameters.shared_filter = form.shared_filter;
-    for (size_t k = 0; !arena->failed && k < form.states; k++) {
-        source.parameters.variances[k] = 0.3 * (double)(k + 1);
-        source.parameters.chain.initial[k] = 1 / (double)form.states;
-    }
+static ub_group make_group(ub_arena *arena, shape form) {
+    ub_group group = ub_group_create(arena, 1, false);
     if (!arena->failed) {
-        ub_make_sticky(&source.parameters.chain, NULL, form.memoryless ? 0 : 0.9);
+        ub_source_set_order(arena, group.source, form.order);
+        group = ub_group_with_states(arena, &group, form.states);
     }
-    return source;
+    if (arena->failed) {
+        return group;
+    }
+    group.memoryless = form.memoryless;
+    group.source->shared_filter = form.shared_filter;
+    group.source->dither = UB_DITHER;
+    for (size_t k = 0; k < form.states; k++) {
+        group.source->variances[k] = 0.3 * (double)(k + 1);
+        group.chain.initial[k] = 1 / (double)form.states;
+    }
+    ub_make_sticky(&group.chain, NULL, form.memoryless ? 0 : 0.9);
+    return group;
 }
 
 /* Nanoseconds per source and sample, or NaN. */
 static double time_pass(ub_job *job, const double *values, size_t n, shape form) {
     ub_arena arena = {0};
     ub_signal signal = {0};
-    ub_estimator estimator = {0};
+    ub_optimiser optimiser;
     double *identity = UB_NEW(&arena, n * n, double);
     const double *mean = UB_NEW(&arena, n, double);
-    ub_source *sources = UB_NEW(&arena, n, ub_source);
+    ub_group *groups = UB_NEW(&arena, n, ub_group);
     for (size_t i = 0; !arena.failed && i < n; i++) {
         identity[i * n + i] = 1;
-        sources[i] = make_source(&arena, form);
+        groups[i] = make_group(&arena, form);
     }
     const unbraid_data data = {.values = values, .samples = VALUES / ub_max(n, 1), .channels = n};
-    const ub_estimation estimation = {NULL, &signal, sources, identity, form.order, false, 1};
+    const ub_score_plan plan = {.group = groups, .groups = n, .unmixing = identity};
     double least = NAN;
     if (!arena.failed &&
         ub_signal_pack(job, &data, NULL, NULL, mean, identity, n, &signal) == UNBRAID_OK &&
-        ub_estimator_begin(&estimator, &estimation, NULL) == UNBRAID_OK) {
+        ub_optimiser_begin_groups(&optimiser, &arena, &signal, plan, NULL) == UNBRAID_OK) {
         for (size_t round = 0; round < ROUNDS; round++) {
             const double start = now();
-            ub_estimator_jump(&estimator, NULL, UB_SWEEP_GRADIENT);
+            ub_lbfgs_evaluate(&optimiser.lbfgs);
             least = fmin(least, now() - start);
         }
     }
-    ub_estimator_free(&estimator);
     ub_signal_free(&signal);
     ub_release(&arena);
     return 1e9 * least / VALUES;

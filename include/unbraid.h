@@ -244,6 +244,9 @@ typedef struct {
     /* `convolutive`: the filters, which stand in for the mixing and the unmixing. Each source's
      * chain says when it is silent (0) and speaks (1), and takes a step about every 32 ms. */
     struct unbraid_room *room;
+
+    /* `coupled`, if diagonal: states x sources, of the innovations. NULL means 0. */
+    double *shared_means;
 } unbraid_model;
 
 UNBRAID_API void unbraid_model_free(unbraid_model *model);

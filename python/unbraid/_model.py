@@ -206,6 +206,11 @@ class Model:
         return list(self.sources)
 
     @property
+    def shared_means(self) -> Array | None:
+        """Of the innovations under `coupled`, if the states differ in them: states x sources."""
+        return _optional(self._c.shared_means, self._c.shared_chain.states, self.n_sources)
+
+    @property
     def covariances(self) -> Array | None:
         """Of the innovations under `coupled`: states x sources x sources."""
         states = self._c.shared_chain.states

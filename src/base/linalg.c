@@ -76,6 +76,14 @@ void ub_dsyrk_columns(size_t n, size_t inner, const double *a, double keep, doub
             keep, c, stride(n));
 }
 
+void ub_quadratic_forms(size_t n, const double *w, const double *a, double *scratch,
+                        double *values) {
+    ub_multiply(UB_NN, n, n, n, w, a, scratch);
+    for (size_t i = 0; i < n; i++) {
+        values[i] = ub_dot(n, scratch + i * n, w + i * n);
+    }
+}
+
 bool ub_column_is_zero(size_t rows, size_t columns, const double *a, size_t column) {
     bool zero = true;
     for (size_t i = 0; i < rows && zero; i++) {

@@ -35,6 +35,10 @@ void ub_ssyrk(size_t n, size_t inner, const float *a, size_t a_stride, float kee
 /* The lower triangle of c (n x n) = a' a + keep c, for packed a of inner x n. */
 void ub_dsyrk_columns(size_t n, size_t inner, const double *a, double keep, double *c);
 
+/* values[i] = w_i a w_i' for each row w_i of w. The matrices and `scratch` are n x n. */
+void ub_quadratic_forms(size_t n, const double *w, const double *a, double *scratch,
+                        double *values);
+
 bool ub_column_is_zero(size_t rows, size_t columns, const double *a, size_t column);
 void ub_mirror_lower(size_t n, double *a);
 void ub_identity(size_t n, double *a);

@@ -23,9 +23,9 @@ typedef struct {
 
 /* Innovations have a row per state, `innovation_stride` apart; 0 lets all states share one. */
 typedef struct {
-    /* Fills log2 densities. */
+    /* Fills log2 densities, or adds to them. */
     void (*emit)(const ub_gaussians *gaussians, const float *innovations, size_t innovation_stride,
-                 size_t width, float *emissions, size_t stride);
+                 size_t width, bool adds, float *emissions, size_t stride);
 
     void (*weigh)(const ub_gaussians *gaussians, const float *innovations, size_t innovation_stride,
                   size_t width, const float *posteriors, size_t stride, ub_weighing result);

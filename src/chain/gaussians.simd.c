@@ -17,11 +17,14 @@ UB_INLINE ub_vector log2_density(const ub_gaussians *gaussians, size_t state,
 }
 
 static void emit(const ub_gaussians *restrict gaussians, const float *innovations,
-                 size_t innovation_stride, size_t width, float *restrict emissions, size_t stride) {
+                 size_t innovation_stride, size_t width, bool adds, float *restrict emissions,
+                 size_t stride) {
     for (size_t k = 0; k < gaussians->states; k++) {
         for (size_t t = 0; t < width; t += UB_WIDTH) {
-            ub_store(emissions + k * stride + t,
-                     log2_density(gaussians, k, ub_load(innovations + k * innovation_stride + t)));
+            float *place = emissions + k * stride + t;
+            const ub_vector density =
+                log2_density(gaussians, k, ub_load(innovations + k * innovation_stride + t));
+            ub_store(place, adds ? ub_load(place) + density : density);
         }
     }
 }

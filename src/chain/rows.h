@@ -13,6 +13,15 @@ typedef struct {
     size_t count;
 } ub_rows;
 
+static inline const float *ub_row(ub_rows rows, size_t i) {
+    return rows.first + (ptrdiff_t)i * rows.stride;
+}
+
+/* The same rows from `first` floats on. */
+static inline ub_rows ub_rows_from(ub_rows rows, size_t first) {
+    return (ub_rows){rows.first + first, rows.stride, rows.count};
+}
+
 static inline ub_rows ub_one_row(const float *row) {
     return (ub_rows){row, 0, 1};
 }
@@ -46,6 +55,11 @@ typedef struct {
     void (*product)(const float *a, const float *b, size_t width, float *result);
 
     double (*sum)(const float *row, size_t width);
+
+    /* With p_ij the inner product of a's row i and b's row j within one lane, adds p_ij^2 of every
+     * lane to `squares` (count x count), and p_ij p_ji to the lower triangle of `products`. Neither
+     * gets a diagonal. */
+    void (*square_lanes)(ub_rows a, ub_rows b, size_t width, double *squares, double *products);
 } ub_row_kernels;
 
 UB_DECLARE_KERNELS(ub_row_kernels)

@@ -196,4 +196,45 @@ static double sum(const float *row, size_t width) {
     return total;
 }
 
-UB_KERNELS(ub_row_kernels) = {cross, weighted_gram, combine, project, product, sum};
+/* Rows i and i + 1 with rows j and j + 1, both ways round, in one vector's lanes. */
+UB_INLINE void square_tile(ub_rows a, ub_rows b, size_t i, size_t j, size_t width, double *squares,
+                           double *products) {
+    const size_t n = a.count;
+    const size_t rows[4] = {i, ub_min(i + 1, n - 1), j, ub_min(j + 1, n - 1)};
+    ub_vector forward[4] = {0};
+    ub_vector backward[4] = {0};
+    for (size_t t = 0; t < width; t += UB_LANES) {
+        for (size_t k = 0; k < 4; k++) {
+            const size_t first = rows[k / 2];
+            const size_t second = rows[2 + k % 2];
+            forward[k] += ub_load(ub_row(a, first) + t) * ub_load(ub_row(b, second) + t);
+            backward[k] += ub_load(ub_row(a, second) + t) * ub_load(ub_row(b, first) + t);
+        }
+    }
+    for (size_t k = 0; k < 4; k++) {
+        const size_t first = i + k / 2;
+        const size_t second = j + k % 2;
+        if (second < first && first < n) {
+            squares[first * n + second] += add_across(forward[k] * forward[k]);
+            squares[second * n + first] += add_across(backward[k] * backward[k]);
+            products[first * n + second] += add_across(forward[k] * backward[k]);
+        }
+    }
+}
+
+static void square_lanes(ub_rows a, ub_rows b, size_t width, double *squares, double *products) {
+    /* Rows of each side that stay in the L2 cache while all later ones go by. */
+    enum { IN_L2 = 8 };
+    for (size_t strip = 0; strip < a.count; strip += IN_L2) {
+        for (size_t i = strip; i < a.count; i += 2) {
+            for (size_t j = strip; j <= i && j < strip + IN_L2; j += 2) {
+                for (size_t lane = 0; lane < UB_LANES; lane += UB_WIDTH) {
+                    square_tile(ub_rows_from(a, lane), ub_rows_from(b, lane), i, j, width, squares,
+                                products);
+                }
+            }
+        }
+    }
+}
+
+UB_KERNELS(ub_row_kernels) = {cross, weighted_gram, combine, project, product, sum, square_lanes};

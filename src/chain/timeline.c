@@ -23,10 +23,14 @@ static size_t find_segments(size_t samples, const uint8_t *starts, const uint8_t
     return count;
 }
 
-/* Even a short recording gets a few blocks, in a number that two or four threads share evenly. */
+/* Even a short recording gets a few blocks, in a number that threads share evenly. Each block
+ * repeats its warm-up, so there are eight only if they are still half as long as they may be. */
 static size_t count_blocks(size_t steps) {
     const size_t shortest = UB_BLOCK_STEPS / 4;
-    const size_t multiple = steps >= 4 * shortest ? 4 : steps >= 2 * shortest ? 2 : 1;
+    const size_t multiple = steps >= 16 * shortest  ? 8
+                            : steps >= 4 * shortest ? 4
+                            : steps >= 2 * shortest ? 2
+                                                    : 1;
     return ub_divide_up(ub_divide_up(steps, UB_BLOCK_STEPS), multiple) * multiple;
 }
 
@@ -67,17 +71,18 @@ ub_timeline ub_timeline_create(ub_arena *arena, size_t samples, const uint8_t *s
     return timeline;
 }
 
-ub_timeline ub_timeline_of_runs(ub_arena *arena, const ub_timeline *whole, size_t runs,
-                                size_t steps) {
+ub_timeline ub_timeline_of_stretches(ub_arena *arena, const ub_timeline *whole,
+                                     const size_t *origins, size_t runs, size_t steps) {
     ub_timeline timeline = {.steps = runs * steps, .blocks = count_blocks(runs * steps)};
     timeline.age = UB_NEW(arena, (timeline.steps + 1) * UB_LANES, float);
     for (size_t step = 0; timeline.age != NULL && step < timeline.steps; step++) {
         const float within = (float)(step % steps);
-        const float *ages =
-            whole->age + (step / steps * whole->steps / runs + step % steps) * UB_LANES;
+        const size_t *firsts = origins + step / steps * UB_LANES;
+        const float *ages = whole->age + step % steps * UB_LANES;
         for (size_t lane = 0; lane < UB_LANES; lane++) {
-            timeline.age[step * UB_LANES + lane] = ages[lane] < within ? ages[lane] : within;
-            timeline.samples += ages[lane] >= 0;
+            const float age = ages[firsts[lane]];
+            timeline.age[step * UB_LANES + lane] = age < within ? age : within;
+            timeline.samples += age >= 0;
         }
     }
     return timeline;

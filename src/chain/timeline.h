@@ -47,10 +47,11 @@ typedef struct {
 ub_timeline ub_timeline_create(ub_arena *arena, size_t samples, const uint8_t *starts,
                                const uint8_t *skipped);
 
-/* `runs` runs of `steps` steps, run i from step i * whole->steps / runs on, each as a segment of
- * its own. It lists no segments. Check the arena. */
-ub_timeline ub_timeline_of_runs(ub_arena *arena, const ub_timeline *whole, size_t runs,
-                                size_t steps);
+/* Each lane is `runs` stretches of `steps` steps, each a segment of its own. `origins` (runs x
+ * UB_LANES) gives their first places in the rows of `whole`. It lists no segments. Check the arena.
+ */
+ub_timeline ub_timeline_of_stretches(ub_arena *arena, const ub_timeline *whole,
+                                     const size_t *origins, size_t runs, size_t steps);
 
 ub_block ub_timeline_block(const ub_timeline *timeline, size_t index, size_t warmup);
 

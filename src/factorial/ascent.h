@@ -4,9 +4,9 @@
 #ifndef UB_ASCENT_H
 #define UB_ASCENT_H
 
+#include "base/lbfgs.h"
 #include "factorial/exact.h"
 #include "factorial/update.h"
-#include "solve/lbfgs.h"
 
 typedef struct {
     ub_exact *exact;

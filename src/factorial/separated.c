@@ -5,10 +5,10 @@
 
 #include "base/linalg.h"
 #include "factorial/start.h"
-#include "independent/independent.h"
 #include "model/assign.h"
+#include "unmix/densities.h"
 
-enum { SEPARATING_STATES = 3, ALONE_ITERATIONS = 12, ALONE_SAMPLES = 8000 };
+enum { ALONE_ITERATIONS = 12, ALONE_SAMPLES = 8000 };
 
 /* An output as one source. */
 typedef struct {
@@ -32,96 +32,22 @@ static size_t usable_samples(const ub_observed *observed) {
     return observed->samples - (observed->filled ? 0 : observed->incomplete);
 }
 
-static unbraid_status find_independent(ub_job *job, separation *work) {
+static unbraid_status separate_by_densities(ub_job *job, separation *work) {
     const ub_observed *observed = work->problem.observed;
-    const size_t m = observed->channels;
-    const size_t n = work->estimate->sources;
-    size_t *lengths = UB_NEW(&work->arena, observed->samples, size_t);
     uint8_t *unusable = UB_NEW(&work->arena, observed->samples, uint8_t);
-    if (work->arena.failed) {
+    if (unusable == NULL) {
         return UB_NO_MEMORY(job->error);
     }
-    unbraid_data data = {observed->values,           UNBRAID_FLOAT32,     observed->samples, m,
-                         .segment_lengths = lengths, .unusable = unusable};
     for (size_t t = 0; t < observed->samples; t++) {
-        data.segments += observed->starts[t];
-        lengths[data.segments - 1]++;
         unusable[t] = !ub_observed_serves_starts(observed, t);
     }
-    ub_job inner = {.settings = unbraid_default_settings(), .pool = job->pool, .error = job->error};
-    inner.settings.model = UNBRAID_MODEL_INDEPENDENT;
-    inner.settings.sources = (int)n;
-    inner.settings.order = 0;
-    inner.settings.states = &(int){SEPARATING_STATES};
-    inner.settings.state_counts = 1;
-    inner.settings.seed = job->settings.seed;
-    unbraid_model *model = NULL;
-    const unbraid_status status = ub_independent_fit(&inner, &data, &model);
-    const bool found = status == UNBRAID_OK && model->sources == n;
-    if (found) {
-        memcpy(work->mixing, model->mixing, m * n * sizeof(double));
-        memcpy(work->unmixing, model->unmixing, m * n * sizeof(double));
-    }
-    unbraid_model_free(model);
-    return found || status == UNBRAID_NO_MEMORY ? status : UNBRAID_BAD_DATA;
-}
-
-static double squared_kurtosis(size_t count, const double *a, const double *b, double weight) {
-    double second = 0;
-    double fourth = 0;
-    for (size_t t = 0; t < count; t++) {
-        const double square = (a[t] + weight * b[t]) * (a[t] + weight * b[t]);
-        second += square;
-        fourth += square * square;
-    }
-    return pow(fourth * (double)count / (second * second) - 3, 2);
-}
-
-/* a, b become (a + b) / sqrt 2 and (a - b) / sqrt 2. */
-static void turn_pair(size_t count, size_t stride, double *a, double *b) {
-    for (size_t i = 0; i < count * stride; i += stride) {
-        const double sum = (a[i] + b[i]) * M_SQRT1_2;
-        b[i] = (a[i] - b[i]) * M_SQRT1_2;
-        a[i] = sum;
-    }
-}
-
-/* A separation can come to rest with two outputs that each hold half of two sources. Their sum and
- * difference then have four times the squared kurtosis, where those of true sources have less. */
-static unbraid_status leave_saddles(separation *work, unbraid_error *error) {
-    const ub_observed *few = &work->few;
-    const size_t m = few->channels;
-    const size_t n = work->estimate->sources;
-    const size_t count = usable_samples(few);
-    double *outputs = UB_NEW(&work->arena, n * count, double);
-    if (outputs == NULL) {
-        return UB_NO_MEMORY(error);
-    }
-    for (size_t i = 0; i < n; i++) {
-        ub_observed output;
-        const unbraid_status status =
-            ub_observed_project(few, work->unmixing + i * m, &output, error);
-        for (size_t t = 0; t < count && status == UNBRAID_OK; t++) {
-            outputs[i * count + t] = output.values[t];
-        }
-        ub_release(&output.arena);
-        UB_TRY(status);
-    }
-    const double chance = 2000 / (double)count;
-    for (size_t i = 0; i < n; i++) {
-        for (size_t j = 0; j < i; j++) {
-            double *a = outputs + i * count;
-            double *b = outputs + j * count;
-            if (squared_kurtosis(count, a, b, 1) + squared_kurtosis(count, a, b, -1) >
-                2 * (squared_kurtosis(count, a, b, 0) + squared_kurtosis(count, b, a, 0)) +
-                    chance) {
-                turn_pair(count, 1, a, b);
-                turn_pair(m, 1, work->unmixing + i * m, work->unmixing + j * m);
-                turn_pair(m, n, work->mixing + i, work->mixing + j);
-            }
-        }
-    }
-    return UNBRAID_OK;
+    const unbraid_data data = {.values = observed->values,
+                               .type = UNBRAID_FLOAT32,
+                               .samples = observed->samples,
+                               .channels = observed->channels,
+                               .unusable = unusable};
+    return ub_separate_by_densities(job, &data, work->estimate->sources, work->mixing,
+                                    work->unmixing);
 }
 
 static unbraid_status find_separation(ub_job *job, separation *work) {
@@ -129,8 +55,7 @@ static unbraid_status find_separation(ub_job *job, separation *work) {
     const size_t n = work->estimate->sources;
     const unbraid_model *given = work->problem.given;
     if (given->mixing == NULL) {
-        UB_TRY(find_independent(job, work));
-        return leave_saddles(work, job->error);
+        return separate_by_densities(job, work);
     }
     for (size_t i = 0; i < m * n; i++) {
         work->mixing[i] = given->mixing[i] / work->problem.observed->unit[i / n];

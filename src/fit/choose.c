@@ -3,186 +3,314 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/linalg.h"
-#include "chain/chain.h"
-#include "coupled/coupled.h"
-#include "coupled/dependence.h"
-#include "coupled/suitability.h"
-#include "independent/independent.h"
-#include "solve/traits.h"
+#include "fit/compare.h"
+#include "fit/envelopes.h"
+#include "fit/lagged.h"
+#include "prepare/traits.h"
+#include "scores/correlated/products.h"
+#include "unmix/autoregression.h"
+#include "unmix/convert.h"
+#include "unmix/decode.h"
+#include "unmix/driver.h"
+#include "unmix/given.h"
+#include "unmix/leakage.h"
+#include "unmix/noise_moments.h"
+#include "unmix/sharpen.h"
 
-/* One chain can beat one per source only if the sources' loudness has at least this much of its
- * variance in common. Independent voices share a few percent by chance. */
-static const double LEAST_ENVELOPE_SHARE = 0.08;
+/* Changes of loudness that the states do not take up raise a true model's misfit this far. */
+static const double TRUE_MISFIT = 1.12;
+
+/* In fewer values the test of asymmetry can miss correlated innovations, and a trial costs little.
+ */
+enum { FEW_VALUES = 16384 };
+
+enum { OF_SAMPLES, OF_DIFFERENCES, WITNESSES };
 
 typedef struct {
-    ub_job *job;
+    const ub_problem *problem;
+    const unbraid_settings *settings;
     ub_arena arena;
-    ub_prepared prepared;
-    ub_opening opening;
-    ub_draft independent;
-    ub_coupled_draft coupled;
-    bool is_coupled; /* the choice so far */
+    bool blind;    /* the rows are not the sources of an init */
+    bool has_time; /* some source's values or sizes correlate over time */
+    bool coloured; /* some source's values do */
+    ub_lagged asymmetry;
+    bool insists; /* the settings ask for time structure, whatever the data say */
+    size_t witnesses;
+    ub_witness witness[WITNESSES];
+    const ub_witness *best_witness;
 } chooser;
 
-/* Keeps a draft of one form if it is the best coupled one so far. */
-static unbraid_status try_form(chooser *self, bool full, const double *start) {
-    ub_coupled_draft draft;
-    const unbraid_status status =
-        ub_coupled_draft_form(self->job, &self->prepared, &self->opening, full, start, &draft);
-    return ub_keep_better_draft(status, &draft, &self->coupled);
-}
-
-/* The full form has the higher likelihood on any dependent sources, whether or not it separates
- * them, so it is drafted only if it fits. */
-static unbraid_status try_full_form(chooser *self, bool evident, ub_suitability *test) {
-    const size_t n = self->opening.subset.rows;
-    double *start = UB_COPY(&self->arena, self->opening.unmixing, n * n, double);
-    UB_TRY(start != NULL ? ub_test_full_form(self->job, &self->opening.subset, evident, start, test)
-                         : UB_NO_MEMORY(self->job->error));
-    return test->suits ? try_form(self, true, start) : UNBRAID_OK;
-}
-
-/* Asymmetric lagged covariances rule out independent processes. `independent` then goes by the
- * densities alone, so its likelihood is no rival: the full form wins if it fits. */
-static unbraid_status explain_asymmetry(chooser *self) {
-    ub_notes *notes = &self->prepared.notes;
-    ub_suitability test;
-    UB_TRY(try_full_form(self, true, &test));
-    self->is_coupled = test.suits;
-    if (test.suits) {
-        ub_note(notes,
-                "Chose the coupled model: the lagged covariances are asymmetric (by %.1f standard "
-                "errors), and autoregressive sources with correlated innovations explain that, "
-                "with a misfit of %.1f times chance.",
-                self->opening.asymmetry, test.misfit);
-    } else if (test.misfit > test.limit) {
-        ub_note(notes,
-                "Chose the independent model: autoregressive sources with correlated innovations "
-                "do not fit (a misfit of %.1f times chance, where %.1f would pass).",
-                test.misfit, test.limit);
-    } else {
-        ub_note(notes, "Chose the independent model: the data do not determine autoregressive "
-                       "sources with correlated innovations.");
-    }
-    return UNBRAID_OK;
-}
-
-/* Tests the independent draft's sources, each through its mean filter. */
-static unbraid_status test_dependence(chooser *self, ub_dependence *dependence) {
-    const size_t n = self->opening.subset.rows;
-    const ub_coupling coupling = ub_coupling_create(&self->arena, n, false, 1, NULL);
+/* That of the differences starts from that of the samples. It is the better one for slow sources.
+ */
+static unbraid_status call_witness(chooser *self) {
+    const ub_problem *problem = self->problem;
+    const size_t n = problem->n;
+    ub_witness *witness = &self->witness[self->witnesses];
+    *witness = ub_witness_create(&self->arena, n, self->witnesses++ == OF_DIFFERENCES);
     if (self->arena.failed) {
-        return UB_NO_MEMORY(self->job->error);
+        return UB_NO_MEMORY(problem->job->error);
     }
-    memcpy(coupling.unmixing, self->independent.unmixing, n * n * sizeof(double));
+    memmove(witness->unmixing, self->witness->unmixing, n * n * sizeof(double));
+    if (self->blind && n > 1) {
+        UB_TRY(ub_find_fixed_point(problem->job, &problem->subset, witness, NULL));
+    }
+    if (!witness->differenced || ub_is_more_precise(n, witness, self->best_witness->leakage)) {
+        self->best_witness = witness;
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status survey_time(chooser *self) {
+    const ub_problem *problem = self->problem;
+    ub_traits *traits = UB_NEW(&self->arena, problem->n, ub_traits);
+    UB_TRY(traits == NULL ? UB_NO_MEMORY(problem->job->error)
+                          : ub_mixed_traits(problem->job, &problem->subset, self->witness->unmixing,
+                                            problem->n, traits));
+    for (size_t i = 0; i < problem->n; i++) {
+        self->has_time |= ub_has_time_structure(traits[i]);
+        self->coloured |= traits[i].colour_test > UB_SIGNIFICANT;
+    }
+    return self->has_time && problem->n > 1
+               ? ub_measure_lagged(problem->job, problem->signal, UB_ASYMMETRIC_PART,
+                                   &self->asymmetry)
+               : UNBRAID_OK;
+}
+
+static bool may_refute(const chooser *self, const ub_linear_fit *fit) {
+    return self->blind && !self->insists && !fit->dependent && fit->n > 1 &&
+           fit->approach != UB_BY_CORRELATED_CHAIN && !self->problem->job->interrupted;
+}
+
+static unbraid_status confront_fit(const chooser *self, const ub_linear_fit *fit, bool *refuted) {
+    const ub_suspect suspect = {.unmixing = fit->unmixing,
+                                .leakage = fit->leakage,
+                                .timeless = fit->approach == UB_BY_MIXTURES || !self->has_time,
+                                .noise = fit->noise_corrected ? fit->noise_ceiling : NULL};
+    *refuted = false;
+    if (!may_refute(self, fit)) {
+        return UNBRAID_OK;
+    }
+    UB_TRY(ub_confront(self->problem, &suspect, self->best_witness, refuted));
+    /* Noise can be most of the differences, and would then excuse anything. */
+    return !*refuted && fit->noise_corrected && self->best_witness->differenced
+               ? ub_confront(self->problem, &suspect, &self->witness[OF_SAMPLES], refuted)
+               : UNBRAID_OK;
+}
+
+/* Takes a fit from the subset to the whole signal, unless it is refuted on the way. Noise that is
+ * yet to be corrected for refutes nothing. */
+static unbraid_status finish(const chooser *self, ub_linear_fit *fit, bool *refuted) {
+    const ub_problem *problem = self->problem;
+    *refuted = false;
+    if (problem->subset.timeline.samples < problem->signal->timeline.samples) {
+        UB_TRY(confront_fit(self, fit, refuted));
+    }
+    if (*refuted) {
+        UB_TRY(ub_converge(problem, &problem->subset, fit));
+        UB_TRY(confront_fit(self, fit, refuted));
+    }
+    UB_TRY(*refuted ? UNBRAID_OK : ub_fit_whole(problem, fit));
+    return *refuted ? UNBRAID_OK : confront_fit(self, fit, refuted);
+}
+
+/* Tiles part what densities cannot. Where they undo what a witness is sure of, both start a fit. */
+static unbraid_status find_starts(chooser *self, ub_starts *starts) {
+    const ub_problem *problem = self->problem;
+    const size_t n = problem->n;
+    *starts = (ub_starts){.count = 1, .unmixing = {self->best_witness->unmixing}};
+    if (!self->has_time || !self->blind || n == 1) {
+        return UNBRAID_OK;
+    }
+    double *unmixing = UB_COPY(&self->arena, self->best_witness->unmixing, n * n, double);
+    UB_TRY(unmixing == NULL ? UB_NO_MEMORY(problem->job->error)
+                            : ub_start_by_tiles(problem, unmixing));
+    bool refuted = false;
+    UB_TRY(ub_confront(problem, &(ub_suspect){.unmixing = unmixing}, self->best_witness, &refuted));
+    *starts = (ub_starts){.count = refuted ? 2 : 1, .unmixing = {unmixing, starts->unmixing[0]}};
+    return UNBRAID_OK;
+}
+
+/* Correlated innovations give a higher likelihood on any dependent sources, whether or not that
+ * separates them. So the model must explain all that the past does, and tell sources apart. */
+static unbraid_status test_correlated(chooser *self, const ub_linear_fit *fit, bool *suits) {
+    const size_t n = fit->n;
+    ub_moment_fit moments = {.unmixing = UB_NEW(&self->arena, n * n, double),
+                             .leakage = UB_NEW(&self->arena, n * n, double),
+                             .always_leakage = true};
+    UB_TRY(self->arena.failed
+               ? UB_NO_MEMORY(self->problem->job->error)
+               : ub_fit_moments(self->problem, &self->problem->subset, fit, &moments));
+    size_t separated = 0;
     for (size_t i = 0; i < n; i++) {
-        const unbraid_source *source = &self->independent.sources[i].parameters;
-        double shares[UNBRAID_MAX_STATES];
-        ub_chain_stationary(&source->chain, shares);
-        coupling.orders[i] = source->order;
-        for (size_t k = 0; k < source->chain.states; k++) {
-            ub_add_scaled(source->order, -shares[k], source->filters + k * source->order,
-                          coupling.taps + i * UB_TAPS + 1);
-        }
+        separated += ub_interference(n, moments.leakage, i) < UB_HOPELESS_LEAKAGE;
     }
-    return ub_test_dependence(self->job, &self->opening.subset, &coupling, dependence);
-}
-
-static bool is_filtered(const chooser *self) {
-    bool any = false;
-    for (size_t i = 0; i < self->opening.subset.rows; i++) {
-        any = any || self->independent.sources[i].parameters.order > 0;
-    }
-    return any;
-}
-
-static unbraid_status compare_drafts(chooser *self) {
-    ub_notes *notes = &self->prepared.notes;
-    ub_dependence found;
-    UB_TRY(test_dependence(self, &found));
-    const bool together =
-        found.envelope_test > UB_SIGNIFICANT && found.envelope_share > LEAST_ENVELOPE_SHARE;
-    ub_suitability full = {0};
-    UB_TRY(together ? try_form(self, false, self->independent.unmixing) : UNBRAID_OK);
-    const bool evident = found.correlation_test > UB_CORRELATED;
-    const bool possible =
-        self->opening.subset.rows <= UB_SOURCES_THAT_HIDE || (together && found.plainly_correlated);
-    if (evident || (possible && is_filtered(self))) {
-        UB_TRY(try_full_form(self, evident, &full));
-    }
-    if (!together && !full.suits) {
-        ub_note(notes, "Chose the independent model: the sources' innovations show no shared "
-                       "regimes or correlations that the coupled model would fit.");
-        return UNBRAID_OK;
-    }
-    /* The question is whether the chain is shared. Independent sources may have a filter per state,
-     * which takes up sensor noise, so the shared chain is credited with the same. */
-    double credit = 0;
-    UB_TRY(
-        ub_weigh_state_filters(self->job, &self->opening.subset, &self->coupled.coupling, &credit));
-    const double lead = self->coupled.score + credit - self->independent.score;
-    self->is_coupled = lead > 0;
-    ub_note(notes,
-            "Chose the %s model: the sources' innovations %s, %s by BIC it leads by %.3f nats a "
-            "sample.",
-            self->is_coupled ? "coupled" : "independent",
-            self->coupled.coupling.full ? "correlate" : "change their sizes together",
-            self->is_coupled ? "and" : "but", fabs(lead));
+    *suits = 4 * separated >= n &&
+             ub_chi_squared_score(moments.misfit / TRUE_MISFIT * moments.degrees, moments.degrees) <
+                 UB_SUGGESTIVE;
     return UNBRAID_OK;
 }
 
-static unbraid_status choose(chooser *self) {
-    ub_job *job = self->job;
-    const size_t n = self->opening.subset.rows;
-    const bool open = n > 1 && self->opening.has_time_structure;
-    const bool asymmetric = open && ub_is_asymmetric(&self->opening);
-    UB_TRY(asymmetric ? explain_asymmetry(self) : UNBRAID_OK);
-    if (self->is_coupled) {
+static unbraid_status fit_correlated(chooser *self, ub_linear_fit *fit, bool *suits) {
+    const ub_problem *problem = self->problem;
+    const bool asked = self->settings->model == UNBRAID_MODEL_COUPLED;
+    const size_t affordable =
+        ub_max(ub_min(fit->orders.most, ub_affordable_order(fit->n)), fit->orders.least);
+    *suits = true;
+    if (!asked) {
+        fit->orders.most = affordable;
+        UB_TRY(ub_order_suffices(problem, affordable, suits));
+    }
+    if (!*suits) {
         return UNBRAID_OK;
     }
-    const size_t notes = self->prepared.notes.count;
-    UB_TRY(ub_independent_draft(job, &self->prepared, &self->opening, &self->independent));
-    if (!open) {
-        ub_note(&self->prepared.notes, "Chose the independent model: %s.",
-                n > 1 ? "the sources show no time structure to share" : "there is one source");
+    ub_starts starts;
+    UB_TRY(ub_start_by_eigenvectors(
+        problem, self->blind ? ub_min(affordable, ub_affordable_order(fit->n)) : 0,
+        self->best_witness->unmixing, &self->arena, &starts));
+    UB_TRY(ub_fit_subset(problem, starts, fit));
+    return asked ? UNBRAID_OK : test_correlated(self, fit, suits);
+}
+
+/* The question is whether the chain is shared. Sources with chains of their own may have a filter
+ * per state, which takes up sensor noise, so the shared chain is credited with the same. */
+static unbraid_status credit_state_filters(chooser *self, ub_linear_fit *fit) {
+    const ub_problem *problem = self->problem;
+    const size_t order = ub_groups_order(fit->group, 1);
+    ub_group copy = ub_group_copy(&self->arena, fit->group);
+    ub_signal rows;
+    double gain = 0;
+    unbraid_status status =
+        ub_signal_mix(problem->job, &problem->subset, fit->unmixing, fit->n, &rows);
+    status =
+        status == UNBRAID_OK && self->arena.failed ? UB_NO_MEMORY(problem->job->error) : status;
+    if (status == UNBRAID_OK && order > 0) {
+        const ub_order_search search = {
+            .pool = problem->job->pool, .rows = &rows, .warmup = order, .range.most = order};
+        status = ub_choose_orders(&search, &self->arena, &copy, &gain, problem->job->error);
+        fit->bic += gain / (double)rows.timeline.samples;
     }
-    if (!open || asymmetric || job->interrupted) {
-        return UNBRAID_OK;
+    ub_signal_free(&rows);
+    return status;
+}
+
+/* Fits one model of time to the subset, and keeps it in `best` if its BIC is the highest so far. */
+static unbraid_status compete(chooser *self, ub_approach approach, ub_starts starts,
+                              ub_linear_fit *best) {
+    ub_linear_fit rival;
+    ub_linear_fit_begin(self->problem, approach, &rival);
+    bool suits = true;
+    unbraid_status status =
+        rival.arena.failed ? UB_NO_MEMORY(self->problem->job->error) : UNBRAID_OK;
+    if (status == UNBRAID_OK && approach == UB_BY_CORRELATED_CHAIN) {
+        status = fit_correlated(self, &rival, &suits);
+    } else if (status == UNBRAID_OK) {
+        rival.dependent =
+            approach == UB_BY_SHARED_CHAIN && self->asymmetry.test > UB_PLAINLY_LAGGED;
+        status = ub_fit_subset(self->problem, starts, &rival);
     }
-    const size_t with_draft = self->prepared.notes.count;
-    UB_TRY(self->independent.timeless ? explain_asymmetry(self) : compare_drafts(self));
-    /* What the independent draft noted no longer holds. */
-    ub_notes *all = &self->prepared.notes;
-    if (self->is_coupled && all->count > with_draft) {
-        memmove(all->text[notes], all->text[with_draft], UB_NOTE_BYTES);
-        all->count = notes + 1;
+    if (status == UNBRAID_OK && approach == UB_BY_SHARED_CHAIN && best->n > 0) {
+        status = credit_state_filters(self, &rival);
+    }
+    if (status == UNBRAID_OK && suits) {
+        ub_keep_better_fit(&rival, best);
+    }
+    ub_release(&rival.arena);
+    return status;
+}
+
+static unbraid_form form_asked(const unbraid_settings *settings) {
+    const unbraid_model *init = ub_described(settings);
+    const bool described = init != NULL && ub_model_parts(init, true, 0).states;
+    const bool fixed = described && (settings->fix & UNBRAID_FIX_SOURCES);
+    if (init == NULL || (settings->innovations != UNBRAID_FORM_AUTO && !fixed)) {
+        return settings->innovations;
+    }
+    return described && init->innovations == UNBRAID_FORM_AUTO ? UNBRAID_FORM_FULL
+                                                               : init->innovations;
+}
+
+/* Leaves the model of time with the best BIC in `best`, of those whose assumptions the data allow.
+ */
+static unbraid_status fit_time(chooser *self, ub_linear_fit *best) {
+    const ub_job *job = self->problem->job;
+    const unbraid_kind kind = self->settings->model;
+    const unbraid_form form =
+        kind == UNBRAID_MODEL_COUPLED ? form_asked(self->settings) : UNBRAID_FORM_AUTO;
+    const bool may_share = kind == UNBRAID_MODEL_AUTO && self->has_time && self->problem->n > 1 &&
+                           self->settings->init == NULL && self->settings->state_counts < 2;
+    const bool independent = self->insists || self->asymmetry.test < UB_PLAINLY_LAGGED;
+    ub_starts starts = {0};
+    if (form != UNBRAID_FORM_FULL && independent) {
+        UB_TRY(self->coloured ? call_witness(self) : UNBRAID_OK);
+        UB_TRY(find_starts(self, &starts));
+        UB_TRY(compete(self, kind == UNBRAID_MODEL_COUPLED ? UB_BY_SHARED_CHAIN : UB_BY_OWN_CHAINS,
+                       starts, best));
+    }
+    bool agree = false;
+    UB_TRY(may_share && independent && !job->interrupted
+               ? ub_envelopes_agree(self->problem, best, &agree)
+               : UNBRAID_OK);
+    if (agree) {
+        UB_TRY(compete(self, UB_BY_SHARED_CHAIN, (ub_starts){1, {best->unmixing}}, best));
+    }
+    const bool open = may_share || (kind == UNBRAID_MODEL_COUPLED && form == UNBRAID_FORM_AUTO);
+    const bool hinted = self->asymmetry.test > UB_SUGGESTIVE ||
+                        (best->n > 0 && ub_shares_chain(best) &&
+                         self->problem->n * self->problem->signal->timeline.samples < FEW_VALUES);
+    if (form == UNBRAID_FORM_FULL || (open && hinted && !job->interrupted)) {
+        UB_TRY(compete(self, UB_BY_CORRELATED_CHAIN, starts, best));
     }
     return UNBRAID_OK;
 }
 
-static unbraid_status fit(chooser *self, const unbraid_data *data, unbraid_model **model) {
-    ub_job *job = self->job;
-    UB_TRY(ub_prepare(job, data, &self->prepared));
-    UB_TRY(ub_open(job, &self->prepared, &self->opening));
-    UB_TRY(choose(self));
-    return self->is_coupled
-               ? ub_coupled_refine(job, &self->prepared, &self->opening, &self->coupled, model)
-               : ub_independent_refine(job, &self->prepared, &self->opening, &self->independent,
-                                       model);
+static void begin_afresh(const chooser *self, ub_approach approach, ub_linear_fit *fit) {
+    ub_release(&fit->arena);
+    ub_linear_fit_begin(self->problem, approach, fit);
 }
 
-unbraid_status ub_choose_and_fit(ub_job *job, const unbraid_data *data, unbraid_model **model) {
-    /* A start that names no model, or a list of states, describes sources of their own. */
-    if (job->settings.init != NULL || job->settings.state_counts > 1) {
-        return ub_independent_fit(job, data, model);
+/* A given model that has filters trusted time, and goes on doing so. */
+static bool insists_on_time(const chooser *self) {
+    const unbraid_settings *settings = self->settings;
+    const unbraid_model *init = ub_described(settings);
+    const bool described =
+        init != NULL && init->source != NULL && (self->blind || ub_model_warmup(init) > 0);
+    return settings->structure == UNBRAID_STRUCTURE_TIME || settings->order != UNBRAID_AUTO ||
+           settings->model == UNBRAID_MODEL_COUPLED || settings->state_counts > 1 || described ||
+           settings->iterations == 0;
+}
+
+static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_time *verdict) {
+    bool refuted = false;
+    self->insists = insists_on_time(self);
+    UB_TRY(call_witness(self));
+    *verdict = UB_TIME_NOT_WANTED;
+    if (self->settings->structure != UNBRAID_STRUCTURE_DENSITIES) {
+        UB_TRY(survey_time(self));
+        UB_TRY(fit_time(self, fit));
+        UB_TRY(fit->n > 0 ? finish(self, fit, &refuted) : UNBRAID_OK);
+        *verdict = refuted ? UB_TIME_REFUTED : fit->n > 0 ? UB_TIME_USED : UB_TIME_ASYMMETRIC;
     }
-    chooser self = {.job = job, .coupled.score = -INFINITY};
-    const unbraid_status status = fit(&self, data, model);
-    ub_release(&self.coupled.arena);
-    ub_release(&self.independent.arena);
-    ub_opening_free(&self.opening);
-    ub_prepared_free(&self.prepared);
+    /* Without time structure, the chains that were refuted were mixtures already. */
+    if (*verdict != UB_TIME_USED && (self->has_time || !refuted)) {
+        begin_afresh(self, UB_BY_MIXTURES, fit);
+        fit->dependent = !refuted;
+        UB_TRY(ub_fit_subset(self->problem, (ub_starts){1, {self->best_witness->unmixing}}, fit));
+        UB_TRY(finish(self, fit, &refuted));
+    }
+    if (refuted) {
+        begin_afresh(self, UB_BY_FIXED_POINT, fit);
+        UB_TRY(ub_fit_fixed_point(self->problem, self->best_witness, fit));
+    }
+    return UNBRAID_OK;
+}
+
+unbraid_status ub_choose_fit(const ub_problem *problem, ub_linear_fit *fit,
+                             ub_verdict_on_time *verdict) {
+    chooser self = {.problem = problem,
+                    .settings = &problem->job->settings,
+                    .blind = !ub_rows_are_known(problem)};
+    *fit = (ub_linear_fit){0};
+    const unbraid_status status = choose(&self, fit, verdict);
     ub_release(&self.arena);
     return status;
 }

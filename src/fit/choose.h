@@ -1,10 +1,20 @@
-/* `--model auto`: the choice between `independent` and `coupled`, by tests and likelihoods on the
- * opening's subset. */
+/* The choice of what tells the sources apart. Candidates go from the one that assumes most to the
+ * one that assumes least, and the first that the data do not refute is taken. */
 #ifndef UB_CHOOSE_H
 #define UB_CHOOSE_H
 
-#include "base/job.h"
+#include "unmix/problem.h"
 
-unbraid_status ub_choose_and_fit(ub_job *job, const unbraid_data *data, unbraid_model **model);
+/* Why no model of time was taken. */
+typedef enum {
+    UB_TIME_USED,
+    UB_TIME_NOT_WANTED, /* by the settings */
+    UB_TIME_ASYMMETRIC, /* the sources are not independent processes */
+    UB_TIME_REFUTED     /* by a witness */
+} ub_verdict_on_time;
+
+/* Fills a fit of the whole signal. Release its arena even on failure. */
+unbraid_status ub_choose_fit(const ub_problem *problem, ub_linear_fit *fit,
+                             ub_verdict_on_time *verdict);
 
 #endif

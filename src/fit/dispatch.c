@@ -1,8 +1,8 @@
 #include "fit/dispatch.h"
 
 #include "convolutive/convolutive.h"
-#include "fit/choose.h"
 #include "fit/settings.h"
+#include "fit/unmixed.h"
 
 bool ub_may_be_room(const unbraid_settings *settings, const unbraid_data *data) {
     return data->audio && data->channels > 1 && ub_convolutive_takes(data, NULL) == UNBRAID_OK &&
@@ -21,5 +21,5 @@ unbraid_status ub_dispatch_fit(ub_job *job, const unbraid_data *data, unbraid_mo
     }
     return job->settings.sources > (int)data->channels
                ? ub_model_type_of(UNBRAID_MODEL_FACTORIAL)->fit(job, data, model)
-               : ub_choose_and_fit(job, data, model);
+               : ub_unmixed_fit(job, data, model);
 }

@@ -1,31 +1,17 @@
 #include "model/type.h"
 
 #include "convolutive/convolutive.h"
-#include "coupled/coupled.h"
 #include "cyclic/cyclic.h"
 #include "factorial/factorial.h"
 #include "fit/dispatch.h"
 #include "fit/linear.h"
-#include "independent/independent.h"
-
-static unbraid_status apply_linear(ub_job *job, const unbraid_model *model,
-                                   const unbraid_data *data, const unbraid_outputs *outputs) {
-    if (outputs->sources.values != NULL) {
-        UB_TRY(ub_unmix(job, model, data, outputs->sources));
-    }
-    if (outputs->states == NULL && outputs->posteriors.values == NULL &&
-        outputs->log_likelihood == NULL) {
-        return UNBRAID_OK;
-    }
-    return model->kind == UNBRAID_MODEL_COUPLED ? ub_coupled_decode(job, model, data, outputs)
-                                                : ub_independent_decode(job, model, data, outputs);
-}
+#include "fit/unmixed.h"
 
 static const ub_model_type types[] = {
     [UNBRAID_MODEL_AUTO] = {.name = "auto", .fit = ub_dispatch_fit},
     [UNBRAID_MODEL_INDEPENDENT] = {.name = "independent",
-                                   .fit = ub_independent_fit,
-                                   .apply = apply_linear,
+                                   .fit = ub_unmixed_fit,
+                                   .apply = ub_unmixed_apply,
                                    .clean = ub_linear_clean},
     [UNBRAID_MODEL_FACTORIAL] = {.name = "factorial",
                                  .fit = ub_factorial_fit,
@@ -33,8 +19,8 @@ static const ub_model_type types[] = {
                                  .clean = ub_clean_by_estimates,
                                  .underdetermined = true},
     [UNBRAID_MODEL_COUPLED] = {.name = "coupled",
-                               .fit = ub_coupled_fit,
-                               .apply = apply_linear,
+                               .fit = ub_unmixed_fit,
+                               .apply = ub_unmixed_apply,
                                .clean = ub_linear_clean},
     [UNBRAID_MODEL_CYCLIC] = {.name = "cyclic",
                               .fit = ub_cyclic_fit,

@@ -144,6 +144,12 @@ static unbraid_status check_coupling(const unbraid_model *model, bool complete,
         return BAD(error, "innovations must be full or diagonal");
     }
     UB_TRY(check_chain("shared_chain.", &model->shared_chain, complete && coupled, error));
+    if (model->shared_means != NULL && model->innovations != UNBRAID_FORM_DIAGONAL) {
+        return BAD(error, "shared_means needs diagonal innovations");
+    }
+    UB_TRY(ub_check_values(
+        (ub_named_array){"", "shared_means", model->shared_means, model->shared_chain.states, n},
+        UB_ANY_SIGN, false, error));
     if (model->covariances == NULL) {
         return complete && coupled ? BAD(error, "the model lacks covariances") : UNBRAID_OK;
     }

@@ -70,6 +70,7 @@ static void order_shared_states(const unbraid_model *model) {
     size_t order[UNBRAID_MAX_STATES];
     ub_rank_by(states, log_sizes, order);
     reorder_chain(&model->shared_chain, order);
+    reorder(model->shared_means, 1, states, sources * sizeof(double), order);
     reorder(model->covariances, 1, states, sources * sources * sizeof(double), order);
 }
 
@@ -87,6 +88,7 @@ static void scale_source(const unbraid_model *model, size_t index, double factor
     scale_column(model->unmixing + index * model->channels, model->channels, 1, 0, factor);
     scale_column(source->means, source->chain.states, 1, 0, factor);
     scale_column(source->variances, source->chain.states, 1, 0, factor * factor);
+    scale_column(model->shared_means, model->shared_chain.states, sources, index, factor);
     for (size_t k = 0; model->covariances != NULL && k < model->shared_chain.states; k++) {
         double *covariance = model->covariances + k * sources * sources;
         scale_column(covariance, sources, sources, index, factor);
@@ -100,6 +102,7 @@ static void reorder_sources(const unbraid_model *model, const size_t *order, siz
     reorder(model->mixing, model->channels, sources, sizeof(double), order);
     reorder(model->unmixing, 1, sources, model->channels * sizeof(double), order);
     reorder(model->source, 1, sources, sizeof(unbraid_source), order);
+    reorder(model->shared_means, states, sources, sizeof(double), order);
     reorder(model->covariances, states, sources, sources * sizeof(double), order);
     reorder(model->covariances, states * sources, sources, sizeof(double), order);
     reorder(model->fit.variance_share, 1, sources, sizeof(double), order);

@@ -138,6 +138,7 @@ static void read_coupling(ub_model_file *file) {
     json_object_del(chain.json, "dwell_seconds");
     ub_json_close(&chain);
     model->innovations = ub_json_choice(&file->top, "innovations", form_name);
+    model->shared_means = UB_JSON_ARRAY(&file->top, "shared_means", &states, &file->sources);
     model->covariances =
         UB_JSON_ARRAY(&file->top, "covariances", &states, &file->sources, &file->sources);
 }

@@ -77,13 +77,15 @@ static void draw_innovations(void *context, size_t index, size_t worker) {
 static void correlate_block(void *context, size_t block, size_t worker) {
     const sampler *self = context;
     const size_t n = self->model->sources;
+    const double *means = self->model->shared_means;
     double *white = scratch_of(self, worker);
     for (size_t t = block * BLOCK; t < ub_min((block + 1) * BLOCK, self->count); t++) {
         const double *factor = self->factors + (size_t)self->states[t] * n * n;
         for (size_t i = 0; i < n; i++) {
             white[i] = row_of(self, i)[t];
-            row_of(self, i)[t] =
-                self->model->source[i].means[0] + ub_dot(i + 1, factor + i * n, white);
+            row_of(self, i)[t] = (means != NULL ? means[(size_t)self->states[t] * n + i]
+                                                : self->model->source[i].means[0]) +
+                                 ub_dot(i + 1, factor + i * n, white);
         }
     }
 }

@@ -54,6 +54,7 @@ static void write_coupling(ub_json_writer *out, const unbraid_model *model) {
     if (model->innovations != UNBRAID_FORM_AUTO) {
         ub_json_write_text(out, "innovations", unbraid_form_name(model->innovations));
     }
+    ub_json_write_matrix(out, "shared_means", model->shared_means, chain->states, n);
     if (model->covariances != NULL) {
         ub_json_begin(out, "covariances", "[");
         for (size_t k = 0; k < chain->states; k++) {

@@ -171,6 +171,9 @@ static unbraid_status prepare_with(ub_job *job, const unbraid_data *data, ub_pre
     UB_TRY(ub_job_checkpoint(job, "preparing", 0.02));
     UB_TRY(ub_measure_moments(job, data, prepared->skipped, survey, &prepared->moments));
     UB_TRY(check_amount(prepared, 1, job->error));
+    for (size_t c = 0; c < data->channels; c++) {
+        prepared->rounding_deviation[c] = survey[c].step / sqrt(12);
+    }
     size_t rows = 0;
     UB_TRY(prepared->given ? take_given_sphere(job, prepared, survey, &rows)
                            : find_sphere(job, prepared, survey, &rows));
@@ -191,10 +194,8 @@ unbraid_status ub_prepare(ub_job *job, const unbraid_data *data, ub_prepared *pr
     *prepared = (ub_prepared){.samples = data->samples};
     ub_arena *arena = &prepared->arena;
     prepared->given = init != NULL && init->mixing != NULL;
-    prepared->moments = (ub_moments){.mean = UB_NEW(arena, channels, double),
-                                     .deviation = UB_NEW(arena, channels, double),
-                                     .correlation = UB_NEW(arena, channels * channels, double),
-                                     .rounding = UB_NEW(arena, channels, double)};
+    prepared->moments = ub_moments_create(arena, channels);
+    prepared->rounding_deviation = UB_NEW(arena, channels, double);
     prepared->sphere = UB_NEW(arena, channels * channels, double);
     prepared->unsphere = UB_NEW(arena, channels * channels, double);
     prepared->skipped = UB_NEW(arena, data->samples, uint8_t);

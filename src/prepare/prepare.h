@@ -13,11 +13,12 @@ typedef struct {
      * that model's sources, and `given` is set. */
     ub_signal signal;
     bool given;
-    ub_moments moments; /* of what the fit sees; its mean is the one to use */
-    double *sphere;     /* signal.rows x channels */
-    double *unsphere;   /* channels x signal.rows */
-    size_t samples;     /* of the recording */
-    uint8_t *skipped;   /* samples: a ub_reason each */
+    ub_moments moments;         /* of what the fit sees; its mean is the one to use */
+    double *sphere;             /* signal.rows x channels */
+    double *unsphere;           /* channels x signal.rows */
+    double *rounding_deviation; /* channels: what the grid of their values adds, in their units */
+    size_t samples;             /* of the recording */
+    uint8_t *skipped;           /* samples: a ub_reason each */
     ub_notes notes;
 } ub_prepared;
 

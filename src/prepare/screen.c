@@ -253,10 +253,11 @@ unbraid_status ub_screen(ub_job *job, const unbraid_data *data, const ub_channel
     return UNBRAID_OK;
 }
 
-static size_t count_reason(const uint8_t *skipped, size_t samples, ub_reason reason) {
+size_t ub_count_skipped(const uint8_t *skipped, size_t samples, ub_reason reason) {
+    const uint8_t *first = memchr(skipped, reason, samples);
     size_t count = 0;
-    for (size_t t = 0; t < samples; t++) {
-        count += skipped[t] == reason;
+    for (const uint8_t *own = first; first != NULL && own < skipped + samples; own++) {
+        count += *own == reason;
     }
     return count;
 }
@@ -270,8 +271,7 @@ void ub_note_skipped(ub_notes *notes, const uint8_t *skipped, size_t samples) {
         [UB_CLIPPED] = "a channel is clipped",
     };
     for (ub_reason reason = UB_MARKED_UNUSABLE; reason < UB_REASON_COUNT; reason++) {
-        const size_t count =
-            memchr(skipped, reason, samples) != NULL ? count_reason(skipped, samples, reason) : 0;
+        const size_t count = ub_count_skipped(skipped, samples, reason);
         if (count > 0) {
             ub_note(notes, "Left %zu sample%s out of the fit: %s.", count, count == 1 ? "" : "s",
                     reasons[reason]);
@@ -284,7 +284,7 @@ void ub_record_glitches(const uint8_t *skipped, size_t samples, unbraid_model *m
         return;
     }
     size_t *glitches =
-        UB_NEW(ub_model_arena(model), count_reason(skipped, samples, UB_GLITCH), size_t);
+        UB_NEW(ub_model_arena(model), ub_count_skipped(skipped, samples, UB_GLITCH), size_t);
     model->fit.glitches = glitches;
     model->fit.glitch_count = 0;
     for (size_t t = 0; glitches != NULL && t < samples; t++) {

@@ -20,6 +20,8 @@ typedef enum {
 unbraid_status ub_screen(ub_job *job, const unbraid_data *data, const ub_channel_survey *channels,
                          uint8_t *starts, uint8_t *skipped);
 
+size_t ub_count_skipped(const uint8_t *skipped, size_t samples, ub_reason reason);
+
 /* Says how many samples were left out, and why. */
 void ub_note_skipped(ub_notes *notes, const uint8_t *skipped, size_t samples);
 

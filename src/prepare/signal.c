@@ -4,7 +4,7 @@
 
 #include "base/data.h"
 #include "base/linalg.h"
-#include "chain/rows.h"
+#include "base/sum.h"
 
 enum { HISTORY = UNBRAID_MAX_ORDER * UB_LANES };
 
@@ -19,7 +19,7 @@ static size_t tile_steps(const ub_signal *signal, size_t index) {
     return ub_min(TILE_STEPS, signal->timeline.steps - index * TILE_STEPS);
 }
 
-static void allocate_rows(ub_signal *signal, size_t rows) {
+void ub_signal_allocate(ub_signal *signal, size_t rows) {
     signal->rows = rows;
     /* An odd number of cache lines keeps the rows in different cache sets. */
     signal->stride = ((UNBRAID_MAX_ORDER + signal->timeline.steps) | 1U) * UB_LANES;
@@ -114,7 +114,7 @@ unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const uint8
                               size_t rows, ub_signal *signal) {
     *signal = (ub_signal){0};
     signal->timeline = ub_timeline_create(&signal->arena, data->samples, starts, skipped);
-    allocate_rows(signal, rows);
+    ub_signal_allocate(signal, rows);
     ub_arena scratch = {0};
     packing work = {.data = data, .mean = mean, .matrix = matrix, .signal = signal};
     work.scratch_size = (TILE_STEPS + TILE) * data->channels + TILE * rows;
@@ -132,40 +132,17 @@ unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const uint8
     return failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
 }
 
-/* Check the view's arena. */
-static ub_signal view_start(const ub_signal *signal, size_t samples) {
+ub_signal ub_signal_start(const ub_signal *signal, size_t samples) {
     ub_signal view = ub_signal_view(signal, 0, signal->rows);
+    size_t origins[UB_LANES];
+    for (size_t lane = 0; lane < UB_LANES; lane++) {
+        origins[lane] = lane;
+    }
     if (samples + samples / 4 < signal->timeline.samples) {
-        view.timeline =
-            ub_timeline_of_runs(&view.arena, &signal->timeline, 1, ub_divide_up(samples, UB_LANES));
+        view.timeline = ub_timeline_of_stretches(&view.arena, &signal->timeline, origins, 1,
+                                                 ub_divide_up(samples, UB_LANES));
     }
     return view;
-}
-
-unbraid_status ub_signal_subset(const ub_signal *signal, size_t samples, ub_signal *subset,
-                                unbraid_error *error) {
-    const ub_timeline *whole = &signal->timeline;
-    if (samples + samples / 4 >= whole->samples || samples * signal->rows > UB_SPARE_VALUES) {
-        *subset = view_start(signal, samples);
-        return subset->arena.failed ? UB_NO_MEMORY(error) : UNBRAID_OK;
-    }
-    /* Long runs lose little to warm-up; many runs see more of the recording. */
-    const size_t runs = ub_max(4, samples / (2 * UB_BLOCK_STEPS * UB_LANES));
-    const size_t run = ub_divide_up(samples, runs * UB_LANES);
-    *subset = (ub_signal){0};
-    subset->timeline = ub_timeline_of_runs(&subset->arena, whole, runs, run);
-    allocate_rows(subset, signal->rows);
-    if (subset->arena.failed) {
-        return UB_NO_MEMORY(error);
-    }
-    for (size_t row = 0; row < signal->rows; row++) {
-        for (size_t i = 0; i < runs; i++) {
-            memcpy(ub_signal_row(subset, row) + i * run * UB_LANES,
-                   ub_signal_row(signal, row) + i * whole->steps / runs * UB_LANES,
-                   run * UB_LANES * sizeof(float));
-        }
-    }
-    return UNBRAID_OK;
 }
 
 typedef struct {
@@ -178,9 +155,9 @@ static void mix_tile(void *context, size_t index, size_t worker) {
     const mixing *work = context;
     const size_t width = tile_steps(work->from, index) * UB_LANES;
     float *tile = work->scratch + worker * work->to->rows * TILE;
-    ub_signal_project(work->from,
-                      (ub_block){.first = index * TILE_STEPS, .steps = width / UB_LANES},
-                      work->matrix, work->to->rows, tile, TILE);
+    ub_project_block(ub_rows_from(ub_signal_rows(work->from), index * TILE),
+                     (ub_block){.steps = width / UB_LANES}, work->matrix, work->to->rows, tile,
+                     TILE);
     for (size_t row = 0; row < work->to->rows; row++) {
         memcpy(ub_signal_row(work->to, row) + index * TILE, tile + row * TILE,
                width * sizeof *tile);
@@ -205,9 +182,9 @@ static unbraid_status mix_into(ub_job *job, const ub_signal *from, const double 
 unbraid_status ub_signal_mix(ub_job *job, const ub_signal *signal, const double *matrix,
                              size_t rows, ub_signal *mixed) {
     const size_t least = 16384; /* what a source's model needs, however many there are */
-    *mixed = view_start(signal, ub_max(UB_SPARE_VALUES / rows, least));
+    *mixed = ub_signal_start(signal, ub_max(UB_SPARE_VALUES / rows, least));
     const ub_signal start = ub_signal_view(mixed, 0, signal->rows);
-    allocate_rows(mixed, rows);
+    ub_signal_allocate(mixed, rows);
     return mix_into(job, &start, matrix, mixed);
 }
 
@@ -220,63 +197,47 @@ unbraid_status ub_signal_transform(ub_job *job, ub_signal *signal, const double 
 
 typedef struct {
     const ub_signal *signal;
-    double *scratch; /* per worker: a tile, then its moments */
-    double *covariance;
-} moments;
+    double *tiles; /* per worker */
+} squaring;
 
-static double *tile_moments(const moments *work, size_t worker) {
-    const size_t rows = work->signal->rows;
-    return work->scratch + worker * rows * (TILE + rows) + rows * TILE;
-}
-
-static void square_tile(void *context, size_t index, size_t worker) {
-    const moments *work = context;
+static void square_tile(void *context, size_t index, size_t worker, double *sums) {
+    const squaring *work = context;
     const size_t rows = work->signal->rows;
     const size_t width = tile_steps(work->signal, index) * UB_LANES;
-    double *tile = tile_moments(work, worker) - rows * TILE;
+    double *tile = work->tiles + worker * rows * TILE;
     for (size_t row = 0; row < rows; row++) {
         const float *values = ub_signal_row(work->signal, row) + index * TILE;
         for (size_t t = 0; t < width; t++) {
             tile[row * width + t] = values[t];
         }
     }
-    ub_multiply(UB_NT, rows, rows, width, tile, tile, tile_moments(work, worker));
-}
-
-static void add_tile(void *context, size_t index, size_t worker) {
-    (void)index;
-    const moments *work = context;
-    ub_add_scaled(work->signal->rows * work->signal->rows,
-                  1 / (double)work->signal->timeline.samples, tile_moments(work, worker),
-                  work->covariance);
+    ub_multiply(UB_NT, rows, rows, width, tile, tile, sums);
 }
 
 unbraid_status ub_signal_covariance(ub_job *job, const ub_signal *signal, double *covariance) {
     const size_t rows = signal->rows;
     ub_arena scratch = {0};
-    moments work = {signal,
-                    UB_NEW(&scratch, ub_pool_size(job->pool) * rows * (TILE + rows), double),
-                    covariance};
-    if (scratch.failed) {
-        return UB_NO_MEMORY(job->error);
+    squaring work = {signal, UB_NEW(&scratch, ub_pool_size(job->pool) * rows * TILE, double)};
+    ub_sum_tree *tree = ub_sum_tree_create(&scratch, job->pool, count_tiles(signal), rows * rows);
+    const bool failed = scratch.failed;
+    if (!failed) {
+        ub_parallel_sum(tree, count_tiles(signal), rows * rows, square_tile, &work, covariance);
+        ub_scale(rows * rows, 1 / (double)signal->timeline.samples, covariance);
     }
-    memset(covariance, 0, rows * rows * sizeof *covariance);
-    ub_parallel_ordered(job->pool, count_tiles(signal), square_tile, add_tile, &work);
     ub_release(&scratch);
-    return UNBRAID_OK;
+    return failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
 }
 
-void ub_signal_project(const ub_signal *signal, ub_block block, const float *matrix, size_t rows,
-                       float *result, size_t stride) {
+void ub_project_block(ub_rows rows, ub_block block, const float *matrix, size_t count,
+                      float *result, size_t stride) {
     const size_t history = block.warmup * UB_LANES;
     const size_t width = history + block.steps * UB_LANES;
-    const float *values = signal->values + block.first * UB_LANES - history;
-    if (signal->rows <= UB_FEW_ROWS) {
+    rows.first -= history;
+    if (rows.count <= UB_FEW_ROWS) {
         ub_row_kernels_for(ub_best_isa())
-            ->project((ub_rows){values, (ptrdiff_t)signal->stride, signal->rows}, matrix, rows,
-                      width, result - history, stride);
+            ->project(rows, matrix, count, width, result - history, stride);
     } else {
-        ub_sgemm(UB_NN, rows, width, signal->rows, 1, matrix, signal->rows, values, signal->stride,
-                 0, result - history, stride);
+        ub_sgemm(UB_NN, count, width, rows.count, 1, matrix, rows.count, rows.first,
+                 (size_t)rows.stride, 0, result - history, stride);
     }
 }

@@ -3,6 +3,7 @@
 #define UB_SIGNAL_H
 
 #include "base/job.h"
+#include "chain/rows.h"
 #include "chain/timeline.h"
 
 /* Each row is preceded by UNBRAID_MAX_ORDER steps of history, so any lag can be read in place. */
@@ -18,6 +19,13 @@ static inline float *ub_signal_row(const ub_signal *signal, size_t row) {
     return signal->values + row * signal->stride;
 }
 
+static inline ub_rows ub_signal_rows(const ub_signal *signal) {
+    return (ub_rows){signal->values, (ptrdiff_t)signal->stride, signal->rows};
+}
+
+/* Gives a signal that has its timeline this many rows of zeros. Check its arena. */
+void ub_signal_allocate(ub_signal *signal, size_t rows);
+
 /* Borrows some rows. */
 ub_signal ub_signal_view(const ub_signal *signal, size_t first_row, size_t rows);
 
@@ -31,11 +39,9 @@ unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const uint8
                               const uint8_t *skipped, const double *mean, const double *matrix,
                               size_t rows, ub_signal *signal);
 
-/* About `samples` samples, in runs spread evenly over the signal; or a view of all of it, if it
- * is not much longer than that. A subset too large to copy is a view of the start of each lane. A
- * subset's timeline lists no segments. */
-unbraid_status ub_signal_subset(const ub_signal *signal, size_t samples, ub_signal *subset,
-                                unbraid_error *error);
+/* Borrows about `samples` samples at the start of the lanes, or all if they are not many more.
+ * Check the view's arena. */
+ub_signal ub_signal_start(const ub_signal *signal, size_t samples);
 
 /* What is computed from a signal and kept beside it may take this many floats: 24 MB. */
 enum { UB_SPARE_VALUES = 6 << 20 };
@@ -55,9 +61,9 @@ unbraid_status ub_signal_covariance(ub_job *job, const ub_signal *signal, double
 /* Refreshes a row's history after its values have changed. */
 void ub_signal_fill_history(const ub_signal *signal, size_t row);
 
-/* result = matrix (rows x signal->rows) times a block and its warm-up steps. `result` points at the
- * block's first step, with room before it. */
-void ub_signal_project(const ub_signal *signal, ub_block block, const float *matrix, size_t rows,
-                       float *result, size_t stride);
+/* result = matrix (count x rows.count) times a block's rows and their warm-up steps. Both point at
+ * the block's first step, with room before it. */
+void ub_project_block(ub_rows rows, ub_block block, const float *matrix, size_t count,
+                      float *result, size_t stride);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "base/data.h"
 #include "base/linalg.h"
-#include "base/memory.h"
+#include "base/sum.h"
 
 /* A direction counts as signal if its variance is this many times what rounding explains. */
 static const double ROUNDING_MARGIN = 3;
@@ -23,21 +23,15 @@ typedef struct {
     const ub_channel_survey *survey;
     double *centre, *scale; /* channels */
     size_t sum_size;
-    double *scratch; /* per worker: a sum, then CHUNK x channels */
+    double *scratch; /* per worker: CHUNK x channels */
     double *total;
 } summing;
 
-static double *worker_sum(const summing *work, size_t worker) {
-    return work->scratch + worker * (work->sum_size + CHUNK * work->data->channels);
-}
-
-static void sum_task(void *context, size_t index, size_t worker) {
+static void sum_task(void *context, size_t index, size_t worker, double *products) {
     const summing *work = context;
     const size_t channels = work->data->channels;
-    double *products = worker_sum(work, worker);
     double *sums = products + channels * channels;
-    double *rows = products + work->sum_size;
-    memset(products, 0, work->sum_size * sizeof *products);
+    double *rows = work->scratch + worker * CHUNK * channels;
     const size_t end = ub_min((index + 1) * CHUNKS_PER_TASK * CHUNK, work->data->samples);
     for (size_t first = index * CHUNKS_PER_TASK * CHUNK; first < end; first += CHUNK) {
         const size_t count = ub_min(CHUNK, end - first);
@@ -61,12 +55,6 @@ static void sum_task(void *context, size_t index, size_t worker) {
         }
         ub_dsyrk_columns(channels, count, rows, 1, products);
     }
-}
-
-static void add_task(void *context, size_t index, size_t worker) {
-    (void)index;
-    const summing *work = context;
-    ub_add_scaled(work->sum_size, 1, worker_sum(work, worker), work->total);
 }
 
 /* A grid as coarse as the channel's own deviation is a discrete signal, not rounding. */
@@ -105,6 +93,14 @@ static unbraid_status finish_moments(const summing *work, ub_moments *moments,
     return UNBRAID_OK;
 }
 
+ub_moments ub_moments_create(ub_arena *arena, size_t channels) {
+    return (ub_moments){.channels = channels,
+                        .mean = UB_NEW(arena, channels, double),
+                        .deviation = UB_NEW(arena, channels, double),
+                        .correlation = UB_NEW(arena, channels * channels, double),
+                        .rounding = UB_NEW(arena, channels, double)};
+}
+
 unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const uint8_t *skipped,
                                   const ub_channel_survey *channels, ub_moments *moments) {
     const size_t count = data->channels;
@@ -114,17 +110,16 @@ unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const u
     work.centre = UB_NEW(&arena, count, double);
     work.scale = UB_NEW(&arena, count, double);
     work.total = UB_NEW(&arena, work.sum_size, double);
-    work.scratch =
-        UB_NEW(&arena, ub_pool_size(job->pool) * (work.sum_size + CHUNK * count), double);
+    work.scratch = UB_NEW(&arena, ub_pool_size(job->pool) * CHUNK * count, double);
+    const size_t tasks = ub_divide_up(data->samples, CHUNKS_PER_TASK * CHUNK);
+    ub_sum_tree *tree = ub_sum_tree_create(&arena, job->pool, tasks, work.sum_size);
     unbraid_status status = arena.failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
     if (status == UNBRAID_OK) {
         for (size_t c = 0; c < count; c++) {
             work.centre[c] = channels[c].centre;
             work.scale[c] = isnormal(channels[c].spread) ? 1 / channels[c].spread : 1;
         }
-        ub_parallel_ordered(job->pool, ub_divide_up(data->samples, CHUNKS_PER_TASK * CHUNK),
-                            sum_task, add_task, &work);
-        moments->channels = count;
+        ub_parallel_sum(tree, tasks, work.sum_size, sum_task, &work, work.total);
         status = finish_moments(&work, moments, job->error);
     }
     ub_release(&arena);

@@ -2,9 +2,10 @@
 #ifndef UB_WHITEN_H
 #define UB_WHITEN_H
 
+#include "base/memory.h"
 #include "prepare/survey.h"
 
-/* Each array is over the channels, and the caller's. A flat or absent channel has deviation 0. */
+/* Each array is over the channels. A flat or absent channel has deviation 0. */
 typedef struct {
     size_t channels;
     size_t samples;
@@ -13,6 +14,9 @@ typedef struct {
     double *correlation; /* channels x channels */
     double *rounding;    /* the variance that storage added, over the channel's variance */
 } ub_moments;
+
+/* Check the arena. */
+ub_moments ub_moments_create(ub_arena *arena, size_t channels);
 
 /* Over the samples that are not skipped. */
 unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const uint8_t *skipped,

@@ -5,15 +5,16 @@
 #include "base/data.h"
 #include "base/linalg.h"
 #include "check.h"
-#include "independent/estimator.h"
 #include "mixtures.h"
 #include "reference.h"
+#include "unmix/convert.h"
+#include "unmix/optimiser.h"
 
 enum { SOURCES = 5, WARMUP = 5, SAMPLES = 2300 };
 
 /* One source of each form: a mixture, one with a filter, a chain, a shared and a switching filter.
  */
-static unbraid_model *random_model(ub_random *random, ub_source *sources) {
+static unbraid_model *random_model(ub_random *random) {
     static const struct {
         size_t states, order;
         bool memoryless, shared;
@@ -46,7 +47,6 @@ static unbraid_model *random_model(ub_random *random, ub_source *sources) {
             own->filters[l] = own->shared_filter && l >= own->order ? own->filters[l - own->order]
                                                                     : 0.2 * ub_gaussian(random);
         }
-        sources[i] = (ub_source){*own, forms[i].memoryless, 0, 1};
     }
     return model;
 }
@@ -101,8 +101,7 @@ static double reference_likelihood(mixture *own, const unbraid_model *model,
 
 static void check_decoding(void) {
     mixture own = make_segments();
-    ub_source sources[SOURCES];
-    unbraid_model *model = random_model(&own.random, sources);
+    unbraid_model *model = random_model(&own.random);
     double log_likelihoods[2];
     const unbraid_outputs outputs = {
         .states = UB_NEW(&own.arena, SAMPLES * SOURCES, int16_t),
@@ -131,10 +130,12 @@ static void check_decoding(void) {
 
 static void check_gradient_of(bool fixed_sources) {
     mixture own = make_segments();
-    ub_source sources[SOURCES];
-    unbraid_model *model = random_model(&own.random, sources);
-    for (size_t i = 0; !fixed_sources && i < SOURCES; i++) {
-        sources[i].dither = 0.01;
+    unbraid_model *model = random_model(&own.random);
+    ub_group groups[SOURCES];
+    for (size_t i = 0; i < SOURCES; i++) {
+        groups[i] = ub_group_from_model(&own.arena, model, &(ub_group){.count = 1}, i,
+                                        (ub_parts){true, true});
+        groups[i].source->dither = fixed_sources ? 0 : 0.01;
     }
     ub_job job;
     ub_signal signal;
@@ -146,12 +147,16 @@ static void check_gradient_of(bool fixed_sources) {
     assert_int_equal(
         ub_signal_pack(&job, &own.data, starts, NULL, model->mean, identity, SOURCES, &signal),
         UNBRAID_OK);
-    ub_estimator estimator;
-    const ub_estimation estimation = {job.pool, &signal,       sources, model->unmixing,
-                                      WARMUP,   fixed_sources, 1};
-    assert_int_equal(ub_estimator_begin(&estimator, &estimation, NULL), UNBRAID_OK);
+    ub_optimiser optimiser;
+    const ub_score_plan plan = {.pool = job.pool,
+                                .group = groups,
+                                .groups = SOURCES,
+                                .held = {fixed_sources, fixed_sources},
+                                .unmixing = model->unmixing};
+    assert_int_equal(ub_optimiser_begin_groups(&optimiser, &own.arena, &signal, plan, NULL),
+                     UNBRAID_OK);
     /* The second pass has the first one's messages between stretches. */
-    ub_lbfgs *lbfgs = &estimator.lbfgs;
+    ub_lbfgs *lbfgs = &optimiser.lbfgs;
     ub_lbfgs_evaluate(lbfgs);
     if (fixed_sources) {
         assert_close(lbfgs->objective, reference_likelihood(&own, model, NULL, NULL), 0.01);
@@ -160,16 +165,15 @@ static void check_gradient_of(bool fixed_sources) {
     for (size_t i = 0; i < lbfgs->size; i++) {
         const double length = 0.004;
         step[i] = length;
-        const double above = lbfgs->ascent->try_step(&estimator, step, lbfgs->trial_gradient);
+        const double above = lbfgs->ascent->try_step(&optimiser, step, lbfgs->trial_gradient);
         step[i] = -length;
-        const double below = lbfgs->ascent->try_step(&estimator, step, lbfgs->trial_gradient);
+        const double below = lbfgs->ascent->try_step(&optimiser, step, lbfgs->trial_gradient);
         step[i] = 0;
         if (fixed_sources || i >= SOURCES * SOURCES || i % (SOURCES + 1) != 0) {
             assert_close(lbfgs->gradient[i], (above - below) / (2 * length),
                          0.15 + 1e-3 * fabs(lbfgs->gradient[i]));
         }
     }
-    ub_estimator_free(&estimator);
     ub_signal_free(&signal);
     ub_job_end(&job);
     unbraid_model_free(model);

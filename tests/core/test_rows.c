@@ -1,9 +1,10 @@
 /* The row kernels against plain loops, at every count that leaves a different tail. */
+#include "base/linalg.h"
 #include "chain/markov.h"
 #include "chain/rows.h"
 #include "check.h"
 #include "reference.h"
-#include "solve/contrasts.h"
+#include "scores/contrasts.h"
 
 enum { ROWS = 15, STRIDE = 5 * 1024 };
 
@@ -105,10 +106,11 @@ static void check_contrasts(void) {
     float scores[WIDTH];
     float ignored[WIDTH];
     double slopes = 0;
-    const double sum = kernels->soft_sign(row, WIDTH, scores);
+    const double sum =
+        kernels->soft_sign((ub_soft_sign){.linear = 0.5F, .bent = 1}, row, WIDTH, scores, NULL);
     for (size_t t = 0; t < WIDTH; t++) {
-        assert_close(scores[t], row[t] / hypot(1, row[t]), 1e-6);
-        slopes += pow(hypot(1, row[t]), -3);
+        assert_close(scores[t], row[t] / 2 + row[t] / hypot(1, row[t]), 1e-6);
+        slopes += 0.5 + pow(hypot(1, row[t]), -3);
     }
     assert_close(sum, slopes, 1e-3);
     kernels->tiles(row, STEPS, 1e-3F, scores, ignored, &slopes);
@@ -124,35 +126,36 @@ static void check_contrasts(void) {
     ub_release(&arena);
 }
 
-static void check_spectra(void) {
-    for (size_t window = 16; window <= 128; window *= 2) {
-        ub_arena arena = {0};
-        const float *frame = random_rows(&arena, window);
-        float *coefficients = UB_NEW(&arena, window * UB_LANES, float);
-        const double angle = 2 * M_PI / (double)window;
-        float turns[128];
-        for (size_t k = 0; k < window / 2; k++) {
-            turns[2 * k] = (float)cos(angle * (double)k);
-            turns[2 * k + 1] = (float)-sin(angle * (double)k);
+static void check_lane_squares(void) {
+    enum { COUNT = 7, WIDTH = 9 * UB_LANES };
+    ub_arena arena = {0};
+    const float *a = random_rows(&arena, 6);
+    const float *b = random_rows(&arena, 7);
+    double squares[COUNT][COUNT] = {0};
+    double products[COUNT][COUNT] = {0};
+    double lanes[COUNT][COUNT][UB_LANES] = {0};
+    ub_row_kernels_for(ub_best_isa())
+        ->square_lanes((ub_rows){a, STRIDE, COUNT}, (ub_rows){b, STRIDE, COUNT}, WIDTH, *squares,
+                       *products);
+    for (size_t entry = 0; entry < COUNT * COUNT; entry++) {
+        for (size_t t = 0; t < WIDTH; t++) {
+            lanes[entry / COUNT][entry % COUNT][t % UB_LANES] +=
+                (double)a[entry / COUNT * STRIDE + t] * b[entry % COUNT * STRIDE + t];
         }
-        ub_contrast_kernels_for(ub_best_isa())
-            ->spectrum(window, turns, random_rows(&arena, window), coefficients);
-        for (size_t i = 0; i < window * UB_LANES; i++) {
-            const size_t frequency = i / UB_LANES / 2;
-            double sum = 0;
-            for (size_t t = 0; t < window; t++) {
-                const double phase = angle * (double)(frequency * t);
-                sum += frame[t * UB_LANES + i % UB_LANES] *
-                       (i / UB_LANES % 2 == 0 ? cos(phase) : -sin(phase));
-            }
-            assert_close(coefficients[i], sum, 1e-5);
-        }
-        ub_release(&arena);
     }
+    for (size_t i = 0; i < COUNT; i++) {
+        for (size_t j = 0; j < COUNT; j++) {
+            assert_close(squares[i][j], i != j ? ub_dot(UB_LANES, lanes[i][j], lanes[i][j]) : 0,
+                         1e-4);
+            assert_close(products[i][j], i > j ? ub_dot(UB_LANES, lanes[i][j], lanes[j][i]) : 0,
+                         1e-4);
+        }
+    }
+    ub_release(&arena);
 }
 
-TEST(spectra_agree_with_direct_sums) {
-    on_each_isa(check_spectra);
+TEST(squares_of_each_lanes_products) {
+    on_each_isa(check_lane_squares);
 }
 
 TEST(inner_products) {
@@ -174,7 +177,7 @@ TEST(the_starts_scores_are_derivatives) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(inner_products),
-        cmocka_unit_test(spectra_agree_with_direct_sums),
+        cmocka_unit_test(squares_of_each_lanes_products),
         cmocka_unit_test(linear_combinations),
         cmocka_unit_test(exponentials_are_exact_to_single_precision),
         cmocka_unit_test(the_starts_scores_are_derivatives),

@@ -26,6 +26,7 @@ double plain_emission(const unbraid_model *model, const double *values, size_t t
     const size_t n = model->sources;
     double innovations[MOST_PLAIN_SOURCES] = {0};
     for (size_t i = 0; i < n; i++) {
+        innovations[i] = model->shared_means != NULL ? -model->shared_means[state * n + i] : 0;
         for (size_t lag = 0; lag <= model->source[i].order; lag++) {
             const double tap = lag == 0 ? 1 : -model->source[i].filters[lag - 1];
             for (size_t c = 0; c < n; c++) {

@@ -144,11 +144,15 @@ static json_t *state_list(const ub_study *study, size_t index) {
         const double variance =
             coupled ? model->covariances[(k * n + index) * n + index] : source->variances[k];
         ub_page_append(
-            &list, json_pack("{sI sI so so so}", "samples", (json_int_t)visits->samples[k],
-                             "visits", (json_int_t)visits->visits[k], "dwell",
-                             ub_page_number(1 / (1 - chain->transitions[k * chain->states + k])),
-                             "mean", ub_page_number(coupled ? 0 : source->means[k]), "deviation",
-                             ub_page_number(sqrt(variance))));
+            &list,
+            json_pack("{sI sI so so so}", "samples", (json_int_t)visits->samples[k], "visits",
+                      (json_int_t)visits->visits[k], "dwell",
+                      ub_page_number(1 / (1 - chain->transitions[k * chain->states + k])), "mean",
+                      ub_page_number(!coupled ? source->means[k]
+                                     : model->shared_means != NULL
+                                         ? model->shared_means[k * n + index]
+                                         : 0),
+                      "deviation", ub_page_number(sqrt(variance))));
     }
     return list;
 }

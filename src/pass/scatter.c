@@ -1,0 +1,99 @@
+#include "pass/scatter.h"
+
+#include <math.h>
+
+#include "base/linalg.h"
+
+/* In stretches: some 16,000 samples. Longer memory leaves too few repeats to be measured. */
+enum { MOST_LAGS = 64 };
+
+enum { SCORE_SCORE, SOURCE_SOURCE, SCORE_SOURCE, PRODUCTS };
+
+ub_scatter ub_scatter_create(ub_arena *arena, const ub_timeline *timeline, size_t n) {
+    const size_t stretches = timeline->blocks * UB_LANES;
+    const size_t lags = ub_min(stretches / 2, MOST_LAGS);
+    return (ub_scatter){.timeline = timeline,
+                        .n = n,
+                        .stretches = stretches,
+                        .lags = lags,
+                        .totals = UB_NEW(arena, n * 2 * stretches, float),
+                        .covariances = UB_NEW(arena, n * PRODUCTS * lags, double)};
+}
+
+static void total_lanes(const float *row, size_t width, float *totals, size_t stride) {
+    float lanes[UB_LANES] = {0};
+    for (size_t t = 0; t < width; t += UB_LANES) {
+        for (size_t lane = 0; lane < UB_LANES; lane++) {
+            lanes[lane] += row[t + lane];
+        }
+    }
+    for (size_t lane = 0; lane < UB_LANES; lane++) {
+        totals[lane * stride] = lanes[lane];
+    }
+}
+
+void ub_scatter_add_block(const ub_scatter *scatter, const ub_pass_block *rows,
+                          const ub_pass_sums *sums) {
+    const size_t history = rows->block.warmup * UB_LANES;
+    const size_t width = rows->block.steps * UB_LANES;
+    const ub_rows scores = {rows->scores - history, (ptrdiff_t)rows->stride, scatter->n};
+    const ub_rows sources = {rows->sources.first - history, rows->sources.stride, scatter->n};
+    ub_row_kernels_for(ub_best_isa())
+        ->square_lanes(scores, sources, history + width, sums->scatter, sums->co_scatter);
+    for (size_t i = 0; i < scatter->n; i++) {
+        float *totals = scatter->totals + 2 * i * scatter->stretches + rows->index;
+        total_lanes(ub_row(scores, i), history + width, totals, scatter->timeline->blocks);
+        total_lanes(ub_row(rows->sources, i), width, totals + scatter->stretches,
+                    scatter->timeline->blocks);
+    }
+}
+
+static void correlate_totals(void *context, size_t source, size_t worker) {
+    (void)worker;
+    const ub_scatter *scatter = context;
+    const float *scores = scatter->totals + 2 * source * scatter->stretches;
+    const float *sources = scores + scatter->stretches;
+    for (size_t lag = 1; lag <= scatter->lags; lag++) {
+        double sums[PRODUCTS] = {0};
+        for (size_t s = lag; s < scatter->stretches; s++) {
+            sums[SCORE_SCORE] += scores[s] * scores[s - lag];
+            sums[SOURCE_SOURCE] += sources[s] * sources[s - lag];
+            sums[SCORE_SOURCE] += (scores[s] * sources[s - lag] + sources[s] * scores[s - lag]) / 2;
+        }
+        for (size_t kind = 0; kind < PRODUCTS; kind++) {
+            scatter->covariances[(source * PRODUCTS + kind) * scatter->lags + lag - 1] = sums[kind];
+        }
+    }
+}
+
+/* What the stretches' means add, over positive and negative lags. */
+static double slow_part(const ub_scatter *scatter, size_t i, size_t kind_i, size_t j,
+                        size_t kind_j) {
+    const double samples = (double)scatter->timeline->samples;
+    return 2 * (double)scatter->stretches / (samples * samples) *
+           ub_dot(scatter->lags, scatter->covariances + (i * PRODUCTS + kind_i) * scatter->lags,
+                  scatter->covariances + (j * PRODUCTS + kind_j) * scatter->lags);
+}
+
+void ub_scatter_conclude(const ub_scatter *scatter, ub_pool *pool, const ub_pass_sums *sums) {
+    const size_t n = scatter->n;
+    const double stretches = (double)scatter->stretches;
+    const double *gradient = sums->score_source;
+    ub_parallel(pool, n, correlate_totals, (void *)scatter);
+    for (size_t i = 0; i < n; i++) {
+        for (size_t j = 0; j < i; j++) {
+            const size_t ij = i * n + j;
+            const size_t ji = j * n + i;
+            const double forward = slow_part(scatter, i, SCORE_SCORE, j, SOURCE_SOURCE);
+            const double backward = slow_part(scatter, j, SCORE_SCORE, i, SOURCE_SOURCE);
+            /* Chance can leave these estimates short of a covariance matrix. */
+            const double bound = sqrt(fmax(forward, 0) * fmax(backward, 0));
+            const double shared = slow_part(scatter, i, SCORE_SOURCE, j, SCORE_SOURCE);
+            sums->scatter[ij] += fmax(forward, 0) - gradient[ij] * gradient[ij] / stretches;
+            sums->scatter[ji] += fmax(backward, 0) - gradient[ji] * gradient[ji] / stretches;
+            sums->co_scatter[ij] +=
+                fmin(fmax(shared, -bound), bound) - gradient[ij] * gradient[ji] / stretches;
+            sums->co_scatter[ji] = sums->co_scatter[ij];
+        }
+    }
+}

@@ -1,0 +1,27 @@
+/* The variance of a pass's gradient, from the data and not from the model.
+ *
+ * A stretch is one lane of one block. The stretches' own gradients scatter by all that happens
+ * within a few hundred samples. What is slower shows in the stretches' means, and adds what it
+ * would between time-shifted copies of the sources (Bartlett's formula). */
+#ifndef UB_PASS_SCATTER_H
+#define UB_PASS_SCATTER_H
+
+#include "pass/pass.h"
+
+typedef struct {
+    const ub_timeline *timeline;
+    size_t n, stretches, lags;
+    float *totals;       /* n x 2 x stretches, in the order of time: of scores, then of sources */
+    double *covariances; /* n x 3 x lags: their products at lags 1, 2... */
+} ub_scatter;
+
+/* Check the arena. */
+ub_scatter ub_scatter_create(ub_arena *arena, const ub_timeline *timeline, size_t n);
+
+void ub_scatter_add_block(const ub_scatter *scatter, const ub_pass_block *rows,
+                          const ub_pass_sums *sums);
+
+/* After the last block, turns the sums of squares into variances. */
+void ub_scatter_conclude(const ub_scatter *scatter, ub_pool *pool, const ub_pass_sums *sums);
+
+#endif

@@ -1,0 +1,262 @@
+#include "unmix/decode.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "chain/chain.h"
+#include "chain/links.h"
+#include "prepare/highpass.h"
+#include "prepare/scatter.h"
+#include "scores/groups.h"
+#include "unmix/convert.h"
+
+typedef struct {
+    unbraid_status status;
+    unbraid_error error;
+    double log_likelihood;
+} chain_result;
+
+/* Threads share out the chains if there are enough of them, else each chain's blocks. */
+typedef struct {
+    const unbraid_model *model;
+    const ub_score *score;
+    const ub_signal *sources;
+    const unbraid_outputs *outputs;
+    size_t warmup;
+    ub_pool *inner;
+    chain_result *results;
+    uint8_t *paths; /* a row per chain */
+} decoding;
+
+typedef struct {
+    const decoding *all;
+    size_t chain, outer_worker;
+    ub_markov markov;
+    float *emissions; /* of the whole timeline, or of a block per worker */
+    ub_transfer transfers;
+    double *offsets; /* blocks */
+} chain_work;
+
+size_t ub_model_warmup(const unbraid_model *model) {
+    size_t warmup = 0;
+    for (size_t i = 0; i < model->sources; i++) {
+        warmup = ub_max(warmup, model->source[i].order);
+    }
+    return warmup;
+}
+
+static void emit_into(const chain_work *work, ub_block block, size_t worker, float *emissions,
+                      size_t stride) {
+    const ub_score *score = work->all->score;
+    const ub_pass_block rows = {
+        .worker = work->outer_worker + worker,
+        .block = block,
+        .sources = ub_rows_from(ub_signal_rows(work->all->sources), block.first * UB_LANES)};
+    score->methods->emit(score, work->chain, &rows, emissions, stride);
+}
+
+static void emit_block(void *context, size_t index, size_t worker) {
+    const chain_work *work = context;
+    const ub_timeline *timeline = &work->all->sources->timeline;
+    const ub_block block = ub_timeline_block(timeline, index, work->all->warmup);
+    emit_into(work, block, worker, work->emissions + block.first * UB_LANES,
+              ub_timeline_width(timeline));
+}
+
+static void transfer_block(void *context, size_t index, size_t worker) {
+    const chain_work *work = context;
+    const ub_markov_kernels *kernels = ub_markov_kernels_for(ub_best_isa());
+    const ub_block block =
+        ub_timeline_block(&work->all->sources->timeline, index, work->all->warmup);
+    const size_t states = work->markov.states;
+    float *emissions = work->emissions + worker * states * UB_BLOCK_STRIDE;
+    emit_into(work, block, worker, emissions, UB_BLOCK_STRIDE);
+    work->offsets[index] = kernels->exponentiate(states, block, emissions, UB_BLOCK_STRIDE);
+    kernels->transfer(&work->markov, block, emissions, UB_BLOCK_STRIDE,
+                      ub_transfer_of(work->transfers, states, index));
+}
+
+/* Needs no memory for emissions. */
+static unbraid_status find_likelihood(chain_work *work, ub_arena *arena, chain_result *result) {
+    const ub_timeline *timeline = &work->all->sources->timeline;
+    const size_t states = work->markov.states;
+    work->emissions =
+        UB_NEW(arena, ub_pool_size(work->all->inner) * states * UB_BLOCK_STRIDE, float);
+    work->transfers = ub_transfers_create(arena, timeline, states);
+    work->offsets = UB_NEW(arena, timeline->blocks, double);
+    ub_links links = ub_links_create(arena, timeline, &work->markov);
+    if (arena->failed) {
+        return UB_NO_MEMORY(&result->error);
+    }
+    ub_parallel(work->all->inner, timeline->blocks, transfer_block, work);
+    result->log_likelihood = ub_links_solve_forward(&links, work->transfers);
+    for (size_t block = 0; block < timeline->blocks; block++) {
+        result->log_likelihood += work->offsets[block];
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status find_states(chain_work *work, ub_arena *arena, chain_result *result) {
+    const decoding *all = work->all;
+    const unbraid_model *model = all->model;
+    const ub_timeline *timeline = &all->sources->timeline;
+    const size_t width = ub_timeline_width(timeline);
+    const ub_chain_problem problem = {all->inner, timeline, all->warmup,
+                                      unbraid_model_chain(model, work->chain), &result->error};
+    work->emissions = UB_NEW(arena, work->markov.states * width, float);
+    if (arena->failed) {
+        return UB_NO_MEMORY(&result->error);
+    }
+    ub_parallel(all->inner, timeline->blocks, emit_block, work);
+    if (all->paths != NULL) {
+        UB_TRY(ub_chain_viterbi(&problem, work->emissions, all->paths + work->chain * width));
+    }
+    if (all->outputs->posteriors.values != NULL) {
+        size_t column = 0;
+        for (size_t i = 0; i < work->chain; i++) {
+            column += unbraid_model_chain(model, i)->states;
+        }
+        UB_TRY(ub_chain_smooth(&problem, work->emissions, NULL, &result->log_likelihood));
+        ub_scatter_posteriors(all->inner, timeline, work->emissions, work->markov.states, column,
+                              unbraid_model_states(model), all->outputs->posteriors);
+    }
+    return UNBRAID_OK;
+}
+
+static void decode_chain(void *context, size_t chain, size_t worker) {
+    const decoding *all = context;
+    chain_result *result = &all->results[chain];
+    const bool posteriors = all->outputs->posteriors.values != NULL;
+    chain_work work = {.all = all, .chain = chain, .outer_worker = worker};
+    ub_markov_set(&work.markov, unbraid_model_chain(all->model, chain));
+    ub_arena arena = {0};
+    if (all->paths != NULL || posteriors) {
+        result->status = find_states(&work, &arena, result);
+    }
+    if (result->status == UNBRAID_OK && all->outputs->log_likelihood != NULL && !posteriors) {
+        result->status = find_likelihood(&work, &arena, result);
+    }
+    ub_release(&arena);
+}
+
+/* The model's score, with its parameters as they are. NULL if the arena has failed. */
+static ub_score *score_of(ub_job *job, const unbraid_model *model, const ub_timeline *timeline,
+                          ub_arena *arena) {
+    const bool shared = model->kind == UNBRAID_MODEL_COUPLED;
+    const size_t groups = unbraid_model_chains(model);
+    const ub_parts all = {true, true};
+    ub_group *group = UB_NEW(arena, groups, ub_group);
+    ub_group like = ub_group_create(arena, model->sources / groups,
+                                    shared && model->innovations != UNBRAID_FORM_DIAGONAL);
+    like.shared = shared;
+    for (size_t g = 0; g < groups && !arena->failed; g++) {
+        group[g] = ub_group_from_model(arena, model, &like, g, all);
+        group[g].memoryless = false; /* a mixture's emissions would hold its probabilities */
+    }
+    const ub_score_plan plan = {.pool = job->pool,
+                                .timeline = timeline,
+                                .group = group,
+                                .groups = groups,
+                                .held = all,
+                                .warmup = ub_model_warmup(model)};
+    ub_score *score = arena->failed ? NULL : ub_groups_score(arena, &plan);
+    if (score != NULL) {
+        score->methods->move(score, (ub_direction){0}, NULL, false);
+    }
+    return score;
+}
+
+/* `log_volume` is that of the unmixing. */
+static unbraid_status decode_sources(ub_job *job, const unbraid_model *model,
+                                     const ub_signal *sources, double log_volume,
+                                     const unbraid_outputs *outputs, ub_arena *arena) {
+    const size_t chains = unbraid_model_chains(model);
+    const size_t threads = ub_pool_size(job->pool);
+    const ub_timeline *timeline = &sources->timeline;
+    const bool by_chain = chains % threads == 0 || chains > 4 * threads;
+    decoding all = {model,
+                    score_of(job, model, timeline, arena),
+                    sources,
+                    outputs,
+                    ub_model_warmup(model),
+                    by_chain ? NULL : job->pool,
+                    UB_NEW(arena, chains, chain_result),
+                    NULL};
+    if (outputs->states != NULL) {
+        all.paths = UB_NEW(arena, chains * ub_timeline_width(timeline), uint8_t);
+    }
+    if (arena->failed) {
+        return UB_NO_MEMORY(job->error);
+    }
+    ub_parallel(by_chain ? job->pool : NULL, chains, decode_chain, &all);
+    double log_likelihood = log_volume * (double)ub_timeline_live_samples(timeline, all.warmup);
+    for (size_t i = 0; i < chains; i++) {
+        if (all.results[i].status != UNBRAID_OK) {
+            return UB_FAIL(job->error, all.results[i].status, "%s", all.results[i].error.message);
+        }
+        log_likelihood += all.results[i].log_likelihood;
+    }
+    if (outputs->log_likelihood != NULL) {
+        *outputs->log_likelihood = log_likelihood;
+    }
+    if (outputs->states != NULL) {
+        ub_scatter_states(job->pool, timeline, all.paths, chains, outputs->states);
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status decode_data(ub_job *job, const unbraid_model *model, const unbraid_data *data,
+                                  const unbraid_outputs *outputs, ub_arena *arena,
+                                  ub_signal *sources) {
+    double *unmixing = UB_COPY(arena, model->unmixing, model->sources * model->channels, double);
+    uint8_t *starts = UB_NEW(arena, data->samples, uint8_t);
+    uint8_t *missing = UB_NEW(arena, data->samples, uint8_t);
+    if (arena->failed) {
+        return UB_NO_MEMORY(job->error);
+    }
+
+    ub_data_segment_starts(data, starts);
+    UB_TRY(ub_find_missing(job, data, unmixing, model->sources, missing));
+    ub_blank_outputs(model, missing, data->samples, outputs);
+    UB_TRY(
+        ub_signal_pack(job, data, starts, missing, model->mean, unmixing, model->sources, sources));
+    if (sources->timeline.samples == 0) {
+        return UNBRAID_OK;
+    }
+    if (model->highpass > 0) {
+        double cutoff = 0;
+        UB_TRY(ub_highpass_cutoff(model->highpass, data->rate > 0 ? data->rate : model->rate,
+                                  &cutoff, job->error));
+        UB_TRY(ub_signal_highpass(job, sources, cutoff));
+    }
+    UB_TRY(ub_job_checkpoint(job, "decoding", 0.4));
+    const double log_volume = ub_log_volume(model->sources, model->channels, unmixing);
+    return decode_sources(job, model, sources, log_volume, outputs, arena);
+}
+
+unbraid_status ub_decode(ub_job *job, const unbraid_model *model, const unbraid_data *data,
+                         const unbraid_outputs *outputs) {
+    ub_arena arena = {0};
+    ub_signal sources = {0};
+    const unbraid_status status = decode_data(job, model, data, outputs, &arena, &sources);
+    ub_signal_free(&sources);
+    ub_release(&arena);
+    return status;
+}
+
+unbraid_status ub_decode_likelihood(ub_job *job, ub_signal *signal, unbraid_model *model) {
+    unbraid_fit_info *fit = &model->fit;
+    const size_t n = signal->rows;
+    UB_TRY(ub_signal_transform(job, signal, model->unmixing, n));
+    ub_arena arena = {0};
+    double *unmixing = UB_COPY(&arena, model->unmixing, n * n, double);
+    const unbraid_outputs outputs = {.log_likelihood = &fit->log_likelihood};
+    const unbraid_status status =
+        arena.failed
+            ? UB_NO_MEMORY(job->error)
+            : decode_sources(job, model, signal, ub_log_volume(n, n, unmixing), &outputs, &arena);
+    fit->samples = ub_timeline_live_samples(&signal->timeline, ub_model_warmup(model));
+    ub_release(&arena);
+    return status;
+}
