@@ -268,25 +268,35 @@ static void start_states(const inference *work, unbraid_activity *activity) {
     maximise(work, transitions, activity);
 }
 
+/* Wiener's. Above their edge the eyes' power falls with the square of the frequency, as a step's
+ * does. What is left of a small glance there is not worth the rhythms that would go with it, so a
+ * faster band must stand out by that square. */
+static double gain_of(const ub_track *track, size_t band, double contrast) {
+    const double beyond = ub_band_top(&track->frames, band) / UB_EYES_EDGE;
+    const double least = track->kind == UNBRAID_LABEL_EYES ? fmax(beyond * beyond, 1) : 1;
+    return contrast > least ? 1 - 1 / contrast : 0;
+}
+
 static void set_gains(const inference *work, const unbraid_activity *activity) {
     const ub_track *track = work->track;
     const size_t count = track->frames.count;
     bool active[UNBRAID_MAX_STATES];
     double background[MOST_BANDS];
     sort_states(track, activity, active, background);
-    memset(track->gains, 0, activity->bands * count * sizeof *track->gains);
     for (size_t f = 0; f < count; f++) {
         double chance = 0;
         for (size_t k = 0; k < activity->chain.states; k++) {
             chance += active[k] ? *posterior(work, k, f) : 0;
         }
         track->active[f] = chance > 0.5;
-        for (size_t k = 0; track->active[f] && k < activity->chain.states; k++) {
-            for (size_t j = 0; active[k] && j < activity->bands; j++) {
-                const double gain =
-                    1 - background[j] / activity->variances[k * activity->bands + j];
-                track->gains[j * count + f] += *posterior(work, k, f) * fmax(gain, 0);
-            }
+    }
+    memset(track->gains, 0, activity->bands * count * sizeof *track->gains);
+    for (size_t i = 0; i < activity->chain.states * activity->bands; i++) {
+        const size_t k = i / activity->bands;
+        const size_t j = i % activity->bands;
+        const double gain = active[k] ? gain_of(track, j, activity->variances[i] / background[j]) : 0;
+        for (size_t f = 0; gain > 0 && f < count; f++) {
+            track->gains[j * count + f] += track->active[f] ? gain * *posterior(work, k, f) : 0;
         }
     }
 }

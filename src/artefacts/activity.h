@@ -10,6 +10,9 @@
 
 #include "artefacts/bands.h"
 
+/* Hz: most of what the eyes do is slower. */
+#define UB_EYES_EDGE 5.0
+
 /* A trace's frames, and what a chain makes of them. */
 typedef struct {
     ub_frames frames;
