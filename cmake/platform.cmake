@@ -26,3 +26,21 @@ elseif(WIN32)
   add_link_options(-static)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
+
+# Versions a shared library, which offers the functions of that header. On Windows a list of exports
+# says so, and lets the static library share its objects.
+function(offer_header library header)
+  set_target_properties(${library} PROPERTIES SOVERSION ${UNBRAID_ABI}
+                        VERSION ${UNBRAID_ABI}.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH})
+  if(WIN32)
+    set(header ${PROJECT_SOURCE_DIR}/include/${header})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+    file(READ ${header} text)
+    string(REGEX MATCHALL "\nUNBRAID_API [^(]*" declarations "${text}")
+    list(TRANSFORM declarations REPLACE ".*[ *\n]" "\n")
+    string(CONCAT exports EXPORTS ${declarations})
+    file(CONFIGURE OUTPUT ${library}.def CONTENT "${exports}\n")
+    target_sources(${library} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${library}.def)
+    set_target_properties(${library} PROPERTIES SUFFIX -${UNBRAID_ABI}.dll)
+  endif()
+endfunction()

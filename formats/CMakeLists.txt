@@ -57,9 +57,7 @@ add_library(unbraid_public OBJECT public/handle.c public/read.c public/write.c)
 target_link_libraries(unbraid_public PUBLIC unbraid_formats)
 add_library(unbraid_files SHARED)
 target_link_libraries(unbraid_files PRIVATE unbraid_public INTERFACE unbraid_shared)
-target_link_options(unbraid_files PRIVATE $<$<PLATFORM_ID:Linux,Windows>:LINKER:--exclude-libs,ALL>)
+target_link_options(unbraid_files PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 set_target_properties(unbraid_files PROPERTIES LINKER_LANGUAGE C BUILD_RPATH ${folder}
-                      SOVERSION ${UNBRAID_ABI} EXPORT_NAME files
-                      VERSION ${UNBRAID_ABI}.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH}
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+                      EXPORT_NAME files LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+offer_header(unbraid_files unbraid_files.h)

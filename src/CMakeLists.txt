@@ -55,18 +55,4 @@ foreach(library unbraid_static unbraid_shared)
                         ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endforeach()
-set_target_properties(unbraid_shared PROPERTIES SOVERSION ${UNBRAID_ABI}
-                      VERSION ${UNBRAID_ABI}.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH})
-
-if(WIN32)
-  # A list of exports lets both libraries share their objects.
-  set(header ${PROJECT_SOURCE_DIR}/include/unbraid.h)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
-  file(READ ${header} text)
-  string(REGEX MATCHALL "\nUNBRAID_API [^(]*" declarations "${text}")
-  list(TRANSFORM declarations REPLACE ".*[ *\n]" "\n")
-  string(CONCAT exports EXPORTS ${declarations})
-  file(CONFIGURE OUTPUT unbraid.def CONTENT "${exports}\n")
-  target_sources(unbraid_shared PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/unbraid.def)
-  set_target_properties(unbraid_shared PROPERTIES SUFFIX -${UNBRAID_ABI}.dll)
-endif()
+offer_header(unbraid_shared unbraid.h)
