@@ -60,6 +60,11 @@ char *strcasestr(const char *text, const char *part) {
     return (char *)text;
 }
 
+#undef strerror
+char *ub_strerror(int cause) {
+    return cause == EBUSY ? "Another program is using it" : strerror(cause);
+}
+
 static int fold(char letter, int flags) {
     return flags & FNM_CASEFOLD ? tolower((unsigned char)letter) : (unsigned char)letter;
 }

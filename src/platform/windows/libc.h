@@ -17,11 +17,13 @@
 #define unsetenv(name) _putenv_s(name, "")
 #define stpcpy ub_stpcpy
 #define strcasestr ub_strcasestr
+#define strerror ub_strerror
 
 ssize_t getdelim(char **line, size_t *capacity, int end, FILE *file);
 struct tm *gmtime_r(const time_t *seconds, struct tm *calendar); /* also before 1970 */
 void *memmem(const void *bytes, size_t size, const void *part, size_t part_size);
 char *stpcpy(char *to, const char *text);
 char *strcasestr(const char *text, const char *part);
+char *strerror(int cause); /* its own calls a file that is in use a "Resource device" */
 
 #endif
