@@ -167,9 +167,10 @@ unbraid_status unbraid_write(const char *path, const unbraid_data *data,
     if (notes != NULL) {
         *notes = NULL;
     }
-    if (data != NULL || options->like == NULL) {
-        UB_TRY(ub_data_check(data, error));
+    if (data == NULL && options->like == NULL) {
+        return UB_FAIL(error, UNBRAID_BAD_SETTING, "there are no data to write");
     }
+    UB_TRY(data != NULL ? ub_data_check(data, error) : UNBRAID_OK);
     if (options->like != NULL) {
         return write_like(path, data, options, notes, error);
     }

@@ -200,7 +200,7 @@ static bool read_dressed_number(ub_bytes cell, char mark, double *value) {
                                                                                   : 0;
     const bool trails = bracketed || (lead == 0 && last == '-');
     const double sign = trails || (lead > 0 && cell.start[0] != '+') ? -1 : 1;
-    cell = (ub_bytes){cell.start + lead, cell.size - lead - trails};
+    cell = ub_trim((ub_bytes){cell.start + lead, cell.size - lead - trails});
     if (ub_spells(cell, "inf") || ub_spells(cell, "infinity") || ub_spells(cell, "1.#inf")) {
         *value = sign * INFINITY;
         return true;

@@ -50,6 +50,24 @@ static bool is_gap(const pace *found, double step) {
     return step < found->low || step > found->high;
 }
 
+/* The slope of a line through each run of times, by least squares. Where packets share a stamp, the
+ * mean step is short by a part of a packet. */
+static double fitted_step(const pace *found, const double *times, size_t count) {
+    double spread = 0, moment = 0;
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && !isnan(times[end] - times[end - 1]) &&
+               !is_gap(found, times[end] - times[end - 1])) {
+            end++;
+        }
+        for (size_t t = first; t < end && end > first + 1; t++) {
+            const double place = (double)t - (double)(first + end - 1) / 2;
+            spread += place * place;
+            moment += place * (times[t] - times[first]);
+        }
+    }
+    return moment / spread;
+}
+
 /* On a steady clock one lost sample is a gap. Devices that stamp whole packets on arrival jitter by
  * many samples, and there only a long wait is one. */
 static pace find_pace(const double *times, size_t count) {
@@ -79,7 +97,7 @@ static pace find_pace(const double *times, size_t count) {
         least = step < least ? step : least;
         most = step > most ? step : most;
     }
-    found.step = sum / steps;
+    found.step = found.jitters ? fitted_step(&found, times, count) : sum / steps;
     found.uncertainty = fmax(sqrt(runs) * (most - least) / sum, 1e-12);
     return found;
 }
@@ -170,6 +188,23 @@ static void add_days(const ub_input *input, const ub_table *table, double *times
     }
 }
 
+/* Some loggers stamp whole seconds in one column, and their parts in another. */
+static void add_seconds(const ub_recording *recording, double unit, double *times) {
+    size_t clocks = 0;
+    for (size_t c = 0; c < recording->channel_count; c++) {
+        clocks += recording->channels[c].type == UB_CLOCK;
+    }
+    bool within = clocks > 1;
+    for (size_t t = 0; t < recording->data.samples && within; t++) {
+        within = times[t] >= 0 && times[t] * unit < 1;
+    }
+    double passed = 0;
+    for (size_t t = 1; t < recording->data.samples && within; t++) {
+        passed += (times[t] + passed - times[t - 1]) * unit < -0.5 ? round(1 / unit) : 0;
+        times[t] += passed;
+    }
+}
+
 /* Reads the times, and the start where they tell it. Returns their unit in seconds, or 0. */
 static double read_times(const ub_input *input, const ub_table *table, const ub_channel *clock,
                          double *times) {
@@ -197,6 +232,9 @@ static double read_times(const ub_input *input, const ub_table *table, const ub_
     if (epoch > 0 && (named == 0 || named == DAY)) {
         recording->start = ub_start_at(round((times[0] - epoch) * DAY * 100) / 100);
         return DAY;
+    }
+    if (named > 0 && named < 1) {
+        add_seconds(recording, named, times);
     }
     return named;
 }

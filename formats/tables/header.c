@@ -188,11 +188,13 @@ static void look_higher(const reader *job, size_t index, heading *names, heading
 /* The names are the nearest full row that holds neither units nor numbers. */
 static void find_rows(const reader *job, heading *names, heading *units, heading *numbers) {
     const size_t count = job->table->preamble_count;
-    bool nearest = true;
+    bool nearest = true, listing = false; /* two columns of keys and values may be all there is */
     for (size_t i = count; i-- > count - ub_min(count, MAX_LINES);) {
         const heading row = read_row(job, i, nearest);
         nearest &= row.texts != NULL && row.kind == UNITS;
-        if (row.texts != NULL && row.kind == NAMES) {
+        listing |= row.texts != NULL && row.kind == SETTINGS && row.count == 2 &&
+                   isalpha((unsigned char)row.texts[0][0]);
+        if (row.texts != NULL && row.kind == NAMES && (row.axis || !listing)) {
             *names = row;
             look_higher(job, i, names, units);
             return;

@@ -159,10 +159,10 @@ static size_t later_names(const ub_table *table, size_t from, size_t first) {
     return first;
 }
 
-/* Whether no sample comes near it. */
-static bool is_outlier(const ub_table *table, double value) {
+/* Whether it is so many times as large as any sample. */
+static bool is_beyond(const ub_table *table, double value, double times) {
     for (size_t c = 0; c < table->columns; c++) {
-        if (!(value > 10 * table->habits[c].peak)) {
+        if (!(value > times * table->habits[c].peak)) {
             return false;
         }
     }
@@ -181,6 +181,15 @@ static bool counts_the_rows(const ub_table *table, size_t index, const ub_row_ce
 
 static bool is_uniform(const ub_table *table, const ub_row_census *row) {
     return row->numbers == table->columns && row->low == row->high && row->low > 0;
+}
+
+/* One whole number over every column, such as a rate or a gain. A simulation may start so too, but
+ * then its next row is near. */
+static bool is_setting(const ub_table *table, size_t index, const ub_row_census *row) {
+    const ub_row_census next = ub_examine_row(table, table->rows[index + 1]);
+    const bool apart = row->low > 2 * fmax(next.high, -next.low) || row->low < next.low / 2;
+    const bool bare = row->misshapen == row->numbers && (row->low < next.low || is_beyond(table, row->low, 1));
+    return row->whole && row->numbers > 1 && table->fractions && ((bare && apart) || is_beyond(table, row->low, 10));
 }
 
 /* A wearable heads each column with its start time, and then its rate. */
@@ -202,16 +211,15 @@ static size_t skip_numeric_lines(const ub_table *table, size_t first, double *ra
     for (bool started = false; first < end && first + MAX_NUMERIC_LINES < table->row_count;
          first++) {
         const ub_row_census row = ub_examine_row(table, table->rows[first]);
-        const bool uniform = is_uniform(table, &row), far = uniform && is_outlier(table, row.low);
-        if (far && row.low > 1e9 && row.low < 4e9) {
+        const bool uniform = is_uniform(table, &row);
+        if (uniform && row.low > 1e9 && row.low < 4e9 && is_beyond(table, row.low, 10)) {
             *start = ub_start_at(row.low);
             started = true;
         } else if (uniform && *rate == 0 &&
                    (started || follows_a_date(table, first, &row, start))) {
             *rate = row.low;
         } else if (row.numbers == 0 ||
-                   !(counts_the_rows(table, first, &row) ||
-                     (far && row.whole && row.numbers > 1 && table->fractions))) {
+                   !(counts_the_rows(table, first, &row) || (uniform && is_setting(table, first, &row)))) {
             break;
         }
     }

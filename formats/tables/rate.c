@@ -19,10 +19,10 @@ static const char QUALIFIERS[] =
 static const key QUALIFIED[] = {{" rate frequency freq", false}, {" interval period", true}};
 
 /* These count only as a whole key: "Heart rate" is another thing. */
-static const key BARE[] = {
-    {" samplespersecond sampling frequency rate srate sfreq fs", false},
-    {" interval increment xincrement wfincrement deltax deltat delta dt timestep hresolution",
-     true}};
+static const key BARE[] = {{" samplespersecond sampling frequency rate srate sfreq fs", false},
+                           {" timeinterval interval increment xincrement wfincrement deltax deltat "
+                            "delta dt timestep hresolution",
+                            true}};
 
 /* What follows the first of the spellings that the text begins with; or NULL. */
 static const char *after_any(const char *text, const char *spellings) {

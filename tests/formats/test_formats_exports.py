@@ -160,6 +160,17 @@ EXPORTS = {
     "milliseconds after a colon": Export(
         rows("{d:%Y-%m-%d %H:%M:%S:%f},{a},{b}", step=0.01), "ch1,ch2", 100
     ),
+    "milliseconds apart": Export(
+        "stamp,ms,a,b\n"
+        + rows("{d:%Y-%m-%d %H:%M:%S},{d:%f}!,{a},{b}", step=0.1).replace("000!", ""),
+        "a,b",
+        10,
+    ),
+    "keys and values only": Export(
+        "Subject,Ann\nSampling Rate,500\n" + rows("{a},{b}"), "ch0,ch1", 500
+    ),
+    "a row of settings": Export("a,b\n32,32\n" + rows("{a},{b}"), "a,b", None),
+    "spaced signs": Export("t,a,b\n" + rows("{t:g},{a},{b}").replace("-", "- "), "a,b", 1000),
     "thinned": Export("# Sample rate: 4 kHz\ntime,a,b\n" + rows("{t:g},{a},{b}"), "a,b", 1000),
     "clock starts again": Export(
         rows("{t:g},{a},{b}", 0, 100) + rows("{t:g},{a},{b}", 100), "ch1,ch2", 1000, 2
@@ -294,6 +305,12 @@ def test_a_missing_sample_is_no_event_and_a_falling_signal_no_clock(unbraid):
     expected = np.c_[cooling, X[:, 0]]
     expected[50] = np.nan
     assert_array_equal(read(unbraid, "x.csv")[0], expected)
+
+
+def test_round_first_values_are_a_sample(unbraid):
+    decay = 20 * np.exp(-np.arange(COUNT)[:, None] / [70, 90])
+    np.savetxt(unbraid.folder / "x.csv", decay, "%.17g", ",", header="a,b", comments="")
+    assert_array_equal(read(unbraid, "x.csv")[0], decay)
 
 
 def test_a_log_cut_anywhere_in_its_last_row_gives_the_rows_before(unbraid):

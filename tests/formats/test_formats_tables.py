@@ -168,6 +168,7 @@ CLOCKS = {
     "gap": ("t", (STEPS + (STEPS >= 700)) / 100, 100, 2),
     "trials": ("t", STEPS % 500 / 100, 100, 4),
     "packets": ("timestamp", 1.7e9 + STEPS // 10 / 25, 250, 1),
+    "long packets": ("timestamp", 1.7e9 + STEPS // 16 / 16, 256, 1),
     "iso": ("when", np.datetime64("2024-03-09T23:59:55") + STEPS.astype("m8[ms]") * 5, 200, 1),
     "midnight": (
         "when",
