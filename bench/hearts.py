@@ -100,21 +100,21 @@ class Scene:
         mixing = np.eye(self.leads) + self.random.normal(size=(self.leads,) * 2) / self.leads**0.5
         return self.random.normal(size=self.values.shape) @ mixing
 
-    def _add(self, noise, size):
+    def add(self, noise, size):
         self.values += size * noise / noise.std()
         return self
 
     def noise(self, size=0.02):
         """White, and as much again that falls off above 5 Hz."""
         slow = lfilter([1], [1, -np.exp(-2 * np.pi * 5 / self.rate)], self._mixed(), axis=0)
-        return self._add(slow, size)._add(self.random.normal(size=self.values.shape), size)
+        return self.add(slow, size).add(self.random.normal(size=self.values.shape), size)
 
     def muscle(self, size=0.1):
         """Bursts of a second or two, each in some leads."""
         band = butter(2, [20, min(150, 0.45 * self.rate)], "band", fs=self.rate, output="sos")
         on = self.random.random((int(self.time[-1] / 1.5) + 1, self.leads)) < 0.2
         level = 0.2 + on[(self.time / 1.5).astype(int)]
-        return self._add(level * sosfilt(band, self._mixed(), axis=0), size)
+        return self.add(level * sosfilt(band, self._mixed(), axis=0), size)
 
     def spikes(self, size=0.3, per_second=2):
         """Alike in shape, at random times."""
@@ -128,11 +128,11 @@ class Scene:
         phases = self.random.uniform(0, 7, self.leads)
         angle = 2 * np.pi * hertz * self.time[:, None] + phases
         third = 0.2 * np.sin(3 * angle) * (6 * hertz < self.rate)
-        return self._add((np.sin(angle) + third) * (1 + 0.1 * np.sin(self.time[:, None])), size)
+        return self.add((np.sin(angle) + third) * (1 + 0.1 * np.sin(self.time[:, None])), size)
 
     def drift(self, size=3.0):
         slow = butter(2, 0.25, fs=self.rate, output="sos")
-        return self._add(sosfilt(slow, self._mixed(), axis=0), size)
+        return self.add(sosfilt(slow, self._mixed(), axis=0), size)
 
     def between(self, start, end):
         return slice(int(start * self.rate), int(end * self.rate))
@@ -208,3 +208,19 @@ SCENARIOS = {
     "mother alone, muscle and spikes": lambda seed: alone(seed, lambda s: s.muscle().spikes()),
     "mother alone, ventricular beats": lambda seed: alone(seed, premature=0.2, ventricular=True),
 }
+
+
+def single_channel(seed, kind):
+    """One channel of muscle or brain with a heart in it, the heart, and the channel without it."""
+    scene = Scene(seed, rate={"muscle": 2000, "brain": 256}[kind], leads=1)
+    white = scene.random.normal(size=(2, *scene.values.shape))
+    if kind == "muscle":
+        breathing = 0.1 + np.maximum(np.sin(1.5 * scene.time[:, None]), 0)
+        band = butter(2, [20, 250], "band", fs=scene.rate, output="sos")
+        scene.add(breathing * sosfilt(band, white[0], axis=0), 0.1)
+    else:
+        alpha = butter(2, [9, 11.5], "band", fs=scene.rate, output="sos")
+        scene.noise(0.05).add(sosfilt(alpha, white[0], axis=0), 0.25)
+        scene.add(lfilter([1], [1, -0.98], white[1], axis=0), 0.3)
+    wanted = scene.values.copy()
+    return scene, scene.mother(68), wanted

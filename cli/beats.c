@@ -1,6 +1,7 @@
 #include "beats.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "biosignals/wfdb_beats.h"
 #include "files.h"
@@ -48,17 +49,24 @@ static const char *annotation_path(session *self, const char *record, size_t sou
     return text(self, "%s.qrs%zu", record, source);
 }
 
-static unbraid_status check_table(session *self, const char *path, size_t columns) {
-    const ub_output table = {.samples = 1, .columns = columns, .type = UNBRAID_FLOAT64};
-    return path != NULL ? ub_check_output(&self->batch, path, &table, self->error) : UNBRAID_OK;
+/* Only a table can hold no beats at all. */
+static unbraid_status check_table(session *self, const char *path) {
+    if (path == NULL) {
+        return UNBRAID_OK;
+    }
+    if (!has_extension(path, "csv") && !has_extension(path, "tsv") && strcmp(path, "-") != 0) {
+        return UB_FAIL(self->error, UNBRAID_BAD_SETTING,
+                       "%s: beats and their confidence go into .csv or .tsv files", path);
+    }
+    return ub_check_output(&self->batch, path, NULL, self->error);
 }
 
 unbraid_status check_beats(session *self, unbraid_kind kind, beat_paths paths) {
     if (wants_beats(paths) && kind != UNBRAID_MODEL_CYCLIC) {
         return UB_FAIL(self->error, UNBRAID_BAD_SETTING, "only --model cyclic finds beats");
     }
-    UB_TRY(check_table(self, paths.beats, BEAT_WIDTH));
-    UB_TRY(check_table(self, paths.confidence, STRETCH_WIDTH));
+    UB_TRY(check_table(self, paths.beats));
+    UB_TRY(check_table(self, paths.confidence));
     return paths.record != NULL
                ? ub_batch_check(&self->batch, annotation_path(self, paths.record, 0), self->error)
                : UNBRAID_OK;
@@ -88,7 +96,13 @@ unbraid_status write_beats(const application *work, beat_paths paths) {
                        .columns = BEAT_WIDTH,
                        .type = UNBRAID_FLOAT64,
                        .names = BEAT_COLUMNS};
-    UB_TRY(paths.beats != NULL ? write_output(self, paths.beats, &table) : UNBRAID_OK);
+    if (paths.beats != NULL) {
+        const char *mark = has_extension(paths.beats, "tsv") ? "\t" : ",";
+        const char *header = text(self, "%s%s%s%s%s\n", BEAT_COLUMNS[0], mark, BEAT_COLUMNS[1],
+                                  mark, BEAT_COLUMNS[2]);
+        UB_TRY(found->count > 0 ? write_output(self, paths.beats, &table)
+                                : write_text(self, paths.beats, header));
+    }
     table.rows = rows_of_stretches;
     table.samples = found->stretch_count;
     table.columns = STRETCH_WIDTH;

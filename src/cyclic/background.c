@@ -7,12 +7,10 @@
 #define BLOCK_SECONDS 0.032
 
 /* The covariance is a mean over this many blocks on either side, which includes any beat there. So
- * no artefact, however large, gives more evidence than the window has samples. The slow mean, and
- * the whitened rows' own unit covariance, keep a quiet moment from being trusted too far. */
-#define FAST_REACH 5
-#define SLOW_REACH 32
-#define SLOW_SHARE 0.25F
-#define UNIT_SHARE 0.1F
+ * no artefact, however large, gives more evidence than the window has samples. A share of the
+ * whitened rows' own unit covariance keeps a quiet moment from being trusted too far. */
+#define REACH 5
+#define UNIT_SHARE 0.25F
 
 /* Of the trace, against rounding in single precision. */
 #define RIDGE 1e-4F
@@ -38,18 +36,16 @@ static float *entry(const ub_background *self, size_t row, size_t column) {
 static void local_mean(const ub_background *self, const float *values, const ub_leads *blocks,
                        float *mean) {
     const size_t count = blocks->samples;
-    float *sums = ub_lead(blocks, 0), *slow = ub_lead(blocks, 1);
+    float *sums = ub_lead(blocks, 0);
     block_sums(self, values, sums);
-    for (size_t b = 1; b <= SLOW_REACH; b++) {
+    for (size_t b = 0; b < count; b++) {
+        sums[b] *= 1 - UNIT_SHARE;
+    }
+    for (size_t b = 1; b <= REACH; b++) {
         *(sums - b) = sums[b];
         sums[count - 1 + b] = sums[count - 1 - b];
     }
-    ub_smooth_row(blocks->kernels, count, sums, FAST_REACH, mean);
-    ub_smooth_row(blocks->kernels, count, sums, SLOW_REACH, slow);
-    const float share = SLOW_SHARE, unit = UNIT_SHARE;
-    for (size_t b = 0; b < count; b++) {
-        mean[b] = (1 - share - unit) * mean[b] + share * slow[b];
-    }
+    ub_smooth_row(blocks->kernels, count, sums, REACH, mean);
 }
 
 static void sum_covariances(const ub_background *self, size_t first, size_t end,
@@ -90,17 +86,16 @@ static void discount_missing(const ub_background *self, const ub_leads *seen, si
 static void regularise(const ub_background *self, size_t first, size_t end, float *trace) {
     const size_t count = self->level.samples;
     memset(trace, 0, count * sizeof *trace);
-    const float unit = UNIT_SHARE;
     for (size_t i = first; i < end; i++) {
         const float *variance = entry(self, i, i);
         for (size_t b = 0; b < count; b++) {
-            trace[b] += variance[b] + unit;
+            trace[b] += variance[b] + UNIT_SHARE;
         }
     }
     for (size_t i = first; i < end; i++) {
         float *variance = entry(self, i, i);
         for (size_t b = 0; b < count; b++) {
-            variance[b] += unit + RIDGE * trace[b];
+            variance[b] += UNIT_SHARE + RIDGE * trace[b];
         }
         for (size_t k = first; k < i; k++) {
             memcpy(entry(self, k, i), entry(self, i, k), count * sizeof(float));
@@ -183,7 +178,7 @@ unbraid_status ub_background_fit(ub_arena *arena, const ub_leads *signal, const 
     background->scores = ub_leads_like(arena, signal, m);
     ub_arena scratch = {0};
     const ub_leads work = ub_leads_like(&scratch, signal, UB_PHASE_ROWS);
-    const ub_leads blocks = ub_leads_like(&scratch, &background->level, 2);
+    const ub_leads blocks = ub_leads_like(&scratch, &background->level, 1);
     const bool failed = arena->failed || scratch.failed;
     if (!failed) {
         float *weights = ub_lead(&background->weights, 0);

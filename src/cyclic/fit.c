@@ -73,6 +73,7 @@ static unbraid_status try_excerpt(void *context, size_t index, ub_pool *pool, ub
     }
     model->channels = self->data->channels;
     model->sources = hearts.count;
+    model->mean = UB_NEW(ub_model_arena(model), model->channels, double);
     model->cycles = UB_NEW(ub_model_arena(model), hearts.count, unbraid_cycle);
     model->fit.variance_share = UB_NEW(ub_model_arena(model), hearts.count, double);
     model->fit.samples = result->span.samples;

@@ -4,7 +4,8 @@
 
 #include "base/random.h"
 
-/* So many beats look nothing like the template, as when an artefact covers them. */
+/* So many beats look nothing like the template, as when an artefact covers them. The chain
+ * steps over such a beat, and it is left out of the track. */
 #define UNLIKE_SHARE 0.005F
 
 /* A beat's confidence is the posterior within this of it, or within two cells if that is more. */
@@ -33,7 +34,6 @@ static void fill_cells(ub_follower *follower, double width) {
     cycle->kernels->ratios(samples, UB_CYCLE_MOST_EVIDENCE, ub_lead(&follower->evidence, 0),
                            ratios);
     cycle->cells = (size_t)((double)(samples - 1) / width) + 1;
-    const float unlike = UNLIKE_SHARE;
     for (size_t i = 0; i < cycle->cells; i++) {
         const size_t first = (size_t)((double)i * width);
         const size_t end = ub_min(ub_max((size_t)((double)(i + 1) * width), first + 1), samples);
@@ -41,7 +41,7 @@ static void fill_cells(ub_follower *follower, double width) {
         for (size_t t = first; t < end; t++) {
             sum += ratios[t];
         }
-        cycle->ratios[i] = unlike + (1 - unlike) * sum / (float)(end - first);
+        cycle->ratios[i] = UNLIKE_SHARE + (1 - UNLIKE_SHARE) * sum / (float)(end - first);
     }
 }
 
@@ -87,7 +87,9 @@ void ub_follow_beats(ub_follower *follower, bool wide, ub_beat_track *track) {
         const float *posterior = follower->cycle.posterior + i;
         if (*posterior > LEAST_CONFIDENCE / (APART_CELLS + 1) && is_peak(posterior)) {
             track->beats[track->count] = beat_at(follower, i, width);
-            track->count += track->beats[track->count].confidence > LEAST_CONFIDENCE;
+            const ub_beat_event *beat = &track->beats[track->count];
+            track->count +=
+                beat->confidence > LEAST_CONFIDENCE && beat->evidence > logf(UNLIKE_SHARE);
         }
     }
 }

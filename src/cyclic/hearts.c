@@ -8,11 +8,14 @@
 /* A known source that is sure of this part of its beats needs no blind search. */
 #define WELL_FOLLOWED 0.9
 
+/* A rhythm that lasts for less of an excerpt is a burst, as of chewing or a tremor. */
+#define LEAST_COVERAGE 0.2
+
 /* Drift is what lies below this part of the slowest heart's rate. The high-pass then keeps 99% of
  * that heart's first harmonic. */
 #define DRIFT_BELOW_RATE 0.55
 
-enum { MOST_MERGES = 3, LEAST_BEATS = 3 };
+enum { MOST_MERGES = 3 };
 
 typedef struct {
     ub_arena *arena;
@@ -22,6 +25,7 @@ typedef struct {
     ub_follower *followers;
     const ub_beat_track *others[UNBRAID_MAX_CYCLES];
     ub_background background;
+    ub_beat_track runner_up;
     bool grown;
 } analysis;
 
@@ -29,8 +33,10 @@ typedef struct {
 static unbraid_status prepare(analysis *self, ub_arena *scratch, size_t index,
                               ub_beat_search *search) {
     size_t count = 0;
-    *search = (ub_beat_search){
-        .pool = self->request.pool, .followers = self->followers, .background = &self->background};
+    *search = (ub_beat_search){.pool = self->request.pool,
+                               .followers = self->followers,
+                               .background = &self->background,
+                               .runner_up = &self->runner_up};
     for (size_t k = 0; k < self->hearts->count; k++) {
         if (k != index) {
             self->others[count++] = &self->hearts->heart[k].track;
@@ -77,12 +83,17 @@ static unbraid_status take_out(const analysis *self, ub_heart *heart) {
     return UNBRAID_OK;
 }
 
-static bool is_well_followed(const ub_beat_track *track, const ub_leads *leads) {
-    double sure = 0;
+/* The part of the time with any lead present in which the track is sure of its beats. */
+static double coverage(const ub_beat_track *track, const ub_leads *seen) {
+    double sure = 0, present = 1;
     for (size_t j = 0; j < track->count; j++) {
         sure += track->beats[j].confidence;
     }
-    return sure * track->rhythm.period > WELL_FOLLOWED * (double)leads->samples / leads->rate;
+    for (size_t row = 0; row < seen->rows; row++) {
+        present = fmax(present,
+                       seen->kernels->dot(seen->samples, ub_lead(seen, row), ub_lead(seen, row)));
+    }
+    return sure * track->rhythm.period * seen->rate / present;
 }
 
 /* A foetus that turns is found once for each of its shapes. Returns whether the track was such a
@@ -117,7 +128,7 @@ static unbraid_status seek(analysis *self, ub_arena *scratch, size_t index) {
             ub_add_known_starts(scratch, &self->background, &known->beat, known->period, &starts));
         UB_TRY(ub_search_beats(&search, &starts, &heart->track));
     }
-    if (!is_well_followed(&heart->track, band)) {
+    if (coverage(&heart->track, &self->excerpt->seen) < WELL_FOLLOWED) {
         ub_starts starts = {0};
         for (size_t k = 0; self->request.known != NULL && k < self->request.most; k++) {
             const ub_known_heart *known = &self->request.known[k];
@@ -135,7 +146,8 @@ static unbraid_status seek(analysis *self, ub_arena *scratch, size_t index) {
     UB_TRY(ub_refine_beats(&search, &heart->track));
     UB_TRY(settle(self, scratch, &heart->track));
     self->grown = merge_with_any(self, &heart->track);
-    if (self->grown || index == self->request.most || heart->track.count < LEAST_BEATS) {
+    if (self->grown || index == self->request.most ||
+        coverage(&heart->track, &self->excerpt->seen) < LEAST_COVERAGE) {
         return UNBRAID_OK;
     }
     self->grown = true;
@@ -169,7 +181,7 @@ static int by_power(const void *a, const void *b) {
 static bool is_any_wanting(const analysis *self) {
     bool wanting = self->hearts->count < self->request.most;
     for (size_t k = 0; k < self->hearts->count; k++) {
-        wanting |= !is_well_followed(&self->hearts->heart[k].track, &self->excerpt->band);
+        wanting |= coverage(&self->hearts->heart[k].track, &self->excerpt->seen) < WELL_FOLLOWED;
     }
     return wanting;
 }
@@ -200,7 +212,8 @@ unbraid_status ub_find_hearts(ub_arena *arena, const ub_excerpt *excerpt, ub_hea
                      .excerpt = excerpt,
                      .request = request,
                      .hearts = hearts,
-                     .followers = UB_NEW(&scratch, workers, ub_follower)};
+                     .followers = UB_NEW(&scratch, workers, ub_follower),
+                     .runner_up = ub_beat_track_create(&scratch, &excerpt->band)};
     for (size_t w = 0; self.followers != NULL && w < workers; w++) {
         self.followers[w] = ub_follower_create(&scratch, &excerpt->band);
     }

@@ -35,8 +35,9 @@ typedef struct {
     void (*add_product)(size_t count, const float *a, const float *b, float *out);
 
     /* Replaces the score u by the log-likelihood ratio of a template of information q, whose
-     * amplitude has mean 1 and this variance. Both arrays are padded to a multiple of UB_LANES. */
-    void (*log_ratios)(size_t count, float variance, const float *q, float *u);
+     * amplitude has mean 1 and this variance, and is at least `least`. Both arrays are padded to a
+     * multiple of UB_LANES. */
+    void (*log_ratios)(size_t count, float variance, float least, const float *q, float *u);
 
     /* out = exp(min(in, most)), padded likewise. */
     void (*ratios)(size_t count, float most, const float *in, float *out);

@@ -49,12 +49,17 @@ static void add_product(size_t count, const float *a, const float *b, float *out
     }
 }
 
-static void log_ratios(size_t count, float variance, const float *q, float *u) {
+static void log_ratios(size_t count, float variance, float least, const float *q, float *u) {
     for (size_t t = 0; t < count; t += UB_WIDTH) {
         const ub_vector score = ub_load(u + t),
                         information = ub_maximum(ub_load(q + t), ub_splat(0));
         const ub_vector spread = 1 + variance * information, excess = score - information;
-        ub_store(u + t, score - 0.5F * information + 0.5F * variance * excess * excess / spread -
+        /* The posterior of the amplitude counts for its value at the bound, if its peak is below.
+         */
+        const ub_vector shortfall =
+            ub_maximum(least - (1 + variance * score) / spread, ub_splat(0));
+        ub_store(u + t, score - 0.5F / variance * spread * shortfall * shortfall -
+                            0.5F * information + 0.5F * variance * excess * excess / spread -
                             0.5F / LOG2_E * ub_log2(spread));
     }
 }

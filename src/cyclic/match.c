@@ -18,6 +18,9 @@
 /* Breathing changes a beat's amplitude by up to about a third. */
 #define AMPLITUDE_VARIANCE 0.09F
 
+/* Without a bound, any small wave of a similar shape would count as a beat where noise is low. */
+#define LEAST_AMPLITUDE 0.5F
+
 /* With this many pieces, a template lacks a twentieth of the beats. */
 enum { PIECES = 20 };
 
@@ -190,8 +193,8 @@ static void match_all(const ub_matcher *self, memory side, size_t half, const ub
         make_template(self, first / step, side, 2 * half + 1);
         match_piece(self, first, half, follower, evidence);
     }
-    leads->kernels->log_ratios(leads->samples, AMPLITUDE_VARIANCE, ub_lead(&follower->scratch, 0),
-                               evidence);
+    leads->kernels->log_ratios(leads->samples, AMPLITUDE_VARIANCE, LEAST_AMPLITUDE,
+                               ub_lead(&follower->scratch, 0), evidence);
 }
 
 void ub_match_beats(const ub_matcher *matcher, const ub_beat_track *track, bool changing,

@@ -21,9 +21,9 @@ void ub_discount_by_phase(const ub_leads *leads, size_t first, size_t count,
             sum += sqrtf(near[l]);
         }
         /* The mean magnitude, which the errors themselves raise less than they would the power. */
-        const float scale = powf((float)length / sum, 2), cap = CAP;
+        const float scale = powf((float)length / sum, 2);
         for (size_t l = 0; l < length; l++) {
-            profile[l] += near[l] * scale < cap ? near[l] * scale : cap;
+            profile[l] += near[l] * scale < CAP ? near[l] * scale : CAP;
         }
     }
     ub_smooth_row(leads->kernels, length, profile, ub_samples_in(leads, SMOOTHING_SECONDS), smooth);

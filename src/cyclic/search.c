@@ -46,7 +46,8 @@ typedef struct {
     const ub_beat_search *search;
     const ub_starts *starts;
     ub_matcher *matchers; /* one for each worker */
-    rival rivals[UB_MOST_STARTS];
+    rival rivals[UB_MOST_STARTS + 1];
+    ub_beat_track spare;
     size_t count, round;
 } contest;
 
@@ -116,7 +117,8 @@ static void advance_track(void *context, size_t index, size_t worker) {
 }
 
 static bool is_same(const ub_beat_track *a, const ub_beat_track *b) {
-    return fmin(ub_locked_share(a, b), ub_locked_share(b, a)) > SAME_SHARE;
+    const double counts = (double)ub_min(a->count, b->count) / (double)ub_max(a->count, b->count);
+    return fmin(counts, fmin(ub_locked_share(a, b), ub_locked_share(b, a))) > SAME_SHARE;
 }
 
 /* Sources come first, by their score. The rest go by how
@@ -159,6 +161,10 @@ static void run(contest *self, ub_beat_track *best) {
     ub_parallel(search->pool, self->count, open_track, self);
     for (; self->round < sizeof ROUNDS / sizeof *ROUNDS; self->round++) {
         keep_best(self, ROUNDS[self->round].tracks);
+        if (self->round == 0 && search->runner_up->count > 0) {
+            self->rivals[self->count] = (rival){.track = self->spare};
+            ub_beat_track_copy(&self->rivals[self->count++].track, search->runner_up);
+        }
         ub_parallel(search->pool, self->count, advance_track, self);
     }
     keep_best(self, self->count);
@@ -167,6 +173,12 @@ static void run(contest *self, ub_beat_track *best) {
         const ub_beat_track *track = &self->rivals[i].track;
         winner =
             winner == NULL || energy_of(self, track) > energy_of(self, winner) ? track : winner;
+    }
+    search->runner_up->count = 0;
+    for (size_t i = 0; i < self->count && self->rivals[i].excess > 0; i++) {
+        if (&self->rivals[i].track != winner) {
+            ub_beat_track_copy(search->runner_up, &self->rivals[i].track);
+        }
     }
     if (winner != NULL && (best->count == 0 || winner->score > best->score)) {
         ub_beat_track_copy(best, winner);
@@ -180,6 +192,7 @@ unbraid_status ub_search_beats(const ub_beat_search *search, const ub_starts *st
     contest self = {.search = search,
                     .starts = starts,
                     .matchers = UB_NEW(&arena, workers, ub_matcher),
+                    .spare = ub_beat_track_create(&arena, &search->background->scores),
                     .count = starts->count};
     for (size_t w = 0; self.matchers != NULL && w < workers; w++) {
         self.matchers[w] = ub_matcher_create(&arena, search->background);

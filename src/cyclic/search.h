@@ -10,6 +10,7 @@ typedef struct {
     ub_pool *pool;
     ub_follower *followers; /* one for each worker */
     const ub_background *background;
+    ub_beat_track *runner_up; /* a source that the last search passed over, for the next to try */
 } ub_beat_search;
 
 /* Runs the starts against each other. Replaces `best` by the winner if that is a rhythm of its own,

@@ -19,7 +19,7 @@
 /* Each series offers its best period on either side of this: a foetus's, and an adult's. */
 #define DIVIDING_PERIOD 0.56
 
-enum { MOST_COMPONENTS = 48, ROTATIONS = 10, MOST_LAGS = 256 };
+enum { MOST_COMPONENTS = 32, ROTATIONS = 10, MOST_LAGS = 256 };
 
 /* The leads as they are show the strongest heart best. The evidence for an impulse shows a faint
  * QRS complex that is one peak, and the scores one of another shape. */

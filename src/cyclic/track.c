@@ -5,13 +5,13 @@
 /* A beat that is more likely there than not. */
 #define SURE 0.5F
 
-/* The evidence against one beat, in nats, past which the rhythm alone does not vouch for it. */
-#define REFUTED -4.5
-
 /* A regular rhythm would carry on through any gap. A run of beats that lasts longer than this, and
  * has less than so many nats a beat, is not reported. */
 #define LONGEST_BRIDGE_SECONDS 2.5
 #define LEAST_MEAN_EVIDENCE 0.5
+
+/* Noise gives one beat so many nats less than once in a hundred. */
+#define CLEAR_EVIDENCE 4.6
 
 /* Delays within a QRS complex of each other count as one. */
 #define DELAY_BIN_SECONDS 0.02
@@ -222,7 +222,7 @@ static void doubt_bridges(ub_beat_track *track) {
         size_t last = first;
         for (size_t j = first; j < track->count && deficit >= 0; j++) {
             const double evidence = fmax(track->beats[j].evidence, -LEAST_MEAN_EVIDENCE);
-            deficit = evidence > -REFUTED ? -1 : deficit + LEAST_MEAN_EVIDENCE - evidence;
+            deficit = evidence > CLEAR_EVIDENCE ? -1 : deficit + LEAST_MEAN_EVIDENCE - evidence;
             if (deficit > worst) {
                 worst = deficit;
                 last = j;
@@ -241,7 +241,7 @@ void ub_drop_unsupported(ub_beat_track *track, const ub_leads *seen) {
     size_t kept = 0;
     for (size_t j = 0; j < track->count; j++) {
         const ub_beat_event beat = track->beats[j];
-        if (beat.confidence > SURE && beat.evidence > REFUTED && is_seen(seen, beat.time)) {
+        if (beat.confidence > SURE && is_seen(seen, beat.time)) {
             track->beats[kept++] = beat;
         }
     }

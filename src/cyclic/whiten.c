@@ -7,6 +7,9 @@
 /* The memory of the prediction: enough for a few peaks in each lead's spectrum. */
 #define MEMORY_SECONDS 0.024
 
+/* Fewer leads get a longer memory, since they have no neighbours to cancel a narrow band with. */
+#define LEAST_TAPS 24
+
 /* Of the mean power. It keeps an empty band or a duplicated lead from being raised without end. */
 #define RIDGE 1e-4
 
@@ -183,8 +186,9 @@ static unbraid_status fit(ub_arena *scratch, const ub_leads *signal, const ub_le
 
 unbraid_status ub_whiten_leads(ub_arena *arena, const ub_leads *signal, const ub_leads *seen,
                                ub_whitening *whitening) {
-    const size_t m = signal->rows,
-                 order = ub_min(ub_max(ub_samples_in(signal, MEMORY_SECONDS), 4), MOST_LAGS - 1);
+    const size_t m = signal->rows, order = ub_min(ub_max(ub_samples_in(signal, MEMORY_SECONDS),
+                                                         LEAST_TAPS / ub_group_size(signal, 0)),
+                                                  MOST_LAGS - 1);
     *whitening = (ub_whitening){.order = order,
                                 .taps = UB_NEW(arena, m * UB_GROUP_LEADS * (order + 1), float),
                                 .spatial = UB_NEW(arena, m * m, float),
