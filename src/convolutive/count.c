@@ -12,14 +12,21 @@
 enum { BANDS = 3 };
 static const double LOWEST_HZ = 500;
 
-/* In measured rooms that ring for up to 0.6 s, outputs without a talker reached 2.3 dB, and the
- * worst separated talkers had 3.1 dB. */
-static const double LEAST_NOVELTY_DB = 2.6;
+/* In rooms that ring for up to 0.6 s, outputs without a talker reached 1.7 dB. Badly parted talkers
+ * had 4 dB, and one who was 20 dB softer than the other had 2.6 dB. */
+static const double LEAST_NOVELTY_DB = 2.2;
+
+/* Talkers are uncorrelated: even badly parted ones stayed below 0.1. A talker's direct sound and
+ * its echoes, where they came out as two loud outputs, had 0.35 and more. */
+static const double MOST_CORRELATION = 0.25;
+
+/* Echoes come and go with the pitch, so what stays 15 dB below the others is not taken as news. */
+static const double ECHO_SHARE = 0.03;
 
 /* What the recent past keeps from one hop of 16 ms to the next: 60 dB in 0.7 s. */
 static const double DECAY = 0.85;
 
-enum { MOST_REGRESSORS = 2 * UB_MAX_ROWS + 1 };
+enum { MOST_REGRESSORS = 2 * UB_MAX_ROWS + BANDS };
 
 typedef struct {
     size_t frames;
@@ -63,28 +70,40 @@ static double level(const counter *work, size_t band, double power) {
     return 10 * log10(power + work->floors[band]);
 }
 
-/* The others' two levels each, those of their sum, a constant, and last the output's own. */
+static double power_of_others(const counter *work, size_t output, size_t band, size_t index) {
+    double total = 0;
+    for (size_t k = 0; k < work->count; k++) {
+        total += k != output ? powers_of(work, work->rows[k], band)[index] : 0;
+    }
+    return total;
+}
+
+/* The others' two levels each, and those of their sum. Then their level in the other bands, in case
+ * one talker is split between outputs; a constant; and last the output's own level above their
+ * echoes. */
 static void fill_design(const counter *work, size_t output, size_t band) {
     double *entry = work->design;
     for (size_t t = 0; t < work->frames; t++) {
         for (size_t past = 0; past < 2; past++) {
-            double total = 0;
             for (size_t k = 0; k < work->count; k++) {
-                if (k != output) {
-                    const double power = powers_of(work, work->rows[k], band)[2 * t + past];
-                    total += power;
-                    *entry++ = level(work, band, power);
-                }
+                *entry++ = level(work, band,
+                                 k == output ? power_of_others(work, output, band, 2 * t + past)
+                                             : powers_of(work, work->rows[k], band)[2 * t + past]);
             }
-            *entry++ = level(work, band, total);
+        }
+        for (size_t shift = 1; shift < BANDS; shift++) {
+            const size_t other = (band + shift) % BANDS;
+            *entry++ = level(work, other, power_of_others(work, output, other, 2 * t));
         }
         *entry++ = 1;
-        *entry++ = level(work, band, powers_of(work, work->rows[output], band)[2 * t]);
+        const double echoes = ECHO_SHARE * power_of_others(work, output, band, 2 * t + 1);
+        *entry++ = level(work, band, powers_of(work, work->rows[output], band)[2 * t] + echoes) -
+                   level(work, band, echoes);
     }
 }
 
 static double novelty_of(const counter *work, size_t output) {
-    const size_t size = 2 * work->count + 1;
+    const size_t size = 2 * work->count + BANDS;
     memset(work->novelty, 0, work->frames * sizeof(double));
     for (size_t band = 0; band < BANDS; band++) {
         double moments[(MOST_REGRESSORS + 1) * (MOST_REGRESSORS + 1)];
@@ -105,6 +124,26 @@ static double novelty_of(const counter *work, size_t output) {
         }
     }
     return sqrt(ub_dot(work->frames, work->novelty, work->novelty) / (double)work->frames);
+}
+
+/* Lists the outputs, but for those that are correlated with a louder one. */
+static void list_unrelated(counter *work, const ub_waves *sources) {
+    const size_t n = sources->rows;
+    float products[UB_MAX_ROWS * UB_MAX_ROWS];
+    bool related[UB_MAX_ROWS] = {false};
+    ub_ssyrk(n, sources->samples, sources->values, sources->samples, 0, products);
+    for (size_t i = 0; i < n; i++) {
+        for (size_t k = 0; k < i; k++) {
+            const double own = products[i * n + i];
+            const double other = products[k * n + k];
+            related[own < other ? i : k] |=
+                products[i * n + k] > MOST_CORRELATION * sqrt(own * other);
+        }
+    }
+    for (size_t j = 0; j < n; j++) {
+        work->rows[work->count] = j;
+        work->count += !related[j];
+    }
 }
 
 /* One at a time: the two halves of a split talker explain each other, but only one must go. */
@@ -131,16 +170,13 @@ static unbraid_status keep_talkers(ub_job *job, double rate, ub_arena *arena, ub
     UB_TRY(ub_spectra_of(job, arena, sources, ub_frame_length(0.064 * rate), 0, &spectra));
     const size_t frames = spectra.grid.frames - 2 * UB_HOPS_PER_FRAME;
     counter work = {.frames = frames,
-                    .count = sources->rows,
                     .powers = UB_NEW(arena, sources->rows * BANDS * frames * 2, double),
-                    .design = UB_NEW(arena, frames * (2 * sources->rows + 2), double),
+                    .design = UB_NEW(arena, frames * (2 * sources->rows + BANDS + 1), double),
                     .novelty = UB_NEW(arena, frames, double)};
     if (arena->failed) {
         return UB_NO_MEMORY(job->error);
     }
-    for (size_t j = 0; j < work.count; j++) {
-        work.rows[j] = j;
-    }
+    list_unrelated(&work, sources);
     measure(&work, &spectra, rate);
     drop_followers(&work);
     for (size_t j = 0; j < work.count; j++) {

@@ -119,8 +119,8 @@ static void put_loudest_first(const unbraid_model *model, const ub_envelopes *en
         }
         if (j != i) {
             swap_blocks(layer->demix.rows, groups, n, row_bytes, i, j);
-            swap_blocks(layer->remix.rows, groups * layer->remix.outputs, n, sizeof(ub_complex), i,
-                        j);
+            swap_blocks(layer->remix.rows, groups * layer->remix.outputs * (layer->remix.taps + 1),
+                        n, sizeof(ub_complex), i, j);
             swap_blocks(room->echoes, 1, n, sizeof(ub_layer), i, j);
             swap_blocks(room->levels, 1, n, sizeof(double), i, j);
             swap_blocks(envelopes->powers, envelopes->steps, n, sizeof(float), i, j);

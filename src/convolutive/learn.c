@@ -24,10 +24,10 @@ static const char SEPARATING[] = "separating";
 
 /* Some steps with one smoothing. */
 typedef struct {
-    bool aligns; /* first */
+    size_t steps;
     size_t octaves;
     bool lingers;
-    size_t steps;
+    bool aligns; /* first */
 } phase;
 
 /* One rung, and its part of the progress bar. */
@@ -168,8 +168,7 @@ static unbraid_status later_rung(const ub_learner *learner, rung plan, ub_arena 
                             {.aligns = true, .octaves = local, .lingers = true, .steps = 2},
                             {.octaves = local, .steps = plan.settles ? 50 : 0}};
     plan.demix = (ub_bank){.outputs = plan.start->rows, .inputs = plan.mixture->rows};
-    plan.remix =
-        (ub_bank){.outputs = plan.settles ? plan.mixture->rows : 1, .inputs = plan.start->rows};
+    plan.remix = (ub_bank){.outputs = 1, .inputs = plan.start->rows};
     plan.phases = phases;
     plan.phase_count = sizeof phases / sizeof *phases;
     plan.stage = SEPARATING;
@@ -193,18 +192,40 @@ static unbraid_status climb(const ub_learner *learner, const ub_waves *mixture, 
             UB_TRY(later_rung(learner, plan, arena, layer));
         }
     }
-    const size_t sought = sources.rows;
-    if (count && !learner->job->interrupted) {
-        UB_TRY(ub_keep_talkers(learner->job, learner->rate, &sources));
-    }
+    /* Outputs that are dropped join the background, which parts the others better. */
     plan.from = plan.to;
     plan.to = 0.8;
-    return sources.rows < sought ? later_rung(learner, plan, arena, layer) : UNBRAID_OK;
+    while (count && sources.rows > 1 && !learner->job->interrupted) {
+        const size_t sought = sources.rows;
+        UB_TRY(ub_keep_talkers(learner->job, learner->rate, &sources));
+        count = sources.rows < sought;
+        UB_TRY(count ? later_rung(learner, plan, arena, layer) : UNBRAID_OK);
+    }
+    return UNBRAID_OK;
 }
 
-static void keep_bank(ub_arena *keep, size_t frame, ub_bank *bank) {
-    bank->rows =
-        UB_COPY(keep, bank->rows, ub_grid_of(frame, 0).groups * ub_bank_values(bank), ub_complex);
+/* Keeps the last rung's unmixing, and finds the way back to all microphones. With spare ones a row
+ * cancels some of its own source's echoes, and taps give those back. */
+static unbraid_status keep_layer(const ub_learner *learner, const ub_waves *mixture,
+                                 ub_arena *arena, ub_layer *layer) {
+    enum { FRAMES_PER_COEFFICIENT = 8, MOST_TAPS = 7 };
+    const ub_grid grid = ub_grid_of(layer->frame, mixture->samples);
+    const size_t sources = layer->demix.outputs;
+    const size_t lags = ub_max(grid.frames / FRAMES_PER_COEFFICIENT / sources, 1);
+    const size_t taps = sources < mixture->rows ? ub_min(lags - 1, MOST_TAPS) : 0;
+    layer->demix.rows = UB_COPY(learner->keep, layer->demix.rows,
+                                grid.groups * ub_bank_values(&layer->demix), ub_complex);
+    layer->remix = ub_bank_create(
+        learner->keep, grid,
+        (ub_bank){.outputs = mixture->rows, .inputs = sources, .taps = taps, .delay = 1});
+    if (learner->keep->failed) {
+        return UB_NO_MEMORY(learner->job->error);
+    }
+    ub_spectra spectra;
+    ub_spectra outputs;
+    UB_TRY(ub_spectra_of(learner->job, arena, mixture, layer->frame, 0, &spectra));
+    UB_TRY(ub_layer_demix(learner->job, arena, layer, &spectra, &outputs));
+    return ub_bank_regress(learner->job, &outputs, &spectra, &layer->remix);
 }
 
 unbraid_status ub_learn_separation(const ub_learner *learner, const ub_waves *mixture,
@@ -214,9 +235,7 @@ unbraid_status ub_learn_separation(const ub_learner *learner, const ub_waves *mi
     unbraid_status status = arena.failed ? UB_NO_MEMORY(learner->job->error)
                                          : climb(learner, mixture, outputs, count, &arena, layer);
     if (status == UNBRAID_OK) {
-        keep_bank(learner->keep, layer->frame, &layer->demix);
-        keep_bank(learner->keep, layer->frame, &layer->remix);
-        status = learner->keep->failed ? UB_NO_MEMORY(learner->job->error) : UNBRAID_OK;
+        status = keep_layer(learner, mixture, &arena, layer);
     }
     ub_release(&arena);
     return status;

@@ -1,6 +1,7 @@
 /* A room to simulate: a box, by the image method of Allen and Berkley (1979). */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/linalg.h"
 #include "base/random.h"
@@ -17,6 +18,9 @@ static const double RING_SECONDS = 0.3;
 static const double ARRAY_RADIUS = 0.1, NEAREST_TALKER = 1, FARTHEST_TALKER = 1.5;
 
 static const double NOISE_DB = -40;
+
+/* The mean lengths of a phrase and of a pause, as in reading aloud. */
+static const double PHRASE_SECONDS = 1, PAUSE_SECONDS = 0.4;
 
 /* Samples to either side of an arrival, for its fractional delay. */
 enum { SINC_REACH = 8 };
@@ -122,6 +126,12 @@ unbraid_status ub_room_preset(unbraid_model *model, ub_random *random, unbraid_e
     }
     if (arena->failed) {
         return UB_NO_MEMORY(error);
+    }
+    const double begins = (double)room.step / (PAUSE_SECONDS * RATE);
+    const double ends = (double)room.step / (PHRASE_SECONDS * RATE);
+    for (size_t j = 0; j < n; j++) {
+        memcpy(model->source[j].chain.transitions, (double[]){1 - begins, begins, ends, 1 - ends},
+               sizeof(double[4]));
     }
     fill_responses(model, random);
     for (size_t c = 0; c < m; c++) {

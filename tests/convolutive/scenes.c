@@ -69,7 +69,6 @@ unbraid_quality quality_of(scene *room, const unbraid_model *model, unbraid_matc
         .taps = 128};
     unbraid_scores scores;
     assert_int_equal(unbraid_score(&truth, &result, &scores, matches, NULL), 0);
-    print_message("SDR %.1f dB, states %.2f\n", scores.mean.sdr, scores.mean.state_accuracy);
     return scores.mean;
 }
 

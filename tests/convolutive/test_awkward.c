@@ -105,6 +105,7 @@ TEST(an_interrupted_fit_gives_a_model_that_works) {
     for (int stop = 1; stop < 30; stop += 7) {
         int calls = stop;
         unbraid_settings settings = with_sources(2 + stop % 2);
+        settings.model = UNBRAID_MODEL_CONVOLUTIVE;
         settings.progress = stop_at;
         settings.progress_context = &calls;
         unbraid_model *model = fit_room(&room, settings);

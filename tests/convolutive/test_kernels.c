@@ -21,6 +21,7 @@ typedef struct {
     size_t size;
     ub_complex values[MOST][FRAMES];
     const ub_complex *list[MOST];
+    ub_complex scratch[2 * MOST];
     ub_real weights[MOST][FRAMES];
     ub_complex factors[MOST * MOST * MOST]; /* of the scatter under each row of weights */
 } problem;
@@ -133,12 +134,12 @@ static void check_projection(problem *self, ub_isa isa) {
     ub_complex patterns[MOST * MOST] = {0};
     ub_complex rows[MOST * MOST];
     ub_real log_det = {0};
+    ub_real movement;
     for (size_t i = 0; i < rank; i++) {
         patterns[i * rank + i] = ub_one();
     }
-    ub_complex_kernels_for(isa)->project(&(ub_projection){size, rank, rank, 3, self->factors,
-                                                          patterns, &log_det, rows, &(ub_real){0},
-                                                          (ub_complex[MOST]){0}});
+    ub_complex_kernels_for(isa)->project(&(ub_projection){
+        size, rank, rank, 3, self->factors, patterns, &log_det, rows, &movement, self->scratch});
     for (size_t lane = 0; lane < UB_LANES; lane++) {
         for (size_t i = 0; i < size; i++) {
             number sum = i >= taps ? -at(patterns + (rank - 1) * rank + i - taps, lane) : 0;
@@ -227,9 +228,8 @@ static void check_posteriors(problem *self, ub_isa isa) {
     static ub_real values[MOST][FRAMES];
     static ub_real distances[MOST][FRAMES];
     memcpy(values, self->weights, sizeof values);
-    (void)ub_cluster_kernels_for(isa)->assign(
-        &(ub_cluster_group){stack_of(self), self->size, self->factors, values[0], distances[0],
-                            (ub_complex[2 * MOST]){0}});
+    (void)ub_cluster_kernels_for(isa)->assign(&(ub_cluster_group){
+        stack_of(self), self->size, self->factors, values[0], distances[0], self->scratch});
     for (size_t t = 0; t < FRAMES; t++) {
         const size_t lane = t % UB_LANES;
         double terms[MOST] = {0};

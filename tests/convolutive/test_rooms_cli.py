@@ -1,10 +1,12 @@
 import base64
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 from scipy.linalg import toeplitz
-from scipy.signal import lfilter
+from scipy.signal import istft, lfilter, stft
 
 
 @pytest.fixture
@@ -96,3 +98,31 @@ def test_the_score_with_taps_is_the_least_squares_projection(unbraid):
         assert score["estimate"] == 1 - i
         for name, rest in (("sdr", estimate - own), ("sir", both - own)):
             assert score[name] == pytest.approx(10 * np.log10(own @ own / (rest @ rest)), abs=1e-4)
+
+
+def through(layer, waves):
+    """A layer of the model file as documented: to microphones x sources x samples."""
+    window = {"nperseg": layer["frame"], "noverlap": layer["frame"] * 3 // 4}
+
+    def filtered(bank, spectra):
+        bins, inputs, frames = spectra.shape
+        lags = [*range(bank["delay"], bank["delay"] + bank["taps"]), 0]
+        past = [np.pad(spectra, ((0, 0), (0, 0), (lag, 0)))[:, :, :frames] for lag in lags]
+        values = np.frombuffer(base64.b64decode(bank["values"]), "<c8")
+        return np.einsum("foli,lfit->foit", values.reshape(bins, -1, len(lags), inputs), past)
+
+    outputs = filtered(layer["demix"], stft(waves, **window)[2].swapaxes(0, 1)).sum(axis=2)
+    return istft(np.moveaxis(filtered(layer["remix"], outputs), 0, -2), **window)[1]
+
+
+def test_a_saved_model_means_what_the_documentation_says(unbraid):
+    """The file stands for users' saved models: never change it."""
+    path = Path(__file__).parents[1] / "cli/format-1/convolutive.json"
+    model = json.loads(path.read_text())
+    x = np.random.default_rng(0).standard_normal((12800, 2))
+    unbraid.save("x.npy", x)
+    unbraid(["apply", path, "x.npy", "-o", "sources.npy"])
+    images = through(model["separation"], (x - model["mean"]).T)
+    for j, source in enumerate(unbraid.load("sources.npy").T):
+        expected = through(model["echoes"][j], images[:, j])[0, 0, : len(x)]
+        assert np.abs(source - expected)[4000:-2000].max() < 1e-3 * source.std()
