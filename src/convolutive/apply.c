@@ -109,7 +109,7 @@ static unbraid_status write_sources(chunking *self, const ub_rendering *renderin
     return UNBRAID_OK;
 }
 
-/* `removed` starts as zeros. Where a microphone is missing, nothing is taken from the others. */
+/* `removed` starts as zeros. */
 static unbraid_status write_cleaned(chunking *self, const ub_rendering *rendering,
                                     const ub_waves *image, const ub_waves *removed) {
     const struct unbraid_room *room = self->model->room;

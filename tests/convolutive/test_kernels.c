@@ -125,6 +125,14 @@ TEST(filters_and_powers_are_plain_sums) {
     on_all(check_filter);
 }
 
+static number product_of(size_t size, const ub_complex *a, const ub_complex *b, size_t lane) {
+    number sum = 0;
+    for (size_t k = 0; k < size; k++) {
+        sum += at(a + k, lane) * at(b + k, lane);
+    }
+    return sum;
+}
+
 /* At the maximum, V_j w_j^H is source j's pattern in the rows of W, and 0 in those of the taps. The
  * last row that a sweep sets meets that exactly, and W times the patterns is the identity. */
 static void check_projection(problem *self, ub_isa isa) {
@@ -149,13 +157,13 @@ static void check_projection(problem *self, ub_isa isa) {
             }
             assert_at_most(cabs(sum), 1e-3);
         }
-        for (size_t i = 0; i < rank * rank; i++) {
-            number sum = 0;
-            for (size_t k = 0; k < rank; k++) {
-                sum += at(rows + i / rank * size + taps + k, lane) *
-                       at(patterns + i % rank * rank + k, lane);
+        for (size_t j = 0; j < rank; j++) {
+            for (size_t i = 0; i < rank; i++) {
+                assert_at_most(
+                    cabs(product_of(rank, rows + j * size + taps, patterns + i * rank, lane) -
+                         (i == j)),
+                    1e-4);
             }
-            assert_at_most(cabs(sum - (i / rank == i % rank)), 1e-4);
         }
         if (rank == 2) {
             const number det = at(patterns, lane) * at(patterns + 3, lane) -
