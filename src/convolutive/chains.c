@@ -14,9 +14,10 @@ static const double STEP_SECONDS = 0.032;
 static const double OWN_FLOOR = 0.01, LEAK = 0.03;
 
 /* The emissions are not learned: of a talker who never pauses, they would part loud from soft.
- * Prominence is capped, so a step tells 1.3 nats at most either way, and a pause must last about 5
- * steps, longer than a consonant, to pay for two changes of state. */
-static const double SILENT_DB = 2, SPEAKING_DB = 10, HIGHEST_DB = 12, VARIANCE = 36;
+ * Two changes of state cost about 7 nats. A step tells at most 1.3 for silence, so a pause must be
+ * longer than a consonant; and with the cap 3.1 for speech, so a syllable counts and a click does
+ * not. */
+static const double SILENT_DB = 2, SPEAKING_DB = 10, HIGHEST_DB = 20, VARIANCE = 36;
 
 enum { STATES = 2, ITERATIONS = 3 };
 

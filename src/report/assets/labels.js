@@ -23,4 +23,6 @@ const labelLine = (source) => labelled &&
 // An artefact that comes and goes is shown with two named states: quiet, and its event.
 const hasEvents = (source) => "name" in source.states[0];
 const eventWords = (source) =>
-  hasEvents(source) ? counted(source.states[1].visits, textOf(source.states[1].name)) : null;
+  hasEvents(source)
+    ? counted(source.states[1].visits, source.label ? textOf(source.states[1].name) : "phrase")
+    : null;

@@ -4,6 +4,7 @@ const MODEL_WORDS = {
   independent: "a chain for each source",
   factorial: "with sensor noise, so sources are posterior means",
   coupled: "one chain for all sources",
+  convolutive: "filters for delays and echoes",
 };
 
 // Rows with no value are left out.
@@ -57,7 +58,7 @@ function showModel() {
   byId("model").append(facts({
     Kind: [html("b", {}, model.kind), `: ${MODEL_WORDS[model.kind]}`],
     States: spread(sources.map((source) => source.measures.states)),
-    "AR order": spread(sources.map((source) => source.measures.order)),
+    "AR order": model.kind !== "convolutive" && spread(sources.map((source) => source.measures.order)),
     Innovations: model.innovations,
     Noise: fit.noiseCorrected && "corrected for",
     "High-pass": model.highpass > 0 && `${significant(model.highpass)} Hz, in the fit and on this page`,
