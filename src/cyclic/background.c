@@ -10,7 +10,7 @@
  * no artefact, however large, gives more evidence than the window has samples. A share of the
  * whitened rows' own unit covariance keeps a quiet moment from being trusted too far. */
 #define REACH 5
-#define UNIT_SHARE 0.25F
+#define UNIT_SHARE 0.15F
 
 /* Of the trace, against rounding in single precision. */
 #define RIDGE 1e-4F
@@ -148,6 +148,16 @@ static void score(const ub_background *self, size_t first, size_t end) {
     }
 }
 
+/* Another source's beat whose peak lies just past an end has not been taken out. */
+static void discount_ends(const ub_leads *weights) {
+    const size_t reach = ub_samples_in(weights, 2 * UB_QRS_SECONDS);
+    for (size_t t = 0; t < reach; t++) {
+        const float share = powf((float)(t + 1) / (float)reach, 2);
+        ub_lead(weights, 0)[t] *= share;
+        ub_lead(weights, 0)[weights->samples - 1 - t] *= share;
+    }
+}
+
 static void estimate(const ub_background *self, const ub_leads *seen, const ub_leads *work,
                      const ub_leads *blocks) {
     for (size_t first = 0; first < seen->rows; first += UB_GROUP_LEADS) {
@@ -190,6 +200,9 @@ unbraid_status ub_background_fit(ub_arena *arena, const ub_leads *signal, const 
         for (size_t k = 0; k < count; k++) {
             ub_discount_by_phase(&background->whitening.innovations, 0, m, others[k], &work,
                                  weights);
+        }
+        if (count > 0) {
+            discount_ends(&background->weights);
         }
         estimate(background, seen, &work, &blocks);
     }

@@ -6,7 +6,7 @@
 
 /* So many beats look nothing like the template, as when an artefact covers them. The chain
  * steps over such a beat, and it is left out of the track. */
-#define UNLIKE_SHARE 0.005F
+#define UNLIKE_SHARE 0.002F
 
 /* A beat's confidence is the posterior within this of it, or within two cells if that is more. */
 #define TOLERANCE_SECONDS 0.04

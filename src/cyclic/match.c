@@ -19,7 +19,7 @@
 #define AMPLITUDE_VARIANCE 0.09F
 
 /* Without a bound, any small wave of a similar shape would count as a beat where noise is low. */
-#define LEAST_AMPLITUDE 0.5F
+#define LEAST_AMPLITUDE 0.4F
 
 /* With this many pieces, a template lacks a twentieth of the beats. */
 enum { PIECES = 20 };

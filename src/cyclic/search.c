@@ -17,9 +17,12 @@
 #define OSCILLATING_SHARE 0.6
 
 /* A rhythm must score so many nats above its shuffled self, and so many more for each beat, since
- * the search fits noise a little at each. docs/cyclic.md has what noise and real hearts reach. */
+ * the search fits noise a little at each. Real hearts reach 2 to 8 a beat. */
 #define LEAST_EXCESS 25.0
 #define EXCESS_PER_BEAT 0.4
+
+/* A third heart is rare, and by then the residual's faintest rhythms show: those of muscles. */
+#define EXCESS_PER_BEAT_OF_A_THIRD 1.2
 
 /* With fewer nats a beat than this, a track could not tell a great change of rate or shape from
  * noise, and is not offered one. */
@@ -112,8 +115,10 @@ static void advance_track(void *context, size_t index, size_t worker) {
     one->oscillates = is_oscillating(follower, track);
     const double shuffled =
         fmax(ub_shuffled_score(follower, track->rhythm, ROUNDS[self->round].shuffles), 0);
+    const double per_beat =
+        matcher->background->other_count < 2 ? EXCESS_PER_BEAT : EXCESS_PER_BEAT_OF_A_THIRD;
     one->excess = (track->score - shuffled) * (1 - locking(matcher->background, track)) -
-                  LEAST_EXCESS - EXCESS_PER_BEAT * (double)track->count;
+                  LEAST_EXCESS - per_beat * (double)track->count;
 }
 
 static bool is_same(const ub_beat_track *a, const ub_beat_track *b) {
