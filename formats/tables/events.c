@@ -54,7 +54,7 @@ static bool take_event(const sieve *job, size_t index, size_t kept) {
     return taken;
 }
 
-void ub_take_out_events(const ub_input *input, ub_table *table) {
+void ub_take_out_events(const ub_input *input, ub_table *table, const ub_column_census *census) {
     ub_recording *recording = input->recording;
     sieve job = {input, table, UB_NEW(input->arena, table->columns, size_t),
                  .cells = UB_NEW(input->arena, 2 * table->columns, ub_bytes)};
@@ -65,10 +65,14 @@ void ub_take_out_events(const ub_input *input, ub_table *table) {
     if (job.signal_count == 0) {
         list_signals(&job, UB_DEVICE);
     }
+    if (job.signal_count == 0 ||
+        census[job.signals[0]].counts[UB_CELL_NUMBER] == table->row_count) {
+        return;
+    }
     size_t kept = 0;
     for (size_t t = 0; t < table->row_count; t++) {
         const bool last_chance = kept == 0 && t + 1 == table->row_count;
-        if (job.signal_count > 0 && !last_chance && take_event(&job, t, kept)) {
+        if (!last_chance && take_event(&job, t, kept)) {
             ub_set_aside(input->arena, table, (ub_aside){table->rows[t], UB_ASIDE_EVENT});
         } else if (kept++ < t) {
             table->rows[kept - 1] = table->rows[t];

@@ -104,7 +104,7 @@ unbraid_status ub_read_table(const ub_input *input) {
     ub_put_in_order(input, table, census);
     ub_assign_roles(input, table, census);
     ub_apply_layout(ub_find_layout(input->arena, table), recording);
-    ub_take_out_events(input, table);
+    ub_take_out_events(input, table, census);
     if (table->aside_count > 1) {
         qsort(table->asides, table->aside_count, sizeof *table->asides, by_place);
     }

@@ -174,7 +174,7 @@ void ub_put_in_order(const ub_input *input, ub_table *table, const ub_column_cen
 void ub_assign_roles(const ub_input *input, const ub_table *table, const ub_column_census *census);
 
 /* Takes the rows that only tell of an event out of the samples. Their onsets count samples. */
-void ub_take_out_events(const ub_input *input, ub_table *table);
+void ub_take_out_events(const ub_input *input, ub_table *table, const ub_column_census *census);
 
 /* Sets the rate, the start and the breaks, and turns onsets into seconds. */
 void ub_read_clock(const ub_input *input, const ub_table *table);

@@ -213,7 +213,7 @@ def write(
     options = ffi.new("unbraid_write_options *")
     options.like = ffi.NULL if like is None else like._c
     options.annotations, options.annotation_count = listed, len(marks)
-    options.start = keep(start and start.replace(tzinfo=None).isoformat())
+    options.start = keep(start.replace(tzinfo=None).isoformat() if start else None)
     options.round, options.threads = bool(round), threads or 0
     if units is not None:
         sensors = _data.Sensors(array.channels, units, None)

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from recordings import noise
+from recordings import noise, save_model
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a mapped file cannot shrink there")
@@ -31,14 +31,21 @@ def test_an_input_that_shrinks_is_an_error(unbraid, kind, output):
     assert run.returncode == 1
 
 
-@pytest.mark.parametrize(
-    ("kind", "variance", "scale"),
-    [("independent", 1, 1e200), ("independent", 1, 1e30), ("factorial", 1e308, 1)],
-)
-def test_a_model_that_overflows_writes_nothing(unbraid, kind, variance, scale):
-    unbraid.save("x.npy", noise(200, 2).astype("f4") * 100)
-    source = {"initial": [1], "transitions": [[1]], "means": [0], "variances": [variance]}
-    matrices = {"mixing": np.full((2, 1), 2 * scale), "unmixing": np.full((1, 2), scale)}
-    model = {"format": 1, "model": kind, "noise_covariance": np.eye(2), "sources": [source]}
-    unbraid.save("model.json", model | matrices)
-    unbraid.refuses("clean model.json x.npy --remove 0 -o y.npy", 1, "unbraid: ")
+@pytest.mark.parametrize(("kind", "gain"), [("f8", 1e308), ("f4", 1e38)])
+def test_a_model_that_overflows_writes_nothing(unbraid, kind, gain):
+    values = noise(200, 2).astype(kind) * 100
+    values[0] = np.nan
+    unbraid.save("x.npy", values)
+    save_model(unbraid, [1, gain])
+    unbraid.refuses("clean model.json x.npy --remove 0 -o y.npy", 1, "overflows at sample 1")
+    save_model(unbraid, [1, 2])
+    unbraid("clean model.json x.npy --remove 0 -o y.npy")
+    assert np.isnan(unbraid.load("y.npy")).any(axis=1).sum() == 1
+
+
+def test_a_huge_variance_writes_nothing(unbraid):
+    unbraid.save("x.npy", noise(200, 1))
+    source = {"initial": [1], "transitions": [[1]], "means": [0], "variances": [1e308]}
+    model = {"model": "factorial", "mixing": [[2]], "noise_covariance": [[1]], "sources": [source]}
+    unbraid.save("model.json", {"format": 1} | model)
+    unbraid.refuses("clean model.json x.npy --remove 0 -o y.npy", 1, "no likelihood")

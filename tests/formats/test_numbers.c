@@ -15,6 +15,10 @@ static void assert_scans_as_strtod(const char *text) {
     double value = 0;
     const double expected = strtod(text, NULL);
     assert_ptr_equal(ub_scan_number(text, text + strlen(text), '.', &value), text + strlen(text));
+    double in_row = 0;
+    const char *next = text;
+    assert_int_equal(ub_scan_numbers(&next, text + strlen(text), ',', ".", 1, &in_row), 1);
+    assert_memory_equal(&in_row, &value, sizeof value);
     if (value != expected || signbit(value) != signbit(expected)) {
         fail_msg("%s gives %a, not %a", text, value, expected);
     }
