@@ -38,6 +38,7 @@ endif()
 add_c_tests(platform formats_support)
 add_subdirectory(platform)
 add_c_tests(report)
+add_c_tests(artefacts)
 add_c_tests(factorial)
 add_c_tests(cyclic)
 

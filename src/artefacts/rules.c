@@ -63,7 +63,8 @@ static void consider_eyes(const ub_signs *signs, ub_verdict *best) {
     consider(best, eyes, event, SURE * slow * grade(follows, 0.4, 0.7),
              "follows %.40s (r = %.2f), with %.0f%% of its power below 5 Hz",
              signs->leads[UB_EOG_LEAD], follows, 100 * signs->slow);
-    if (isnan(signs->ocular) && isnan(follows)) {
+    /* By shape alone, the response to regular stimuli differs from blinks in its beat. */
+    if (isnan(signs->ocular) && isnan(follows) && isnan(signs->beat)) {
         consider(best, eyes, event,
                  UNCONFIRMED * slow * shared * grade(signs->skewness, 1, 2) *
                      grade(signs->bumps, 1.5, 4) * grade(signs->dominance, 0.1, 0.25),

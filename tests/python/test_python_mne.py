@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from unbraid import Separator, preset
-from unbraid.mne import fit_ica
+from unbraid import Separator, load, preset
+from unbraid.mne import clean, fit_ica, to_ica
 
 matplotlib.use("agg")
 mne.set_log_level("error")
@@ -179,3 +179,106 @@ def test_refusals(raw):
         fit_ica(raw, reject={"EEG": 1e-4})
     with pytest.raises(ValueError, match="nothing to fit"):
         fit_ica(raw.set_annotations(mne.Annotations(0, 60, "bad")))
+
+
+def test_the_offsets_of_unfiltered_data_do_not_reach_filtered_data(raw):
+    raw.apply_function(lambda eeg: eeg + np.linspace(-0.03, 0.02, 8)[:, None], channel_wise=False)
+    ica = fit_ica(raw)
+    filtered = raw.copy().filter(1, None)
+    cleaned = ica.apply(filtered.copy(), exclude=[0, 1])
+    assert np.abs(cleaned.get_data("eeg").mean(axis=1)).max() < 1e-6
+    assert ica.get_explained_variance_ratio(filtered)["eeg"] == pytest.approx(1)
+
+
+def test_a_share_of_the_variance_is_counted_after_the_high_pass(raw):
+    drift = np.outer(BLINK[::-1], np.linspace(-20, 20, SAMPLES))
+    raw.apply_function(lambda eeg: eeg + drift, channel_wise=False)
+    theirs = mne.preprocessing.ICA(0.99, random_state=0).fit(raw.copy().filter(1, None))
+    assert fit_ica(raw, 0.99).n_components_ == theirs.n_components_ > 3
+
+
+def test_thresholds_of_any_kind_and_tstep(raw, seen, tmp_path):
+    spreads = np.ptp(raw.get_data("eeg").reshape(8, -1, 50), axis=2).max(axis=0)
+    limit = np.float32(np.quantile(spreads, 0.9))
+    for threshold in (limit, lambda eeg: (np.ptp(eeg, axis=1).max() > limit, "large")):
+        ica = fit_ica(raw, 2, reject={"eeg": threshold}, tstep=0.5)
+        assert_array_equal(seen["unusable"], np.repeat(spreads > limit, 50))
+        ica.save(tmp_path / "eeg-ica.fif", overwrite=True)
+
+
+def test_a_noise_covariance_chooses_the_components_as_in_mne(raw, tmp_path):
+    deviations = np.geomspace(1e-6, 1e-4, 8)
+    noise = mne.Covariance(np.diag(deviations**2) + 5e-13, NAMES, [], [], 1000)
+    theirs = mne.preprocessing.ICA(3, noise_cov=noise, random_state=0).fit(raw)
+    ours = fit_ica(raw, 3, noise_cov=noise, highpass=0)
+    ours.save(tmp_path / "eeg-ica.fif")
+    expected = theirs.apply(raw.copy(), exclude=[0, 1, 2]).get_data()
+    for ica in (ours, mne.preprocessing.read_ica(tmp_path / "eeg-ica.fif")):
+        assert_allclose(ica.apply(raw.copy(), exclude=[0, 1, 2]).get_data(), expected, atol=1e-7)
+    assert_allclose(
+        sources_of(ours, raw), ours.separator_.transform(raw.get_data("eeg").T), atol=1e-6
+    )
+
+
+def test_the_fit_tells_its_doubts_and_labels(raw):
+    noise = mne.io.RawArray(
+        np.random.default_rng(0).normal(size=(3, 3000)), mne.create_info(3, RATE, "eeg")
+    )
+    with pytest.warns(RuntimeWarning, match="cannot be told apart"):
+        fit_ica(noise, verbose="warning")
+    with mne.utils.catch_logging() as log:
+        ica = fit_ica(raw, verbose=True)
+    (blinks,) = ica.labels_["eog"]
+    assert ica.find_bads_eog(raw, measure="correlation", threshold=0.9)[0] == [blinks]
+    assert f"Component {blinks}: eyes" in log.getvalue()
+
+
+@pytest.fixture
+def in_microvolts(raw, unbraid):
+    """model.json, from the command line on an EDF file with the channels in another order."""
+    mne.export.export_raw(unbraid.folder / "x.edf", raw.copy().pick(NAMES[::-1]))
+    unbraid("fit x.edf -o model.json")
+    unbraid("clean model.json x.edf --remove eyes -o y.vhdr")
+    return unbraid.folder / "model.json", mne.io.read_raw(unbraid.folder / "y.vhdr").get_data(NAMES)
+
+
+def test_a_model_from_the_command_line_comes_in_volts(raw, in_microvolts):
+    path, expected = in_microvolts
+    ica = to_ica(path, raw.info)
+    assert ica.ch_names == NAMES
+    assert_allclose(sources_of(ica, raw.copy().filter(1, None)).std(axis=0), 1, atol=0.3)
+    cleaned = ica.apply(raw.copy(), exclude=ica.labels_["eog"])
+    for result in (cleaned, clean(path, raw, "eyes")):
+        assert np.ptp(result.get_data(NAMES) - expected, axis=1).max() < 1e-7
+    reordered = raw.copy().reorder_channels(NAMES[::-1])
+    held = fit_ica(reordered, init=path, fix="mixing").separator_
+    assert_allclose(held.mixing_, load(path).mixing_ * 1e-6)
+
+
+def test_a_model_without_units_is_told_them_or_goes_by_its_size(raw, in_microvolts):
+    content = load(in_microvolts[0]).model_.to_dict()
+    expected = sources_of(to_ica(content, raw.info), raw)
+    del content["channel_units"]
+    assert_allclose(sources_of(to_ica(content, raw.info, units="uV"), raw), expected)
+    with pytest.warns(RuntimeWarning, match="taken to be in uV"):
+        assert_allclose(sources_of(to_ica(content, raw.info), raw), expected)
+    with pytest.raises(ValueError, match=r"lacks the model's channels \['O1'\]"):
+        to_ica(content, raw.copy().drop_channels("O1").info)
+
+
+def test_cleaning_raw_and_epochs_where_active(raw, sources):
+    ica = fit_ica(raw, picks=[*NAMES, "EOG"], n_components=8)
+    cleaned = clean(ica, raw, "eyes", when="active").get_data()
+    assert_array_equal(cleaned[8:], raw.get_data()[8:])
+    change = (raw.get_data() - cleaned)[0]
+    assert (change == 0).mean() > 0.6
+    assert np.std(change - BLINK[0] * sources[:, 0]) < 0.15 * np.std(change)
+    found = ica.separator_.artefacts(raw.get_data(ica.ch_names).T, "eyes")
+    assert (found.states[sources[:, 0] > 0.5, 0] == 1).all()
+    assert_allclose(
+        found.waveforms[:, 0] * ica.separator_.mixing_[0, ica.labels_["eog"][0]], change, atol=1e-12
+    )
+
+    epochs = mne.make_fixed_length_epochs(raw, 3, preload=True)
+    joined = np.hstack(clean(ica, epochs, "eyes", when="active").get_data())
+    assert np.std((raw.get_data() - joined)[0] - change) < 0.3 * np.std(change)
