@@ -110,7 +110,11 @@ def fit_ica(
         matrix = whitener if whitener.ndim == 2 else np.diag(1 / whitener)
         covariance = matrix @ covariance @ matrix.T
         separator = Separator(_source_count(n_components, covariance), **parameters)
-        separator = _fit(separator, samples, matrix, info)
+        subspace = np.eye(len(matrix))
+        if noise_cov is not None and separator.n_components:  # the library would choose its own
+            axes = np.linalg.eigh(covariance)[1][:, -separator.n_components :]
+            subspace = axes @ axes.T
+        separator = _fit(separator, samples, matrix, subspace, info)
         if _holds_brain(info) and parameters["rate"] >= _SLOWEST_LABELLED:
             found = {kind: names for kind in LEADS if (names := lead_names(inst.info, kind))}
             leads = {kind: _Table(read(names).values, names) for kind, names in found.items()}
@@ -265,13 +269,16 @@ def _source_count(n_components: int | float | None, covariance: Array) -> int | 
     return n_components
 
 
-def _fit(separator: Separator, samples: Samples, whitener: Array, info: Any) -> Separator:
-    """Fits whitened channels, so that each type has its say in a reduction. The model, and the
-    samples afterwards, are in the recording's units."""
-    uniform = np.array_equal(whitener, whitener[0, 0] * np.eye(len(whitener)))
+def _fit(
+    separator: Separator, samples: Samples, whitener: Array, subspace: Array, info: Any
+) -> Separator:
+    """Fits whitened channels, so that each type has its say in a reduction, after the
+    projector `subspace`. The model, and the samples afterwards, are in the recording's units."""
+    forward = subspace @ whitener
+    uniform = np.array_equal(forward, forward[0, 0] * np.eye(len(forward)))
     whitened = not uniform and separator.init is None
     if whitened:
-        transform(samples.values, whitener)
+        transform(samples.values, forward)
     names = info["ch_names"]
     separator.fit(
         samples.values, lengths=samples.lengths, unusable=samples.unusable, channel_names=names
@@ -285,7 +292,7 @@ def _fit(separator: Separator, samples: Samples, whitener: Array, info: Any) -> 
         transform(samples.values, inverse)
         content["mean"] = inverse @ model.mean
         content["mixing"] = inverse @ model.mixing
-        content["unmixing"] = model.unmixing @ whitener
+        content["unmixing"] = model.unmixing @ forward
         if model.noise_covariance is not None:
             content["noise_covariance"] = inverse @ model.noise_covariance @ inverse.T
         content["fit"]["log_likelihood"] = None

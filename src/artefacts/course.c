@@ -20,6 +20,9 @@ static const double LEAD_BANDS[UB_LEAD_KINDS][2] = {[UB_EOG_LEAD] = {DRIFT, 10},
 /* Hz. A QRS complex turns within 20 ms, and the peaks of an evoked response in twice that. */
 static const double SHARP = 15;
 
+/* Hz: above the bursts of the beta rhythm. */
+static const double FAST = 30;
+
 /* Seconds: a blink's width at half its height. */
 static const double SHORTEST_BLINK = 0.05, LONGEST_BLINK = 0.4;
 
@@ -176,6 +179,7 @@ void ub_waveform_signs(ub_arena *arena, const ub_trace *source, const ub_lead *l
         signs->correlations[kind] = NAN;
     }
     const ub_trace sharp = ub_trace_band(arena, &bands[UB_ECG_LEAD], SHARP, INFINITY);
+    const ub_trace fast = ub_trace_band(arena, &thin, FAST, INFINITY);
     ub_beat *beat = UB_NEW(arena, 1, ub_beat);
     if (arena->failed) {
         return;
@@ -197,6 +201,8 @@ void ub_waveform_signs(ub_arena *arena, const ub_trace *source, const ub_lead *l
     signs->spikes = ub_power_sums_kurtosis(&spiky);
     const ub_power_sums sharpest = sums_of(&sharp);
     signs->sharpness = ub_power_sums_kurtosis(&sharpest);
+    const ub_power_sums fastest = sums_of(&fast);
+    signs->bursts = ub_power_sums_kurtosis(&fastest) - ub_power_sums_kurtosis(&slow);
     const ub_beat_plan plan = ub_plan_beats(thin.samples, thin.rate);
     const ub_stretch stretch = stretch_of(&bands[UB_ECG_LEAD]);
     ub_beat_add(&plan, &stretch, beat);

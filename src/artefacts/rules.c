@@ -104,6 +104,12 @@ static void consider_muscle(const ub_signs *signs, const char *channel, ub_verdi
     consider(best, muscle, "burst", SURE * muscle_spectrum(signs) * more_than_noise,
              "its spectrum is %+.0f dB above 22 Hz, against 2 to 12 Hz; strongest at %.40s",
              signs->rise, channel);
+    /* Rare bursts hardly lift the spectrum. An electrode's pops have slow waves with them. */
+    consider(best, muscle, "burst",
+             SURE * grade(signs->bursts, 3, 8) * grade(signs->rise, -12, -7) *
+                 unless(signs->skewness, 0.3, 0.6) * grade(signs->spread, 0.25, 0.12) *
+                 (isnan(signs->beat) ? 1 : 0),
+             "bursts above 30 Hz, strongest at %.40s", channel);
     const double follows = signs->correlations[UB_EMG_LEAD];
     consider(best, muscle, "burst", SURE * grade(follows, 0.4, 0.7) * grade(signs->rise, -12, -6),
              "follows %.40s (r = %.2f)", signs->leads[UB_EMG_LEAD], follows);

@@ -23,14 +23,14 @@ typedef struct {
     double rise; /* dB: the highest median density of a band above 22 Hz, over that of 2 to 12 Hz */
     double rhythm; /* dB: the peak from 7 to 14 Hz, over the densities on both sides */
 
-    /* The waveform. */
-    double skewness; /* the size of that of the slow waves: blinks all go one way */
-    double bumps;    /* a minute: waves as long as a blink that go that way, less the others */
-    double spikes;   /* the excess kurtosis in the band of a heart's spikes */
-    double
-        sharpness; /* the same in the upper part of that band, where no evoked response reaches */
-    double pulse;  /* the beat of the recording's spikiest source that has one */
-    double beat;   /* a minute */
+    /* The waveform. Kurtosis is the excess over a Gaussian's. */
+    double skewness;  /* the size of that of the slow waves: blinks all go one way */
+    double bumps;     /* a minute: waves as long as a blink that go that way, less the others */
+    double spikes;    /* the kurtosis in the band of a heart's spikes */
+    double sharpness; /* that in its upper part, which no evoked response reaches */
+    double bursts;    /* that above 30 Hz, less that of the slow waves */
+    double beat;      /* a minute */
+    double pulse;     /* the beat of the recording's sharpest source that has one */
 
     /* The closest reference of each kind: the size of the correlation, and its name. */
     double correlations[UB_LEAD_KINDS];

@@ -72,7 +72,7 @@ def test_extracting_a_foetal_ecg(unbraid, real):
         phases = [(times * rate / 60) % 1 - 0.5 for rate in (81, 81, 134, 134)]
         waves = [p ** (i % 2) * np.exp(-((p / 0.025) ** 2)) for i, p in enumerate(phases)]
         hearts = np.transpose([wave / wave.std() for wave in waves]) * [30, 20, 4, 3]
-        leads = hearts @ rng.normal(size=(4, 8)) + rng.normal(size=(2500, 8))
+        leads = np.c_[hearts, rng.laplace(size=(2500, 4))] @ rng.normal(size=(8, 8))
         np.savetxt(unbraid.folder / "foetal_ecg.dat", np.c_[times, leads], "%.4f")
     printed, promised = follow(unbraid, "foetal-ecg.md")
     assert printed == promised if real else len(printed) == len(promised)

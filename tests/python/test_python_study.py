@@ -3,7 +3,10 @@ import html
 import json
 import os
 import signal
+from pathlib import Path
+from types import SimpleNamespace
 
+import joblib
 import mne
 import mne_bids
 import numpy as np
@@ -33,11 +36,18 @@ def root(tmp_path):
     return tmp_path / "bids"
 
 
+@pytest.fixture
+def in_this_process():
+    """Workers would spend their time importing MNE."""
+    with joblib.parallel_config(backend="threading"):
+        yield
+
+
 def statuses(outcomes):
     return [outcome.status for outcome in outcomes]
 
 
-def test_a_study_is_cleaned_outlives_a_bad_file_and_resumes(root, package_on_path, capsys):
+def test_a_study_is_cleaned_outlives_a_bad_file_and_resumes(root, in_this_process, capsys):
     broken = root / "sub-03" / "eeg" / "sub-03_task-rest_eeg.edf"
     broken.parent.mkdir(parents=True)
     broken.write_text("no recording")
@@ -83,7 +93,7 @@ def test_a_study_is_cleaned_outlives_a_bad_file_and_resumes(root, package_on_pat
 
 def test_on_dask_with_some_subjects(root, tmp_path):
     local = {"processes": False, "threads_per_worker": 1, "dashboard_address": None}
-    with Client(**local, n_workers=1, host="127.0.0.1") as client:
+    with Client(**local, n_workers=1, protocol="tcp://", host="127.0.0.1") as client:
         options = {"client": client, "n_components": 10, "progress": False}
         (outcome,) = study.clean_study(
             root, tmp_path / "out", subjects=["01"], remove="mains", **options
@@ -92,16 +102,17 @@ def test_on_dask_with_some_subjects(root, tmp_path):
     assert not (tmp_path / "out" / "sub-02").exists()
 
 
-def test_a_killed_worker_costs_only_its_recording(root, tmp_path, monkeypatch, package_on_path):
+def test_a_killed_worker_costs_only_its_recording(monkeypatch):
     def process(task, threads):
-        if "sub-01" in task.recording.parts:
+        if task.recording.name == "first":
             os.kill(os.getpid(), signal.SIGKILL)
-        return task.failure(ValueError("reached"))
+        return SimpleNamespace(recording=task.recording.name)
 
     monkeypatch.setattr(study, "process", process)
-    first, second = study.clean_study(root, tmp_path / "out", jobs=1, progress=False)
-    assert "killed" in first.error
-    assert "reached" in second.error
+    tasks = [SimpleNamespace(recording=Path(name), failure=str) for name in ("first", "second")]
+    first, second = study._on_joblib(tasks, jobs=1)
+    assert "killed" in first
+    assert second.recording == "second"
 
 
 def test_refusals(root, tmp_path):
