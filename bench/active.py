@@ -1,9 +1,9 @@
-"""Adds known artefacts to real EEG, and measures what `--when active`, `--when always` and ASR leave.
+"""Adds known artefacts to real EEG, and measures what `--when active`, `always` and ASR leave.
 
 The background is a recording less the spans of its own blinks. The error is the RMS of the cleaned
-recording less that background, over the RMS of the added artefact, both above 1 Hz: 1 is what doing
-nothing leaves. unbraid removes the one source that follows the artefact best. ASR (meegkit) gets the
-best of three cutoffs for each case, and the cleanest windows to calibrate on.
+recording less that background, over the RMS of the added artefact, both above 1 Hz: 1 is what
+doing nothing leaves. unbraid removes the one source that follows the artefact best. ASR (meegkit)
+gets the best of three cutoffs for each case, and the cleanest windows to calibrate on.
 """
 
 import json

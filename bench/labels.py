@@ -1,7 +1,7 @@
 """Compares the labels with ICLabel's and with MNE's find_bads_*, on the same sources.
 
-All three are models, so this is agreement and not accuracy. EEG is prepared as ICLabel asks: 1 to 100
-Hz, on the average reference. ICLabel's label is its likeliest class.
+All three are models, so this is agreement and not accuracy. EEG is prepared as ICLabel asks: 1 to
+100 Hz, on the average reference. ICLabel's label is its likeliest class.
 """
 
 import sys

@@ -52,8 +52,6 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": 1200, "height": 856})
     page.goto(Path(folder, "eeg", "report.html").as_uri())
-    for mark in (page.locator(".alert"), page.get_by_text("/min")):
-        page.locator("#table tr", has=mark).locator("input").first.check()
     page.get_by_role("button", name="r with EOG").click()
     page.evaluate("document.getElementById('sources').scrollIntoView(); scrollBy(0, -11)")
     page.wait_for_selector(".drawn")

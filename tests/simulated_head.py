@@ -80,7 +80,11 @@ def simulate(seed=0, rate=200, seconds=40):
         (200 * bumps(blinks, 0.08), 8 * pink(), from_eyes([0, 0.5, 0.87])),
         (40 * gaze, 4 * pink(), from_eyes([1, 0, 0])),
         (40 * bumps(beats, 0.015) + 8 * bumps(beats + 0.26, 0.06), 3 * pink(), PLACES[:, 0]),
-        (60 * tension * (tension > 0.02) * band(20, min(150, 0.45 * rate)), 4 * pink(), around("T7", 7)),
+        (
+            60 * tension * (tension > 0.02) * band(20, min(150, 0.45 * rate)),
+            4 * pink(),
+            around("T7", 7),
+        ),
         (25 * hum, pink(), rng.normal(size=19)),
         (200 * pops, 8 * pink(), np.eye(19)[NAMES.index("P4")]),
         (0, 15 * band(9, 11) * np.exp(band(0.1, 0.4) / 2) + 5 * pink(), around("O1", 3)),

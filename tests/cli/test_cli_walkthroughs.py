@@ -1,4 +1,4 @@
-"""Runs the commands of each walk-through: on a simulated recording, and on its own if it is there."""
+"""Runs the commands of each walk-through: on a simulated recording, and on its own if at hand."""
 
 import os
 import re

@@ -221,11 +221,8 @@ def test_a_noise_covariance_chooses_the_components_as_in_mne(raw, tmp_path):
 
 
 def test_the_fit_tells_its_doubts_and_labels(raw):
-    noise = mne.io.RawArray(
-        np.random.default_rng(0).normal(size=(3, 3000)), mne.create_info(3, RATE, "eeg")
-    )
-    with pytest.warns(RuntimeWarning, match="cannot be told apart"):
-        fit_ica(noise, verbose="warning")
+    with pytest.warns(RuntimeWarning, match="too few for"):
+        fit_ica(raw, stop=60, verbose="warning")
     with mne.utils.catch_logging() as log:
         ica = fit_ica(raw, verbose=True)
     (blinks,) = ica.labels_["eog"]
