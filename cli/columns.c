@@ -98,6 +98,32 @@ static unbraid_status decode_cycles(application *work, bool with_sources) {
     return hold(self, work->beats, release_beats);
 }
 
+static unbraid_status find_baselines(application *work) {
+    session *self = work->session;
+    const unbraid_data *data = &work->recording->data;
+    double *baselines = UB_NEW(&self->arena, data->segments * data->channels, double);
+    work->block_lengths = UB_NEW(&self->arena, data->segments, size_t);
+    work->baselines = baselines;
+    UB_TRY(check_memory(self));
+    return about_input(
+        self, unbraid_find_baselines(work->model, data, &self->settings, baselines, self->error));
+}
+
+/* Gives a block that begins at sample `first` its share of the segments and their baselines. */
+static void add_baselines(const application *work, size_t first, unbraid_data *block) {
+    const unbraid_data *data = &work->recording->data;
+    const size_t end = first + block->samples;
+    block->segment_lengths = work->block_lengths;
+    for (size_t s = 0, start = 0; start < end; start += data->segment_lengths[s++]) {
+        const size_t stop = ub_min(start + data->segment_lengths[s], end);
+        if (stop > first) {
+            block->baselines =
+                block->segments == 0 ? work->baselines + s * data->channels : block->baselines;
+            work->block_lengths[block->segments++] = stop - ub_max(start, first);
+        }
+    }
+}
+
 unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
     session *self = work->session;
     const unbraid_model *model = work->model;
@@ -108,6 +134,7 @@ unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
     if (model->kind == UNBRAID_MODEL_CYCLIC) {
         return decode_cycles(work, wanted[SOURCES]);
     }
+    UB_TRY(model->own_baselines ? find_baselines(work) : UNBRAID_OK);
     if (wanted[SOURCES] && (work->sources_whole || !works_in_blocks(work))) {
         whole->sources = new_buffer(work, model->sources, real_type(work));
     }
@@ -121,14 +148,15 @@ unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
     if (whole->sources.values == NULL && !wanted[STATES] && !wanted[POSTERIORS]) {
         return UNBRAID_OK;
     }
-    const unbraid_data *data = &work->recording->data;
-    if (model->room == NULL && model->rate > 0 && data->rate > 0 &&
-        fabs(data->rate / model->rate - 1) > 0.01) {
+    unbraid_data data = work->recording->data;
+    data.baselines = work->baselines;
+    if (model->room == NULL && model->rate > 0 && data.rate > 0 &&
+        fabs(data.rate / model->rate - 1) > 0.01) {
         remark(self, "warnings",
                text(self, "The states assume the model's rate of %g Hz, not the input's %g Hz.",
-                    model->rate, data->rate));
+                    model->rate, data.rate));
     }
-    return about_input(self, unbraid_apply(model, data, &self->settings, whole, self->error));
+    return about_input(self, unbraid_apply(model, &data, &self->settings, whole, self->error));
 }
 
 static void show_writing(const application *work, size_t first) {
@@ -143,7 +171,10 @@ static unbraid_status rows_from_blocks(void *context, size_t first, size_t count
     session *self = work->session;
     show_writing(work, first);
     const ub_window window = {work->recording, first};
-    const unbraid_data block = ub_signal_window(&window, count);
+    unbraid_data block = ub_signal_window(&window, count);
+    if (work->baselines != NULL) {
+        add_baselines(work, first, &block);
+    }
     unbraid_settings settings = self->settings;
     settings.progress = NULL;
     unbraid_outputs outputs = {.sources.type = UNBRAID_FLOAT64};
@@ -265,6 +296,7 @@ unbraid_status write_cleaned(application *work, const char *path) {
     session *self = work->session;
     const ub_output output = cleaned_output(work);
     if (works_in_blocks(work) || work->artefacts.values != NULL) {
+        UB_TRY(work->artefacts.values == NULL ? find_baselines(work) : UNBRAID_OK);
         return write_output(self, path, &output);
     }
     const size_t channels = work->model->channels;

@@ -10,8 +10,10 @@ typedef struct {
     const unbraid_model *model;
     ub_recording *recording; /* NULL for a simulation */
     size_t samples;
-    bool sources_whole; /* `decode` computes the sources too, even where blocks would do */
-    bool in_pieces;     /* `decode` computes nothing: see pieces.h */
+    bool sources_whole;      /* `decode` computes the sources too, even where blocks would do */
+    bool in_pieces;          /* `decode` computes nothing: see pieces.h */
+    const double *baselines; /* of the recording's segments, or NULL for the model's mean */
+    size_t *block_lengths;   /* room for the segments of one block */
     unbraid_outputs whole;
     unbraid_beats *beats; /* under `cyclic`, once decoded */
 

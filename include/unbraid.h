@@ -82,7 +82,10 @@ typedef struct {
     bool (*read)(const void *context, size_t first, size_t count, double *rows);
     const void *read_context;
     bool audio; /* it is sound: a fit that names no model listens for delays and echoes */
-    uint64_t reserved[15];
+    /* Optional, for applying and cleaning with an unmixing: segments x channels, in place of the
+     * model's mean. See unbraid_find_baselines. */
+    const double *baselines;
+    uint64_t reserved[14];
 } unbraid_data;
 
 /* A packed samples x columns array that a call fills: UNBRAID_FLOAT64 or UNBRAID_FLOAT32. */
@@ -247,6 +250,9 @@ typedef struct {
 
     /* `coupled`, if diagonal: states x sources, of the innovations. NULL means 0. */
     double *shared_means;
+
+    /* Each segment was fitted about its own baseline, so new data need unbraid_find_baselines. */
+    bool own_baselines;
 } unbraid_model;
 
 UNBRAID_API void unbraid_model_free(unbraid_model *model);
@@ -416,6 +422,14 @@ UNBRAID_API unbraid_status unbraid_clean(const unbraid_model *model, const unbra
 UNBRAID_API unbraid_status unbraid_keep(const unbraid_model *model, const unbraid_data *data,
                                         const bool *keep, const unbraid_settings *settings,
                                         unbraid_buffer kept, unbraid_error *error);
+
+/* Fills `baselines` (segments x channels) for `data->baselines`: with the model's mean, unless the
+ * recording plainly lies elsewhere, and then with its own mean or each segment's. Cleaning with
+ * them keeps the recording's baseline. Find them on the whole recording, and not on each piece. */
+UNBRAID_API unbraid_status unbraid_find_baselines(const unbraid_model *model,
+                                                  const unbraid_data *data,
+                                                  const unbraid_settings *settings,
+                                                  double *baselines, unbraid_error *error);
 
 /* ---- Artefacts in EEG and MEG ---- */
 

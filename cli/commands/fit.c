@@ -21,6 +21,21 @@ static double default_highpass(const ub_recording *recording, const unbraid_mode
     return drifts ? BIOSIGNAL_HIGHPASS_HZ : 0;
 }
 
+/* The sources of EEG and MEG lead and follow each other, which a model of time would take for
+ * mixing. Options that ask for such a model still get it. */
+static bool goes_by_densities(const ub_recording *recording, const unbraid_settings *asked) {
+    size_t brain = 0;
+    for (size_t c = 0; c < recording->data.channels; c++) {
+        const ub_channel_type type = recording->channels[recording->signal[c]].type;
+        brain += type == UB_EEG || type == UB_MEG;
+    }
+    const bool any_model =
+        asked->model == UNBRAID_MODEL_AUTO || asked->model == UNBRAID_MODEL_INDEPENDENT;
+    return 2 * brain > recording->data.channels && any_model &&
+           asked->structure == UNBRAID_STRUCTURE_AUTO && asked->order == UNBRAID_AUTO &&
+           asked->innovations == UNBRAID_FORM_AUTO && asked->init == NULL;
+}
+
 unbraid_status prepare_fit(session *self, ub_recording **recording) {
     const arguments *asked = &self->arguments;
     unbraid_model *init = NULL;
@@ -38,6 +53,9 @@ unbraid_status prepare_fit(session *self, ub_recording **recording) {
     const double highpass =
         cyclic && isnan(asked->settings.highpass) ? 0 : asked->settings.highpass;
     self->settings.init = init;
+    if (goes_by_densities(*recording, &self->settings)) {
+        self->settings.structure = UNBRAID_STRUCTURE_DENSITIES;
+    }
     self->settings.highpass = isnan(highpass) ? default_highpass(*recording, init) : highpass;
     if (self->settings.highpass > 0 && (*recording)->data.rate == 0) {
         return UB_FAIL(self->error, UNBRAID_BAD_SETTING,

@@ -92,6 +92,10 @@ class Recording:
                 raise ValueError(f"{len(self._names)} names were given to {self.channels} channels")
             data.channel_names = self._name_list = ffi.new("char *[]", self._names)
 
+    def room_for_baselines(self) -> Array:
+        self._baselines = np.empty((max(self.data.segments, 1), self.channels))
+        return self._baselines
+
     def output(self, columns: int, dtype: type | None = None) -> Array:
         """Room for a result with a row for each sample."""
         return np.empty((self.samples, columns), dtype or self.result_type)

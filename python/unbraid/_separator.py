@@ -226,6 +226,8 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         function = lib.unbraid_clean if keep is None else lib.unbraid_keep
         if when == "active":
             function, flags = lib.unbraid_clean_active, flags ^ (keep is not None)
+        elif model.kind in ("independent", "coupled"):
+            self._find_baselines(recording)
         settings = Settings(self)
         with watching(settings.c, self.progress):
             inputs = model._c, recording.data, pointer(flags, "bool *"), settings.c
@@ -405,7 +407,15 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         rate = number("rate", self.rate, model.rate or 0)
         return Recording(values, lengths, rate=rate, names=names, unusable=unusable)
 
+    def _find_baselines(self, recording: Recording) -> None:
+        settings = Settings(self)
+        baselines = pointer(recording.room_for_baselines(), "double *")
+        call(lib.unbraid_find_baselines, self.model_._c, recording.data, settings.c, baselines)
+        recording.data.baselines = baselines
+
     def _apply(self, recording: Recording, **wanted: Any) -> None:
+        if self.model_._c.own_baselines:
+            self._find_baselines(recording)
         settings = Settings(self)
         outputs = ffi.new("unbraid_outputs *", wanted)
         with watching(settings.c, self.progress):

@@ -50,7 +50,10 @@ unbraid_status ub_job_run(const unbraid_data *data, const unbraid_settings *sett
     UB_TRY(ub_data_check(data, error));
     ub_job job;
     UB_TRY(ub_job_begin(&job, settings, error));
-    const unbraid_status status = task(&job, ub_watch_data(&job.input, data), context);
+    unbraid_data bare = *data;
+    job.baselines = bare.baselines;
+    bare.baselines = NULL;
+    const unbraid_status status = task(&job, ub_watch_data(&job.input, &bare), context);
     ub_job_end(&job);
     return ub_watch_result(&job.input, status, error);
 }

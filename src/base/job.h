@@ -12,7 +12,8 @@ typedef struct {
     unbraid_error *error;
     bool interrupted; /* the callback asked to stop: wind up with what there is */
     double fraction;
-    ub_watch input; /* a failed read interrupts the job */
+    ub_watch input;          /* a failed read interrupts the job */
+    const double *baselines; /* the recording's, or NULL. Parts of it would not match them */
 } ub_job;
 
 /* `settings` may be NULL. On success, end the job with ub_job_end. */

@@ -9,6 +9,11 @@
 
 enum { MAX_STATES = UNBRAID_MAX_STATES };
 
+/* See ub_timeline. */
+UB_INLINE ub_mask begins_afresh(ub_vector age) {
+    return age * (age + 1) == 0;
+}
+
 UB_INLINE double exponentiate_states(size_t states, ub_block block, float *emissions,
                                      size_t stride) {
     ub_long_sum bits = {0};
@@ -59,7 +64,7 @@ UB_INLINE void forward_states(size_t states, const ub_markov *restrict chain, ub
     for (size_t step = 0; step < block.steps; step++) {
         for (size_t part = 0; part < UB_PARTS; part++) {
             const size_t t = step * UB_LANES + part * UB_WIDTH;
-            const ub_mask restarts = ub_load(block.age + t) <= 0;
+            const ub_mask restarts = begins_afresh(ub_load(block.age + t));
             float *prediction = predicted + part * UB_WIDTH;
             ub_vector joint[MAX_STATES];
             ub_vector total = {0};
@@ -110,7 +115,7 @@ UB_INLINE void backward_states(size_t states, const ub_markov *restrict chain, u
     for (size_t t = block.steps * UB_LANES; t > 0;) {
         t -= UB_WIDTH;
         const ub_vector age = ub_load(block.age + t);
-        const ub_mask ends = ub_load(block.age + t + UB_LANES) <= 0;
+        const ub_mask ends = begins_afresh(ub_load(block.age + t + UB_LANES));
         ub_vector message[MAX_STATES];
         for (size_t j = 0; j < states; j++) {
             float *place = onward + j * UB_BLOCK_STRIDE + t + UB_LANES;
@@ -187,7 +192,9 @@ static double smooth(const ub_markov *chain, ub_block block, ub_edges edges, flo
     }
     for (size_t i = 0; edges.onward != NULL && i < chain->states * UB_LANES; i++) {
         const size_t lane = i % UB_LANES;
-        edges.onward[i] = block.age[lane] <= 0 ? 1 : onward[i / UB_LANES * UB_BLOCK_STRIDE + lane];
+        edges.onward[i] = begins_afresh(ub_splat(block.age[lane]))[0]
+                              ? 1
+                              : onward[i / UB_LANES * UB_BLOCK_STRIDE + lane];
     }
     return bits_to_nats(bits, UB_LANES);
 }
@@ -245,7 +252,7 @@ static void transfer(const ub_markov *chain, ub_block block, const float *emissi
 UB_INLINE void viterbi_step(size_t states, const ub_markov *restrict log_chain, ub_vector age,
                             size_t warmup, const float *emissions, size_t stride,
                             float *restrict scores, int32_t *restrict pointers) {
-    const ub_mask restarts = age <= 0;
+    const ub_mask restarts = begins_afresh(age);
     ub_vector next[MAX_STATES];
     ub_vector largest = ub_splat(-INFINITY);
     ub_mask word = {0};

@@ -5,17 +5,25 @@ static size_t find_segments(size_t samples, const uint8_t *starts, const uint8_t
                             ub_segment *segment) {
     size_t count = 0;
     size_t packed = 0;
+    size_t gap = 0;
+    bool joined = false; /* no boundary has come since the last segment */
     for (size_t t = 0; t < samples;) {
+        joined = joined && !(starts != NULL && starts[t]);
         if (skipped != NULL && skipped[t]) {
+            gap++;
             t++;
             continue;
         }
+        const bool bridged = joined && gap <= UB_LONGEST_BRIDGED_GAP;
+        packed += bridged ? gap : 0;
+        gap = 0;
+        joined = true;
         const size_t first = t++;
         while (t < samples && !(starts != NULL && starts[t]) && !(skipped != NULL && skipped[t])) {
             t++;
         }
         if (segment != NULL) {
-            segment[count] = (ub_segment){first, t - first, packed};
+            segment[count] = (ub_segment){first, t - first, packed, bridged};
         }
         packed += t - first;
         count++;
@@ -43,9 +51,12 @@ static void fill_ages(ub_timeline *timeline) {
         for (size_t lane = 0; lane < UB_LANES; lane++) {
             const size_t packed = lane * timeline->steps + step;
             float age = -1;
-            if (packed < timeline->samples) {
-                segment[lane] += packed == segment[lane]->packed + segment[lane]->length;
-                age = (float)(ptrdiff_t)(packed - segment[lane]->packed);
+            if (packed < timeline->length) {
+                const ub_segment *own = segment[lane] =
+                    ub_segment_from(timeline, segment[lane], packed);
+                const size_t offset = packed - own->packed;
+                age = offset < own->length ? (float)(ptrdiff_t)offset + (own->bridged ? 0.5F : 0)
+                                           : -0.5F;
             }
             timeline->age[step * UB_LANES + lane] = age;
         }
@@ -61,8 +72,11 @@ ub_timeline ub_timeline_create(ub_arena *arena, size_t samples, const uint8_t *s
     }
     find_segments(samples, starts, skipped, timeline.segment);
     const ub_segment *last = &timeline.segment[timeline.segments - 1];
-    timeline.samples = last->packed + last->length;
-    timeline.steps = ub_divide_up(timeline.samples, UB_LANES);
+    timeline.length = last->packed + last->length;
+    for (const ub_segment *segment = timeline.segment; segment <= last; segment++) {
+        timeline.samples += segment->length;
+    }
+    timeline.steps = ub_divide_up(timeline.length, UB_LANES);
     timeline.blocks = count_blocks(timeline.steps);
     timeline.age = UB_NEW(arena, (timeline.steps + 1) * UB_LANES, float);
     if (timeline.age != NULL) {

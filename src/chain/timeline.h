@@ -15,19 +15,26 @@ enum { UB_BLOCK_STEPS = 256 };
 /* Floats between scratch rows. Not a power of two, which would map all rows to one cache set. */
 enum { UB_BLOCK_STRIDE = (UB_BLOCK_STEPS + 5) * UB_LANES };
 
+/* Chains run on through a gap of up to so many samples. After a longer one they begin afresh: a
+ * state that lasts 50 samples has by then changed three times in four. */
+enum { UB_LONGEST_BRIDGED_GAP = 64 };
+
 /* Consecutive samples of a recording, with no gap or boundary among them. */
 typedef struct {
     size_t first; /* in the recording */
     size_t length;
-    size_t packed; /* the samples in all earlier segments */
+    size_t packed; /* its first place */
+    bool bridged;  /* chains run on into it from the one before */
 } ub_segment;
 
 typedef struct {
     size_t samples;
-    size_t steps; /* lane l holds the packed samples from l * steps on */
+    size_t length; /* packed places: the samples, and the bridged gaps between them */
+    size_t steps;  /* lane l holds the packed samples from l * steps on */
     size_t blocks;
     /* (steps + 1) x UB_LANES: the samples since the segment began, or -1 in the padding after the
-     * last sample. The extra step repeats the next lane's first. */
+     * last sample. Chains begin afresh at 0 and -1. A bridged gap has -0.5, and the segment after
+     * it has 0.5 added. The extra step repeats the next lane's first. */
     float *age;
     ub_segment *segment;
     size_t segments;
@@ -65,8 +72,15 @@ static inline size_t ub_timeline_place(const ub_timeline *timeline, size_t packe
     return packed % timeline->steps * UB_LANES + packed / timeline->steps;
 }
 
-/* The segment that holds a packed sample. */
+/* The segment that holds a packed sample, or that is followed by its gap. */
 const ub_segment *ub_timeline_segment(const ub_timeline *timeline, size_t packed);
+
+/* The same, given that of the packed sample before. */
+static inline const ub_segment *ub_segment_from(const ub_timeline *timeline,
+                                                const ub_segment *before, size_t packed) {
+    return before +
+           (before + 1 < timeline->segment + timeline->segments && packed == before[1].packed);
+}
 
 size_t ub_timeline_live_samples(const ub_timeline *timeline, size_t warmup);
 

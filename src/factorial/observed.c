@@ -8,6 +8,7 @@
 #include "base/data.h"
 #include "base/linalg.h"
 #include "base/sum.h"
+#include "chain/timeline.h"
 #include "prepare/highpass.h"
 
 /* In standard deviations. Squares of whitened values must stay within single precision. */
@@ -15,10 +16,6 @@ static const double FARTHEST = 1e12;
 
 /* Two samples of the most channels. */
 enum { CHUNK_VALUES = 2 * UNBRAID_MAX_CHANNELS };
-
-/* The chains run on through a gap of up to so many samples. A longer one is left out, and they
- * begin afresh after it: a state that lasts 50 samples has by then changed three times in four. */
-enum { LONGEST_BRIDGED_GAP = 64 };
 
 static bool allocate(ub_observed *observed, size_t channels, size_t samples) {
     ub_arena *arena = &observed->arena;
@@ -195,8 +192,8 @@ static void pack(const unbraid_data *data, uint8_t *skipped, double *rows, ub_ob
                 any |= isfinite(row[c]) != 0;
             }
             gap = any || skipped[t] ? 0 : gap + 1;
-            if (gap > LONGEST_BRIDGED_GAP) {
-                const size_t kept = gap == LONGEST_BRIDGED_GAP + 1 ? LONGEST_BRIDGED_GAP : 0;
+            if (gap > UB_LONGEST_BRIDGED_GAP) {
+                const size_t kept = gap == UB_LONGEST_BRIDGED_GAP + 1 ? UB_LONGEST_BRIDGED_GAP : 0;
                 memset(skipped + t - kept, UB_MISSING, kept + 1);
                 packed -= kept;
             }

@@ -1,11 +1,13 @@
 #include "model/check.h"
 #include "model/type.h"
+#include "prepare/baselines.h"
 
 typedef struct {
     const unbraid_model *model;
     const unbraid_outputs *outputs;
     const bool *flags;
     unbraid_buffer cleaned;
+    double *baselines;
 } request;
 
 static unbraid_status apply(ub_job *job, const unbraid_data *data, void *context) {
@@ -66,4 +68,20 @@ unbraid_status unbraid_keep(const unbraid_model *model, const unbraid_data *data
     }
     return ub_job_run(data, settings, keep_flagged,
                       &(request){.model = model, .flags = keep, .cleaned = kept}, error);
+}
+
+static unbraid_status find_baselines(ub_job *job, const unbraid_data *data, void *context) {
+    const request *asked = context;
+    UB_TRY(ub_model_check_use(asked->model, data, job->error));
+    return ub_measure_baselines(job, data, data->unusable, asked->model->mean, asked->baselines,
+                                &(bool){false});
+}
+
+unbraid_status unbraid_find_baselines(const unbraid_model *model, const unbraid_data *data,
+                                      const unbraid_settings *settings, double *baselines,
+                                      unbraid_error *error) {
+    request asked = {.model = model};
+    asked.baselines = baselines;
+    return baselines == NULL ? UB_FAIL(error, UNBRAID_BAD_SETTING, "the baselines need a buffer")
+                             : ub_job_run(data, settings, find_baselines, &asked, error);
 }

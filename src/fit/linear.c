@@ -7,6 +7,7 @@
 #include "base/linalg.h"
 #include "base/memory.h"
 #include "model/type.h"
+#include "prepare/baselines.h"
 
 /* A round is the work between two looks at the progress callback. */
 enum { CHUNK_VALUES = 1 << 14, LEAST_CHUNK = 128, CHUNKS_PER_ROUND = 1024 };
@@ -14,6 +15,7 @@ enum { CHUNK_VALUES = 1 << 14, LEAST_CHUNK = 128, CHUNKS_PER_ROUND = 1024 };
 typedef struct {
     const unbraid_model *model;
     const unbraid_data *data;
+    ub_levelled levelled;
     size_t count;             /* of the sources that take part */
     size_t *chosen;           /* their numbers */
     double *unmixing;         /* count x channels */
@@ -33,8 +35,8 @@ static void clear_columns(size_t samples, size_t channels, const bool *flagged, 
     }
 }
 
-static void unmix_rows(const product *work, size_t samples, const double *rows, double *centred,
-                       double *sources) {
+static void unmix_rows(const product *work, size_t first, size_t samples, const double *rows,
+                       double *centred, double *sources) {
     const size_t channels = work->data->channels;
     for (size_t t = 0; t < samples; t++) {
         for (size_t c = 0; c < channels; c++) {
@@ -42,6 +44,9 @@ static void unmix_rows(const product *work, size_t samples, const double *rows, 
             /* Infinity is a missing value too: the second term turns it into NaN. */
             centred[t * channels + c] = value + 0 * value;
         }
+    }
+    if (work->levelled.baselines != NULL) {
+        ub_level_rows(&work->levelled, first, samples, centred);
     }
     clear_columns(samples, channels, work->unread, centred);
     ub_multiply(UB_NT, samples, work->count, channels, centred, work->unmixing, sources);
@@ -61,7 +66,7 @@ static void multiply_chunk(void *context, size_t index, size_t worker) {
                                    work->chosen[i % work->count]];
     }
     if (work->sources == NULL && work->count > 0) {
-        unmix_rows(work, samples, rows, other, sources);
+        unmix_rows(work, first, samples, rows, other, sources);
     }
     if (work->patterns == NULL) {
         ub_buffer_write(work->result, first * work->count, samples * work->count, sources);
@@ -78,6 +83,7 @@ static void multiply_chunk(void *context, size_t index, size_t worker) {
 static unbraid_status run(ub_job *job, product *work, const bool *remove, ub_arena *arena) {
     const size_t channels = work->model->channels;
     const size_t sources = work->model->sources;
+    ub_level(&work->levelled, arena, work->data, job->baselines, work->model->mean);
     work->chosen = UB_NEW(arena, sources, size_t);
     work->unmixing = UB_NEW(arena, sources * channels, double);
     work->patterns = remove != NULL ? UB_NEW(arena, sources * channels, double) : NULL;

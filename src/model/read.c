@@ -223,6 +223,7 @@ static unbraid_status read_model(json_t *json, unbraid_model *model, unbraid_err
     model->channel_positions = UB_JSON_ARRAY(top, "channel_positions", &file.channels, &space);
     model->rate = ub_json_number(top, "rate", 0);
     model->highpass = ub_json_number(top, "highpass", 0);
+    model->own_baselines = ub_json_flag(top, "own_baselines");
     model->mean = UB_JSON_ARRAY(top, "mean", &file.channels);
     const ub_own_fields *own = ub_model_type_of(model->kind)->own_fields;
     if (own != NULL) {

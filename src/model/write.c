@@ -127,6 +127,9 @@ static void write_model(ub_json_writer *out, const unbraid_model *model) {
         ub_json_write_number(out, "highpass", model->highpass);
     }
     ub_json_write_list(out, "mean", UB_JSON_NUMBERS, model->mean, m);
+    if (model->own_baselines) {
+        ub_json_write_flag(out, "own_baselines", true);
+    }
     ub_json_write_matrix(out, "mixing", model->mixing, m, n);
     ub_json_write_matrix(out, "unmixing", model->unmixing, n, m);
     ub_json_write_matrix(out, "noise_covariance", model->noise_covariance, m, m);

@@ -1,10 +1,12 @@
 #include "prepare/prepare.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/linalg.h"
 #include "model/finish.h"
+#include "prepare/baselines.h"
 #include "prepare/highpass.h"
 #include "prepare/screen.h"
 
@@ -29,21 +31,36 @@ static unbraid_status check_amount(const ub_prepared *prepared, size_t sources,
                    usable, prepared->samples, samples_needed(sources), prepared->notes.text[0]);
 }
 
-static void note_channels(ub_prepared *prepared, const ub_channel_survey *survey, size_t rank) {
-    size_t absent = 0;
-    size_t flat = 0;
+/* Notes the absent channels, or else the flat ones, by name. Returns their number. */
+static size_t note_left_out(ub_prepared *prepared, const ub_channel_survey *survey, bool absent) {
+    enum { NAMED = 8, NAME_BYTES = 28 };
+    char list[NAMED * (NAME_BYTES + 2) + 1] = "";
+    size_t count = 0;
     for (size_t c = 0; c < prepared->moments.channels; c++) {
-        absent += survey[c].absent;
-        flat += !survey[c].absent && prepared->moments.deviation[c] == 0;
+        if (prepared->moments.deviation[c] > 0 || survey[c].absent != absent || count++ >= NAMED) {
+            continue;
+        }
+        const char *name = prepared->names != NULL ? prepared->names[c] : NULL;
+        const char *comma = count > 1 ? ", " : "";
+        char *end = list + strlen(list);
+        if (name != NULL && strlen(name) <= NAME_BYTES) {
+            (void)snprintf(end, NAME_BYTES + 3, "%s%s", comma, name);
+        } else {
+            (void)snprintf(end, NAME_BYTES + 3, "%snumber %zu", comma, c);
+        }
     }
-    const size_t varying = prepared->moments.channels - absent - flat;
-    if (absent > 0) {
-        ub_note(&prepared->notes, "Left out %zu mostly missing channel%s.", absent,
-                absent == 1 ? "" : "s");
+    if (count > 0) {
+        ub_note(&prepared->notes, "Left out %zu %s channel%s: %s%s.", count,
+                absent ? "mostly missing" : "flat", count == 1 ? "" : "s", list,
+                count > NAMED ? " and others" : "");
     }
-    if (flat > 0) {
-        ub_note(&prepared->notes, "Left out %zu flat channel%s.", flat, flat == 1 ? "" : "s");
-    }
+    return count;
+}
+
+static void note_channels(ub_prepared *prepared, const ub_channel_survey *survey, size_t rank) {
+    const size_t absent = note_left_out(prepared, survey, true);
+    const size_t varying =
+        prepared->moments.channels - absent - note_left_out(prepared, survey, false);
     if (rank < varying) {
         ub_note(&prepared->notes,
                 "The %zu varying channels have rank %zu at their stored precision: some are "
@@ -153,6 +170,26 @@ static unbraid_status whiten_again(ub_job *job, ub_prepared *prepared, ub_arena 
     return ub_signal_transform(job, &prepared->signal, square, kept);
 }
 
+/* Replaces `*data` by a view of it, if its segments have baselines of their own. */
+static unbraid_status level_segments(ub_job *job, ub_prepared *prepared, ub_levelled *view,
+                                     ub_arena *arena, const unbraid_data **data) {
+    const size_t segments = ub_count_segments(*data);
+    if (segments == 1 || (job->settings.fix & UNBRAID_FIX_MEAN)) {
+        return UNBRAID_OK;
+    }
+    double *baselines = UB_NEW(arena, segments * (*data)->channels, double);
+    UB_TRY(baselines == NULL ? UB_NO_MEMORY(job->error)
+                             : ub_measure_baselines(job, *data, prepared->skipped, NULL, baselines,
+                                                    &prepared->own_baselines));
+    if (prepared->own_baselines) {
+        ub_note(&prepared->notes,
+                "The %zu segments lie at different levels, so each has its own baseline.",
+                segments);
+        *data = ub_level(view, arena, *data, baselines, baselines);
+    }
+    return arena->failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
+}
+
 static unbraid_status prepare_with(ub_job *job, const unbraid_data *data, ub_prepared *prepared,
                                    ub_arena *scratch) {
     const unbraid_settings *settings = &job->settings;
@@ -169,6 +206,8 @@ static unbraid_status prepare_with(ub_job *job, const unbraid_data *data, ub_pre
     UB_TRY(ub_screen(job, data, survey, starts, prepared->skipped));
     ub_note_skipped(&prepared->notes, prepared->skipped, data->samples);
     UB_TRY(ub_job_checkpoint(job, "preparing", 0.02));
+    ub_levelled view;
+    UB_TRY(level_segments(job, prepared, &view, scratch, &data));
     UB_TRY(ub_measure_moments(job, data, prepared->skipped, survey, &prepared->moments));
     UB_TRY(check_amount(prepared, 1, job->error));
     for (size_t c = 0; c < data->channels; c++) {
@@ -191,7 +230,7 @@ static unbraid_status prepare_with(ub_job *job, const unbraid_data *data, ub_pre
 unbraid_status ub_prepare(ub_job *job, const unbraid_data *data, ub_prepared *prepared) {
     const size_t channels = data->channels;
     const unbraid_model *init = job->settings.init;
-    *prepared = (ub_prepared){.samples = data->samples};
+    *prepared = (ub_prepared){.samples = data->samples, .names = data->channel_names};
     ub_arena *arena = &prepared->arena;
     prepared->given = init != NULL && init->mixing != NULL;
     prepared->moments = ub_moments_create(arena, channels);
@@ -262,6 +301,7 @@ static unbraid_status restore_with(ub_job *job, const ub_prepared *prepared, unb
     double *scratch = UB_NEW(arena, 2 * sources * channels, double);
     double *deviations = UB_NEW(arena, sources, double);
     model->channels = channels;
+    model->own_baselines = prepared->own_baselines;
     model->highpass = job->settings.highpass;
     model->mean = UB_COPY(own, prepared->moments.mean, channels, double);
     model->mixing = UB_NEW(own, channels * sources, double);

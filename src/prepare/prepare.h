@@ -12,7 +12,9 @@ typedef struct {
     /* sphere (x - mean): white, unless the settings' init has a mixing. Then it is
      * that model's sources, and `given` is set. */
     ub_signal signal;
+    const char *const *names; /* of the channels, or NULL */
     bool given;
+    bool own_baselines;         /* each segment was moved to the first one's baseline */
     ub_moments moments;         /* of what the fit sees; its mean is the one to use */
     double *sphere;             /* signal.rows x channels */
     double *unsphere;           /* channels x signal.rows */

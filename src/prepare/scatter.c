@@ -83,9 +83,9 @@ static void scatter_tile(void *context, size_t index, size_t worker) {
     for (size_t lane = 0; lane < UB_LANES; lane++) {
         size_t packed = lane * timeline->steps + index * TILE_STEPS;
         const ub_segment *segment = ub_timeline_segment(timeline, packed);
-        for (size_t step = index * TILE_STEPS; step < end && packed < timeline->samples;
+        for (size_t step = index * TILE_STEPS; step < end && packed < timeline->length;
              step++, packed++) {
-            segment += packed == segment->packed + segment->length;
+            segment = ub_segment_from(timeline, segment, packed);
             work->write(work, step * UB_LANES + lane, segment->first + packed - segment->packed);
         }
     }

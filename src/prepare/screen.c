@@ -91,6 +91,18 @@ static size_t run_end(const screening *work, size_t first) {
     return end;
 }
 
+/* Whether each channel has a value at sample t that it also keeps by itself, as when it is off. */
+static bool is_at_rest(const screening *work, size_t t) {
+    bool resting = true;
+    ub_data_read(work->data, t, 1, work->rows);
+    for (size_t c = 0; c < work->data->channels; c++) {
+        const ub_channel_survey *channel = &work->channels[c];
+        resting =
+            resting && (channel->absent || channel->discrete || work->rows[c] == channel->rest);
+    }
+    return resting;
+}
+
 /* Noise-free discrete sources repeat all the time, so a dropout is a run far longer than the
  * median: a geometric length passes 16 medians once in 65,536 runs. */
 static void mark_dropouts(const screening *work) {
@@ -107,7 +119,7 @@ static void mark_dropouts(const screening *work) {
     }
     for (size_t t = 0; t < work->data->samples && octaves[0] < runs;) {
         const size_t end = run_end(work, t);
-        if (end - t >= (size_t)16 << octave) {
+        if (end - t >= (size_t)16 << octave && !is_at_rest(work, t)) {
             memset(work->skipped + t, UB_DROPOUT, end - t);
         }
         t = end;

@@ -63,20 +63,21 @@ typedef struct {
     size_t scratch_size;
 } packing;
 
-/* Reads `count` packed samples, with the mean in place of padding. */
+/* Reads `count` packed samples, with the mean in place of gaps and padding. */
 static void read_packed(const packing *work, size_t packed, size_t count, double *rows) {
     const ub_timeline *timeline = &work->signal->timeline;
     const size_t channels = work->data->channels;
-    size_t done = 0;
-    for (const ub_segment *segment = ub_timeline_segment(timeline, packed);
-         done < count && packed + done < timeline->samples; segment++) {
+    const ub_segment *segment = ub_timeline_segment(timeline, packed);
+    for (size_t done = 0; done < count;) {
+        segment = ub_segment_from(timeline, segment, packed + done);
         const size_t offset = packed + done - segment->packed;
-        const size_t run = ub_min(count - done, segment->length - offset);
-        ub_data_read(work->data, segment->first + offset, run, rows + done * channels);
-        done += run;
-    }
-    for (; done < count; done++) {
-        memcpy(rows + done * channels, work->mean, channels * sizeof *rows);
+        if (offset < segment->length) {
+            const size_t run = ub_min(count - done, segment->length - offset);
+            ub_data_read(work->data, segment->first + offset, run, rows + done * channels);
+            done += run;
+        } else {
+            memcpy(rows + done++ * channels, work->mean, channels * sizeof *rows);
+        }
     }
 }
 

@@ -8,7 +8,10 @@
 #include "base/memory.h"
 #include "base/random.h"
 
-enum { PILOT_SAMPLES = 1024 };
+enum { PILOT_SAMPLES = 1024, FEW_VALUES = 8 };
+
+/* A value that lies on a grid by chance is rarer than this, down to about 5 bits. */
+static const double RESTING_SHARE = 0.1;
 
 typedef struct {
     const unbraid_data *data;
@@ -63,6 +66,39 @@ static double find_rail(const double *extreme, ptrdiff_t inward, size_t count) {
     return clips ? *extreme : NAN;
 }
 
+/* Takes the most frequent value as the rest, for now. */
+static void count_values(const double *sorted, size_t count, ub_channel_survey *survey) {
+    size_t distinct = 0;
+    size_t longest = 0;
+    for (size_t first = 0, end = 0; first < count; first = end, distinct++) {
+        while (end < count && sorted[end] == sorted[first]) {
+            end++;
+        }
+        survey->rest = end - first > longest ? sorted[first] : survey->rest;
+        longest = ub_max(longest, end - first);
+    }
+    survey->discrete = distinct <= FEW_VALUES;
+}
+
+/* Where all channels rest only together, that is padding or a dropout. */
+static void confirm_rests(const pilot *work, double *counts) {
+    const size_t channels = work->data->channels;
+    for (const double *row = work->rows; row < work->rows + work->count * channels;
+         row += channels) {
+        bool others_move = channels == 1;
+        for (size_t c = 0; c < channels; c++) {
+            others_move |= isfinite(row[c]) && row[c] != work->channels[c].rest;
+        }
+        for (size_t c = 0; others_move && c < channels; c++) {
+            counts[c] += row[c] == work->channels[c].rest;
+        }
+    }
+    for (size_t c = 0; c < channels; c++) {
+        work->channels[c].rest =
+            counts[c] > RESTING_SHARE * (double)work->count ? work->channels[c].rest : NAN;
+    }
+}
+
 static void survey_channel(void *context, size_t channel, size_t worker) {
     const pilot *work = context;
     double *sorted = work->sorted + worker * 2 * work->count;
@@ -86,6 +122,7 @@ static void survey_channel(void *context, size_t channel, size_t worker) {
     survey->spread = (sorted[count - 1 - count / 100] - sorted[count / 100]) / gaussian_range;
     survey->step = grid_step(sorted, count, sorted + work->count);
     survey->epsilon = single && work->data->type != UNBRAID_INT32 ? FLT_EPSILON : DBL_EPSILON;
+    count_values(sorted, count, survey);
     survey->rails[0] = find_rail(sorted, 1, count);
     survey->rails[1] = find_rail(sorted + count - 1, -1, count);
 }
@@ -120,10 +157,12 @@ unbraid_status ub_survey_channels(ub_job *job, const unbraid_data *data,
     ub_arena arena = {0};
     pilot work = {data, 0, UB_NEW(&arena, strata * data->channels, double),
                   UB_NEW(&arena, ub_pool_size(job->pool) * 2 * strata, double), channels};
+    double *counts = UB_NEW(&arena, data->channels, double);
     const bool failed = arena.failed;
     if (!failed) {
         draw_rows(&work, strata);
         ub_parallel(job->pool, data->channels, survey_channel, &work);
+        confirm_rests(&work, counts);
     }
     ub_release(&arena);
     return failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;

@@ -11,6 +11,8 @@ typedef struct {
     double step;     /* of the grid that the values lie on, or 0 */
     double epsilon;  /* the relative spacing of the floating-point type that holds them */
     double rails[2]; /* the lowest and highest value where the channel clips, else NaN */
+    bool discrete;   /* it takes only a few values */
+    double rest;     /* a value that it often keeps while other channels move, else NaN */
 } ub_channel_survey;
 
 unbraid_status ub_survey_channels(ub_job *job, const unbraid_data *data,

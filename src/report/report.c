@@ -1,5 +1,6 @@
 #include "base/data.h"
 #include "model/check.h"
+#include "prepare/baselines.h"
 #include "report/measure/marks.h"
 #include "report/page/page.h"
 
@@ -11,8 +12,21 @@ static unbraid_status check_request(const ub_study *study, unbraid_error *error)
 
 typedef struct {
     ub_study study;
+    ub_levelled levelled;
     char *page;
 } report;
+
+/* Shows the sources as the fit saw them. */
+static unbraid_status level_segments(ub_job *job, report *self) {
+    ub_study *study = &self->study;
+    const unbraid_data *data = study->data;
+    double *baselines = UB_NEW(&study->arena, ub_count_segments(data) * data->channels, double);
+    UB_TRY(baselines == NULL ? UB_NO_MEMORY(job->error)
+                             : ub_measure_baselines(job, data, data->unusable, study->model->mean,
+                                                    baselines, &(bool){false}));
+    study->data = ub_level(&self->levelled, &study->arena, data, baselines, study->model->mean);
+    return study->arena.failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
+}
 
 static unbraid_status make_report(ub_job *job, const unbraid_data *data, void *context) {
     report *self = context;
@@ -21,6 +35,7 @@ static unbraid_status make_report(ub_job *job, const unbraid_data *data, void *c
     if (self->study.model->kind == UNBRAID_MODEL_CYCLIC) {
         return ub_beats_page_write(job, &self->study, &self->page);
     }
+    UB_TRY(self->study.model->own_baselines ? level_segments(job, self) : UNBRAID_OK);
     UB_TRY(ub_study_plan(job, &self->study));
     UB_TRY(ub_study_scan(job, &self->study));
     self->page = ub_page_write(&self->study);

@@ -6,6 +6,7 @@
 #include "base/linalg.h"
 #include "chain/chain.h"
 #include "chain/links.h"
+#include "prepare/baselines.h"
 #include "prepare/highpass.h"
 #include "prepare/scatter.h"
 #include "scores/groups.h"
@@ -97,18 +98,41 @@ static unbraid_status find_likelihood(chain_work *work, ub_arena *arena, chain_r
     return UNBRAID_OK;
 }
 
+/* A chain has posteriors in a bridged gap, and in the warm-up after it. So those samples count as
+ * live, with emissions that say nothing. Check the arena. */
+static ub_timeline enliven_gaps(const chain_work *work, ub_arena *arena) {
+    ub_timeline timeline = work->all->sources->timeline;
+    const size_t width = ub_timeline_width(&timeline);
+    const float warmup = (float)work->all->warmup;
+    if (timeline.length > timeline.samples) {
+        timeline.age = UB_COPY(arena, timeline.age, width + UB_LANES, float);
+    }
+    for (size_t t = 0; timeline.length > timeline.samples && !arena->failed && t < width; t++) {
+        if (timeline.age[t] < warmup && timeline.age[t] != floorf(timeline.age[t])) {
+            timeline.age[t] = warmup + 1;
+            for (size_t k = 0; k < work->markov.states; k++) {
+                work->emissions[k * width + t] = 0;
+            }
+        }
+    }
+    return timeline;
+}
+
 static unbraid_status find_states(chain_work *work, ub_arena *arena, chain_result *result) {
     const decoding *all = work->all;
     const unbraid_model *model = all->model;
     const ub_timeline *timeline = &all->sources->timeline;
     const size_t width = ub_timeline_width(timeline);
-    const ub_chain_problem problem = {all->inner, timeline, all->warmup,
-                                      unbraid_model_chain(model, work->chain), &result->error};
+
     work->emissions = UB_NEW(arena, work->markov.states * width, float);
     if (arena->failed) {
         return UB_NO_MEMORY(&result->error);
     }
     ub_parallel(all->inner, timeline->blocks, emit_block, work);
+    const ub_timeline bridged = enliven_gaps(work, arena);
+    const ub_chain_problem problem = {all->inner, &bridged, all->warmup,
+                                      unbraid_model_chain(model, work->chain), &result->error};
+    UB_TRY(arena->failed ? UB_NO_MEMORY(&result->error) : UNBRAID_OK);
     if (all->paths != NULL) {
         UB_TRY(ub_chain_viterbi(&problem, work->emissions, all->paths + work->chain * width));
     }
@@ -212,6 +236,8 @@ static unbraid_status decode_data(ub_job *job, const unbraid_model *model, const
     double *unmixing = UB_COPY(arena, model->unmixing, model->sources * model->channels, double);
     uint8_t *starts = UB_NEW(arena, data->samples, uint8_t);
     uint8_t *missing = UB_NEW(arena, data->samples, uint8_t);
+    ub_levelled view;
+    const unbraid_data *levelled = ub_level(&view, arena, data, job->baselines, model->mean);
     if (arena->failed) {
         return UB_NO_MEMORY(job->error);
     }
@@ -219,8 +245,8 @@ static unbraid_status decode_data(ub_job *job, const unbraid_model *model, const
     ub_data_segment_starts(data, starts);
     UB_TRY(ub_find_missing(job, data, unmixing, model->sources, missing));
     ub_blank_outputs(model, missing, data->samples, outputs);
-    UB_TRY(
-        ub_signal_pack(job, data, starts, missing, model->mean, unmixing, model->sources, sources));
+    UB_TRY(ub_signal_pack(job, levelled, starts, missing, model->mean, unmixing, model->sources,
+                          sources));
     if (sources->timeline.samples == 0) {
         return UNBRAID_OK;
     }
