@@ -40,8 +40,7 @@ typedef struct {
     const ub_witness *best_witness;
 } chooser;
 
-/* That of the differences starts from that of the samples. It is the better one for slow sources.
- */
+/* That of the differences, which suits slow sources, starts from that of the samples. */
 static unbraid_status call_witness(chooser *self) {
     const ub_problem *problem = self->problem;
     const size_t n = problem->n;
@@ -54,7 +53,7 @@ static unbraid_status call_witness(chooser *self) {
     if (self->blind && n > 1) {
         UB_TRY(ub_find_fixed_point(problem->job, &problem->subset, witness, NULL));
     }
-    if (!witness->differenced || ub_is_more_precise(n, witness, self->best_witness->leakage)) {
+    if (!witness->differenced || ub_is_more_precise(n, witness, self->witness->leakage)) {
         self->best_witness = witness;
     }
     return UNBRAID_OK;
@@ -131,7 +130,7 @@ static unbraid_status find_starts(chooser *self, ub_starts *starts) {
 }
 
 /* Correlated innovations give a higher likelihood on any dependent sources, whether or not that
- * separates them. So the model must explain all that the past does, and tell sources apart. */
+ * separates them. So the model must explain all that the past does, and tell most sources apart. */
 static unbraid_status test_correlated(chooser *self, const ub_linear_fit *fit, bool *suits) {
     const size_t n = fit->n;
     ub_moment_fit moments = {.unmixing = UB_NEW(&self->arena, n * n, double),
@@ -144,7 +143,7 @@ static unbraid_status test_correlated(chooser *self, const ub_linear_fit *fit, b
     for (size_t i = 0; i < n; i++) {
         separated += ub_interference(n, moments.leakage, i) < UB_HOPELESS_LEAKAGE;
     }
-    *suits = 4 * separated >= n &&
+    *suits = 2 * separated > n &&
              ub_chi_squared_score(moments.misfit / TRUE_MISFIT * moments.degrees, moments.degrees) <
                  UB_SUGGESTIVE;
     return UNBRAID_OK;
@@ -263,9 +262,10 @@ static unbraid_status fit_time(chooser *self, ub_linear_fit *best) {
     return UNBRAID_OK;
 }
 
-static void begin_afresh(const chooser *self, ub_approach approach, ub_linear_fit *fit) {
+static unbraid_status begin_afresh(const chooser *self, ub_approach approach, ub_linear_fit *fit) {
     ub_release(&fit->arena);
     ub_linear_fit_begin(self->problem, approach, fit);
+    return fit->arena.failed ? UB_NO_MEMORY(self->problem->job->error) : UNBRAID_OK;
 }
 
 /* A given model that has filters trusted time, and goes on doing so. */
@@ -292,13 +292,13 @@ static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_ti
     }
     /* Without time structure, the chains that were refuted were mixtures already. */
     if (*verdict != UB_TIME_USED && (self->has_time || !refuted)) {
-        begin_afresh(self, UB_BY_MIXTURES, fit);
+        UB_TRY(begin_afresh(self, UB_BY_MIXTURES, fit));
         fit->dependent = !refuted;
         UB_TRY(ub_fit_subset(self->problem, (ub_starts){1, {self->best_witness->unmixing}}, fit));
         UB_TRY(finish(self, fit, &refuted));
     }
     if (refuted) {
-        begin_afresh(self, UB_BY_FIXED_POINT, fit);
+        UB_TRY(begin_afresh(self, UB_BY_FIXED_POINT, fit));
         UB_TRY(ub_fit_fixed_point(self->problem, self->best_witness, fit));
     }
     return UNBRAID_OK;

@@ -126,14 +126,16 @@ static unbraid_status measure_outputs(const comparison *self, const double *unmi
 }
 
 /* Densities take waves whose periods are related for parts of one wave. Their outputs then
- * correlate with each other's past. */
+ * correlate with each other's past. So do those of EEG, where the witness is no better than
+ * mixtures. */
 static unbraid_status test_witness(const comparison *self, bool *credible) {
     ub_lagged own;
     ub_lagged other;
     UB_TRY(measure_outputs(self, self->witness->unmixing, &own));
     UB_TRY(measure_outputs(self, self->suspect->unmixing, &other));
     *credible = own.local_power < DISCREDITING_LOCAL_POWER * other.local_power &&
-                (own.test < UB_PLAINLY_LAGGED || own.power < DISCREDITING_POWER * other.power);
+                (own.test < UB_PLAINLY_LAGGED ||
+                 (!self->suspect->timeless && own.power < DISCREDITING_POWER * other.power));
     return UNBRAID_OK;
 }
 

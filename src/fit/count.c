@@ -64,6 +64,11 @@ static bool looks_like_noise(const counter *self, size_t kept) {
     double kurtosis = 0;
     bool plain = true;
     for (const ub_traits *own = self->traits + kept; own < self->traits + self->n; own++) {
+        /* Rounding is a little flat, or else peaked, since it stops where the recording was padded.
+         */
+        if (any_colour && fabs(own->kurtosis) < 1) {
+            continue;
+        }
         const double memory = any_colour ? own->memory : 1;
         plain = plain && own->shape_test < limit * sqrt(memory) &&
                 (any_colour || fmax(own->colour_test, own->burst_test) < limit);

@@ -70,7 +70,12 @@ static void explain_doubts(const ub_problem *problem, const ub_linear_fit *fit, 
     for (size_t i = 0; fit->leakage != NULL && i < n; i++) {
         poor += ub_interference(n, fit->leakage, i) > UB_HOPELESS_LEAKAGE;
     }
-    if (mixed > 0) {
+    if (mixed > 0 && fit->dependent) {
+        ub_note(notes,
+                "%zu sources cannot be told apart firmly from others in their group: another "
+                "recording would mix them differently. The predicted SIR ranks them.",
+                mixed);
+    } else if (mixed > 0) {
         ub_note(notes,
                 "%zu sources cannot be told apart from others in their group: %s. Each is an "
                 "arbitrary mixture of its group.",

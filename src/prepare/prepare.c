@@ -9,6 +9,7 @@
 #include "prepare/baselines.h"
 #include "prepare/highpass.h"
 #include "prepare/screen.h"
+#include "prepare/shuffle.h"
 
 /* Below this, a covariance says nothing and any matrix seems to separate. */
 static size_t samples_needed(size_t sources) {
@@ -170,6 +171,26 @@ static unbraid_status whiten_again(ub_job *job, ub_prepared *prepared, ub_arena 
     return ub_signal_transform(job, &prepared->signal, square, kept);
 }
 
+/* Replaces `*data` by a view of it, if its rows are sorted and nothing says that they are in time.
+ */
+static unbraid_status shuffle_sorted(ub_job *job, ub_prepared *prepared,
+                                     const ub_channel_survey *survey, ub_shuffled *view,
+                                     ub_arena *arena, const unbraid_data **data) {
+    const unbraid_settings *settings = &job->settings;
+    const size_t channel = ub_sorting_channel(*data, survey);
+    const bool timed = settings->structure == UNBRAID_STRUCTURE_TIME || settings->order > 0 ||
+                       (*data)->rate > 0 || settings->model == UNBRAID_MODEL_COUPLED ||
+                       settings->init != NULL;
+    if (channel < (*data)->channels && !timed) {
+        ub_note(&prepared->notes,
+                "The rows are sorted by channel number %zu, so their order was not taken for time. "
+                "If that channel is a clock or a counter, leave it out.",
+                channel);
+        *data = ub_shuffle(view, arena, *data);
+    }
+    return arena->failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
+}
+
 /* Replaces `*data` by a view of it, if its segments have baselines of their own. */
 static unbraid_status level_segments(ub_job *job, ub_prepared *prepared, ub_levelled *view,
                                      ub_arena *arena, const unbraid_data **data) {
@@ -203,6 +224,8 @@ static unbraid_status prepare_with(ub_job *job, const unbraid_data *data, ub_pre
         UB_TRY(ub_highpass_cutoff(settings->highpass, data->rate, &cutoff, job->error));
     }
     UB_TRY(ub_survey_channels(job, data, survey));
+    ub_shuffled shuffled = {0};
+    UB_TRY(shuffle_sorted(job, prepared, survey, &shuffled, scratch, &data));
     UB_TRY(ub_screen(job, data, survey, starts, prepared->skipped));
     ub_note_skipped(&prepared->notes, prepared->skipped, data->samples);
     UB_TRY(ub_job_checkpoint(job, "preparing", 0.02));
@@ -220,6 +243,9 @@ static unbraid_status prepare_with(ub_job *job, const unbraid_data *data, ub_pre
     UB_TRY(ub_job_checkpoint(job, "preparing", 0.05));
     UB_TRY(ub_signal_pack(job, data, starts, prepared->skipped, prepared->moments.mean,
                           prepared->sphere, rows, &prepared->signal));
+    if (shuffled.order != NULL) {
+        ub_unshuffle(&shuffled, prepared->skipped, starts);
+    }
     if (cutoff > 0) {
         UB_TRY(ub_signal_highpass(job, &prepared->signal, cutoff));
         UB_TRY(prepared->given ? UNBRAID_OK : whiten_again(job, prepared, scratch));

@@ -104,9 +104,13 @@ static void survey_channel(void *context, size_t channel, size_t worker) {
     double *sorted = work->sorted + worker * 2 * work->count;
     size_t count = 0;
     bool single = true;
+    size_t rises = 0;
+    size_t falls = 0;
     for (size_t i = 0; i < work->count; i++) {
         const double value = work->rows[i * work->data->channels + channel];
         if (isfinite(value)) {
+            rises += count > 0 && value > sorted[count - 1];
+            falls += count > 0 && value < sorted[count - 1];
             sorted[count++] = value;
             single = single && fabs(value) <= FLT_MAX && (float)value == value;
         }
@@ -116,6 +120,7 @@ static void survey_channel(void *context, size_t channel, size_t worker) {
     if (count == 0) {
         return;
     }
+    survey->monotonic = rises * falls == 0 && rises + falls > 2 * FEW_VALUES;
     ub_sort(count, sorted);
     const double gaussian_range = 4.65; /* between the 1% and 99% points */
     survey->centre = sorted[count / 2];

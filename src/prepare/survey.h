@@ -13,6 +13,7 @@ typedef struct {
     double rails[2]; /* the lowest and highest value where the channel clips, else NaN */
     bool discrete;   /* it takes only a few values */
     double rest;     /* a value that it often keeps while other channels move, else NaN */
+    bool monotonic;  /* it only rises or only falls, through many values */
 } ub_channel_survey;
 
 unbraid_status ub_survey_channels(ub_job *job, const unbraid_data *data,

@@ -51,6 +51,7 @@ void ub_pairs_measure(const ub_pairs *pairs, const ub_pass_sums *sums) {
             const double power = filtered_power(pairs, i, j) * pairs->variance[j];
             const double expected = pairs->mean_slope[i] * sums->weighed[j];
             const double overlap = expected > 0 ? sums->slope_power[ij] / expected : 1;
+            /* Its error matters only where little else is left. */
             const double doubt = overlap < 10 * pairs->overlap_error ? pairs->overlap_error : 0;
             pairs->curvature[ij] = power * fmax(overlap, pairs->overlap_error);
             pairs->assured[ij] =

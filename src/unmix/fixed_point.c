@@ -191,7 +191,7 @@ static void measure_leakage(fixed_point *self, const ub_pairs *pairs) {
         sums.co_scatter[i] *= self->values[i / n] * self->values[i % n];
     }
     ub_measure_leakage(pairs, &sums, (ub_error_terms){.likelihood = false}, self->witness->leakage);
-    ub_discount_chance(n, self->witness->leakage, self->values);
+    ub_discount_chance(n, 1, self->witness->leakage, self->scratch);
 }
 
 /* To outputs of unit variance in the white signal's samples. */

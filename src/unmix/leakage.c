@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "chain/regression.h"
 
@@ -54,19 +55,26 @@ double ub_interference(size_t n, const double *leakage, size_t i) {
     return sum;
 }
 
-/* An output of pure noise is turned in n - 1 planes until it looks about 1.5 sqrt(n) standard
- * errors from Gaussian. Each angle then seems known to a variance of 1 / (18 n), and their sum is
- * UB_HOPELESS_LEAKAGE. So that much information is chance, in a pair of which neither has more. */
-void ub_discount_chance(size_t n, double *leakage, double *scratch) {
+/* An output of pure noise is turned in m planes until it looks about 1.5 sqrt(m) standard errors
+ * from Gaussian. Each angle then seems known to a variance of 1 / (18 m), and their sum is
+ * UB_HOPELESS_LEAKAGE. So that much information is chance, in a pair of which neither has more. The
+ * planes that count for a pair are those that are known no better than its own. */
+void ub_discount_chance(size_t n, double shapes, double *leakage, double *scratch) {
     for (size_t i = 0; i < n; i++) {
-        scratch[i] = ub_interference(n, leakage, i) / UB_HOPELESS_LEAKAGE;
-    }
-    for (size_t i = 0; i < n; i++) {
-        for (size_t j = 0; j < n; j++) {
-            const double chance = fmin(scratch[i], scratch[j]);
-            const double own = leakage[i * n + j];
-            leakage[i * n + j] = i == j ? 0 : chance < 1 ? own / (1 - chance) : INFINITY;
+        double *sums = scratch + i * n;
+        const double *row = leakage + i * n;
+        memset(sums, 0, n * sizeof *sums);
+        for (size_t k = 0; k < n; k++) {
+            const double other = row[k];
+            for (size_t j = 0; j < n; j++) {
+                sums[j] += row[j] < other ? row[j] : other;
+            }
         }
+    }
+    for (size_t i = 0; i < n * n; i++) {
+        const double chance =
+            shapes * fmin(scratch[i], scratch[i % n * n + i / n]) / UB_HOPELESS_LEAKAGE;
+        leakage[i] = chance < 1 ? leakage[i] / (1 - chance) : INFINITY;
     }
 }
 
@@ -87,7 +95,9 @@ size_t ub_record_leakage(const double *leakage, unbraid_model *model) {
     }
     for (size_t i = 0; i < n; i++) {
         groups[i] = i;
-        sir[i] = -10 * log10(ub_interference(n, leakage, i));
+        /* Of many sources mixed at random, the nearest is a logarithm nearer than the average. */
+        const double interference = ub_interference(n, leakage, i);
+        sir[i] = -10 * log10(interference / (1 + log(fmax(interference, 1))));
     }
     for (size_t entry = 0; entry < n * n; entry++) {
         if (leakage[entry] > UB_HOPELESS_LEAKAGE) {

@@ -23,8 +23,10 @@ typedef struct {
 void ub_measure_leakage(const ub_pairs *pairs, const ub_pass_sums *sums, ub_error_terms terms,
                         double *leakage);
 
-/* Takes off the information that the search has found in chance. `scratch` holds n. */
-void ub_discount_chance(size_t n, double *leakage, double *scratch);
+/* Takes off the information that the search has found in chance, with scores that are free
+ * to follow this many shapes: 1 for a fixed one, and 2 for skewness and kurtosis. `scratch` holds
+ * n x n. */
+void ub_discount_chance(size_t n, double shapes, double *leakage, double *scratch);
 
 /* All that leaks into source i. A pair that is not told apart counts as at a random angle. */
 double ub_interference(size_t n, const double *leakage, size_t i);

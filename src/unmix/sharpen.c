@@ -55,9 +55,12 @@ unbraid_status ub_start_by_tiles(const ub_problem *problem, double *unmixing) {
     ub_arena arena = {0};
     ub_optimiser optimiser;
     ub_tiles *tiles = ub_tiles_create(&arena, job->pool, signal, tiling);
-    unbraid_status status = UB_NO_MEMORY(tiles == NULL ? job->error : NULL);
-    if (tiles != NULL) {
-        const ub_optimiser_plan plan = {job->pool, &tiles->coefficients, &tiles->score, unmixing,
+    unbraid_status status = tiles == NULL ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
+    if (status == UNBRAID_OK) {
+        const ub_optimiser_plan plan = {.pool = job->pool,
+                                        .signal = &tiles->coefficients,
+                                        .score = &tiles->score,
+                                        .unmixing = unmixing,
                                         .extra = UB_SUM_CURVATURE};
         status = ub_optimiser_begin(&optimiser, &arena, plan, job->error);
     }
@@ -80,6 +83,7 @@ typedef struct {
     bool noisy;
     double *unmixing;
     double *leakage;      /* n x n: of the spectrogram's estimate */
+    double *better;       /* n: one source's leakage under the better estimate of each pair */
     double *step, *moved; /* n x n: the latter is the sum of the steps so far */
 } sharpener;
 
@@ -113,17 +117,15 @@ static double predict(const sharpener *self, size_t window) {
     for (size_t i = 0; i < n; i++) {
         const double *fitted = self->fit->leakage + i * n;
         double *own = self->leakage + i * n;
-        double best = 0;
         for (size_t j = 0; j < n; j++) {
             const double diversity =
                 sqrt(pairs->curvature[i * n + j] * pairs->curvature[j * n + i]);
             own[j] = diversity > LEAST_DIVERSITY ? own[j] * share : INFINITY;
-            self->moved[j] = fmin(fitted[j], own[j]);
+            self->better[j] = fmin(fitted[j], own[j]);
         }
-        best = ub_interference(n, self->moved, 0);
+        const double best = ub_interference(n, self->better, 0);
         gain += 10 * log10(ub_interference(n, self->fit->leakage, i) / best) / (double)n;
     }
-    memset(self->moved, 0, n * sizeof(double));
     return gain;
 }
 
@@ -141,7 +143,10 @@ static unbraid_status begin(sharpener *self, ub_arena *arena, size_t window, siz
     }
     memcpy(self->unmixing, self->fit->unmixing, n * n * sizeof(double));
     self->noise = ub_noise_create(arena, &tiles->pairs, self->unmixing, self->problem->sensors);
-    const ub_optimiser_plan plan = {job->pool, &tiles->coefficients, &tiles->score, self->unmixing,
+    const ub_optimiser_plan plan = {.pool = job->pool,
+                                    .signal = &tiles->coefficients,
+                                    .score = &tiles->score,
+                                    .unmixing = self->unmixing,
                                     .extra = UB_SUM_SCATTER | (may_be_noisy ? UB_SUM_NOISE : 0U)};
     UB_TRY(ub_optimiser_begin(&self->optimiser, arena, plan, job->error));
     /* Tiles reach further down than the chains, and may meet noise that those did not. Overlapping
@@ -230,6 +235,7 @@ unbraid_status ub_sharpen(const ub_problem *problem, ub_linear_fit *fit) {
                       .fit = fit,
                       .unmixing = UB_NEW(&arena, n * n, double),
                       .leakage = UB_NEW(&arena, n * n, double),
+                      .better = UB_NEW(&arena, n, double),
                       .step = UB_NEW(&arena, n * n, double),
                       .moved = UB_NEW(&arena, n * n, double)};
     const unbraid_status status = sharpen(&self, &arena, fit);

@@ -161,7 +161,7 @@ static unbraid_status conclude_pairs(convergence *self) {
         ub_probe_curvature(optimiser, fit->leakage, self->step);
         ub_measure_leakage(optimiser->score->pairs, &sums, terms, fit->leakage);
     }
-    ub_discount_chance(n, fit->leakage, optimiser->unmixing.scratch);
+    ub_discount_chance(n, fit->dependent ? 1 : 2, fit->leakage, optimiser->unmixing.scratch);
     return UNBRAID_OK;
 }
 

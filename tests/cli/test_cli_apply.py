@@ -20,7 +20,7 @@ def test_a_matrix_is_enough_of_a_model(unbraid):
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int16"])
 def test_blocks_join_up(unbraid, dtype):
-    x = (100 * np.random.default_rng(0).standard_normal((2**19 + 1, 2))).astype(dtype)
+    x = (100 * np.random.default_rng(0).standard_normal((2**19 + 1, 2)) + MEAN).astype(dtype)
     sources = np.linalg.solve(MIXING, (x - MEAN).T).T
     unbraid.save("x.npy", x)
     unbraid.save("m.json", {"mixing": MIXING, "mean": MEAN})
@@ -35,15 +35,16 @@ def test_blocks_join_up(unbraid, dtype):
 
 
 def test_states_and_posteriors_keep_the_time_axis(unbraid, mixture):
-    mixture[100:110, 2] = np.nan
+    mixture[100:200, 2] = mixture[300:303, 1] = np.nan
     unbraid.save("x.npy", mixture)
     unbraid("apply model.json x.npy -o s.npy --states-out k.npy --posteriors-out p.npy")
     missing = np.isnan(mixture).any(1)
     sources, states, posteriors = (unbraid.load(f"{name}.npy") for name in "skp")
-    for output in (sources, states):
-        assert np.array_equal(np.isnan(output).all(1), missing)
+    assert np.array_equal(np.isnan(sources).all(1), missing)
+    missing[300:303] = False  # the chains run through a short gap
+    assert np.array_equal(np.isnan(states).all(1), missing)
     assert np.isnan(posteriors[missing]).all()
-    missing[:4] = missing[110:114] = True  # the history of the filters
+    missing[:4] = missing[200:204] = True  # the history of the filters
     assert (states == unbraid.load("states.npy"))[~missing].mean() > 0.95
     sums = np.add.reduceat(posteriors[~missing], [0, 3, 6, 9], axis=1)
     np.testing.assert_allclose(sums, 1, atol=1e-4)
@@ -96,3 +97,26 @@ def test_report_is_told_how_to_clean(unbraid, mixture):
         "output": "x-cleaned.csv",
     }
     unbraid.refuses("separate x.csv --reference nose", 2, "nose")
+
+
+def test_files_keep_their_own_baselines(unbraid):
+    rng = np.random.default_rng(0)
+    sources = rng.laplace(size=(2, 40_000, 3))
+    files = sources @ (np.eye(3) + 0.3) + [[[50, 0, -20]], [[-5, 30, 10]]]
+    unbraid.save("a.npy", files[0])
+    unbraid.save("b.npy", files[1])
+    unbraid("separate a.npy b.npy -o out")
+    found = unbraid.load("out/sources.npy")
+    assert abs(np.corrcoef(found.T, np.vstack(sources).T)[:3, 3:]).max(1).min() > 0.999
+    unbraid("clean out/model.json a.npy b.npy --remove 0,2 -o cleaned.npy")
+    cleaned = unbraid.load("cleaned.npy").reshape(files.shape)
+    np.testing.assert_allclose(cleaned.mean(1), files.mean(1))
+
+
+def test_channels_that_are_left_out_are_named(unbraid):
+    values = np.column_stack([np.random.default_rng(0).laplace(size=(500, 2)), np.ones(500)])
+    np.savetxt(
+        unbraid.folder / "x.csv", values, delimiter=",", header="left,right,stuck", comments=""
+    )
+    unbraid("fit x.csv -o model.json")
+    assert "flat channel: stuck" in (unbraid.folder / "model.json").read_text()

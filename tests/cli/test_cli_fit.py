@@ -99,6 +99,22 @@ def test_biosignal_formats_get_a_highpass(unbraid, mixture):
     assert highpass("x.edf --init b.json -o b.json") == 0
 
 
+def test_eeg_goes_by_densities_unless_told_otherwise(unbraid, mixture):
+    for name, header in ("eeg", "Fp1,Fz,Cz,O2"), ("other", "a,b,c,d"):
+        np.savetxt(
+            unbraid.folder / f"{name}.csv", mixture, delimiter=",", header=header, comments=""
+        )
+
+    def by_densities(line):
+        unbraid(f"fit {line} -o m.json")
+        return "densities alone" in (unbraid.folder / "m.json").read_text()
+
+    assert by_densities("eeg.csv")
+    assert not by_densities("other.csv")
+    assert not by_densities("eeg.csv --structure time")
+    assert not by_densities("eeg.csv --order 2")
+
+
 def test_audio_gives_playable_sources(unbraid, mixture):
     soundfile.write(unbraid.folder / "mix.wav", 0.01 * mixture, 8000, "PCM_24")
     unbraid("separate mix.wav -o out --no-report")

@@ -102,7 +102,7 @@ TEST(padding_dropouts_and_missing_values_are_gaps) {
     assert_int_equal(unbraid_apply(model, &own.data, NULL, &outputs, NULL), UNBRAID_OK);
     for (size_t i = 0; i < SAMPLES * 3; i++) {
         const bool missing = i / 3 == 500 || i / 3 == 600;
-        assert_true(missing == (bool)isnan(sources[i]) && missing == (states[i] == -1));
+        assert_true(missing == (bool)isnan(sources[i]) && states[i] >= 0);
     }
     unbraid_model_free(model);
     ub_release(&own.arena);
@@ -150,8 +150,8 @@ TEST(low_passed_sources_survive_any_quantisation) {
             own.values[i] = round(ldexp(own.values[i], bits));
         }
         unbraid_model *model = fit(&own, NULL);
-
         assert_at_least(worst_sir(&own, model), 23);
+        assert_true(bits > 4 || has_note(model, "densities alone"));
         unbraid_model_free(model);
         ub_release(&own.arena);
     }

@@ -51,6 +51,20 @@ typedef struct {
     float *rows;
 } problem;
 
+static bool is_live(const ub_timeline *timeline, size_t packed, size_t warmup) {
+    const ub_segment *segment = ub_timeline_segment(timeline, packed);
+    return packed >= segment->packed + warmup && packed < segment->packed + segment->length;
+}
+
+/* The places that a chain runs through from a segment on, without beginning afresh. */
+static size_t bridged_length(const ub_timeline *timeline, const ub_segment *first) {
+    const ub_segment *last = first;
+    while (last + 1 < timeline->segment + timeline->segments && last[1].bridged) {
+        last++;
+    }
+    return last->packed + last->length - first->packed;
+}
+
 static problem make_problem(trial sizes, ub_random *random) {
     problem made = {0};
     uint8_t *starts = UB_NEW(&made.arena, sizes.samples, uint8_t);
@@ -67,8 +81,8 @@ static problem make_problem(trial sizes, ub_random *random) {
     for (size_t i = 0; i < width * sizes.states; i++) {
         made.rows[i] = (float)(sizes.contrast * ub_gaussian(random));
     }
-    for (size_t t = 0; t < made.timeline.samples; t++) {
-        const bool live = t - ub_timeline_segment(&made.timeline, t)->packed >= sizes.warmup;
+    for (size_t t = 0; t < made.timeline.length; t++) {
+        const bool live = is_live(&made.timeline, t, sizes.warmup);
         for (size_t k = 0; live && k < sizes.states; k++) {
             made.emissions[t * sizes.states + k] =
                 M_LN2 * made.rows[k * width + ub_timeline_place(&made.timeline, t)];
@@ -96,18 +110,25 @@ static void compare_with_reference(trial sizes, uint64_t seed) {
     double truth = 0;
     for (const ub_segment *part = own.timeline.segment;
          part < own.timeline.segment + own.timeline.segments; part++) {
+        if (part->bridged) {
+            continue;
+        }
+        const size_t length = bridged_length(&own.timeline, part);
         const double *emissions = own.emissions + part->packed * states;
-        truth += reference_smooth(&own.chain, emissions, part->length, posteriors, counts[1]);
-        for (size_t t = 0; t < part->length; t++) {
+        truth += reference_smooth(&own.chain, emissions, length, posteriors, counts[1]);
+        for (size_t t = 0; t < length; t++) {
             const size_t place = ub_timeline_place(&own.timeline, part->packed + t);
             ordered[t] = path[place];
             for (size_t k = 0; k < states; k++) {
                 assert_close(own.rows[k * width + place],
-                             t < sizes.warmup ? 0 : posteriors[t * states + k], 1e-4);
+                             is_live(&own.timeline, part->packed + t, sizes.warmup)
+                                 ? posteriors[t * states + k]
+                                 : 0,
+                             1e-4);
             }
         }
-        assert_close(path_score(&own.chain, emissions, part->length, ordered),
-                     reference_best_score(&own.chain, emissions, part->length), 1e-3);
+        assert_close(path_score(&own.chain, emissions, length, ordered),
+                     reference_best_score(&own.chain, emissions, length), 1e-3);
     }
     assert_close(log_likelihood, truth, 1e-5 + 3e-7 * (double)sizes.samples);
     for (size_t i = 0; i < states * (states + 1); i++) {

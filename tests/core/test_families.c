@@ -1,0 +1,235 @@
+/* The default on hard but ordinary families. Each kind of fault has its test: a loss, a wrong count
+ * and a false promise. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "check.h"
+#include "mixtures.h"
+
+enum { SAMPLES = 6000, DRAWS = 4 };
+
+typedef struct {
+    const char *name;
+    const char *kinds; /* see make_mixture */
+    size_t channels;
+    void (*shape)(mixture *own); /* changes the sources, or NULL */
+    double noise;
+    void (*spoil)(mixture *own); /* changes the channels, or NULL */
+    double sir;                  /* of the worst source: some dB under what densities alone reach */
+} family;
+
+static void standardise(mixture *own) {
+    const size_t n = own->sources;
+    for (size_t i = 0; i < n; i++) {
+        double sums[2] = {0};
+        for (size_t t = 0; t < SAMPLES; t++) {
+            sums[0] += own->truth[t * n + i] / SAMPLES;
+            sums[1] += own->truth[t * n + i] * own->truth[t * n + i] / SAMPLES;
+        }
+        for (size_t t = 0; t < SAMPLES; t++) {
+            own->truth[t * n + i] =
+                (own->truth[t * n + i] - sums[0]) / sqrt(sums[1] - sums[0] * sums[0]);
+        }
+    }
+}
+
+static void accumulate(mixture *own, double pole) {
+    for (size_t i = own->sources; i < SAMPLES * own->sources; i++) {
+        own->truth[i] += pole * own->truth[i - own->sources];
+    }
+}
+
+static void slow(mixture *own) {
+    accumulate(own, 0.99);
+}
+
+static void walk(mixture *own) {
+    accumulate(own, 1);
+}
+
+static void brief(mixture *own) {
+    for (size_t t = 0; t < SAMPLES; t++) {
+        own->truth[t * own->sources] *= t / 30 == 77;
+    }
+}
+
+/* Stretches the first quarter of the channels over the whole, in steps or in straight lines. */
+static void stretch(mixture *own, bool straight) {
+    const size_t channels = own->data.channels;
+    const double *knots = UB_COPY(&own->arena, own->values, SAMPLES * channels, double);
+    for (size_t i = 0; i < SAMPLES * channels; i++) {
+        const double *knot = knots + i / channels / 4 * channels + i % channels;
+        own->values[i] =
+            *knot + straight * (double)(i / channels % 4) / 4 * (knot[channels] - *knot);
+    }
+}
+
+static void hold(mixture *own) {
+    stretch(own, false);
+}
+
+static void interpolate(mixture *own) {
+    stretch(own, true);
+}
+
+static void round_coarsely(mixture *own) {
+    for (size_t i = 0; i < SAMPLES * own->data.channels; i++) {
+        own->values[i] = round(10 * own->values[i]);
+    }
+}
+
+static int by_first_channel(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void sort_rows(mixture *own) {
+    qsort(own->values, SAMPLES, own->data.channels * sizeof(double), by_first_channel);
+}
+
+static void shift_second_file(mixture *own) {
+    static const size_t lengths[] = {2500, SAMPLES - 2500};
+    const size_t channels = own->data.channels;
+    own->data.segment_lengths = lengths;
+    own->data.segments = 2;
+    for (size_t i = lengths[0] * channels; i < SAMPLES * channels; i++) {
+        own->values[i] += 7 * cos((double)(i % channels));
+    }
+}
+
+static const family FAMILIES[] = {
+    {.name = "slow", .kinds = "LLL", .shape = slow, .sir = 22},
+    {.name = "random walks", .kinds = "LLL", .shape = walk, .sir = 15},
+    {.name = "held", .kinds = "LLLL", .noise = 0.02, .spoil = hold, .sir = 17},
+    {.name = "interpolated", .kinds = "LLLL", .noise = 0.02, .spoil = interpolate, .sir = 17},
+    {.name = "integers", .kinds = "SSS", .spoil = round_coarsely, .sir = 28},
+    {.name = "one Gaussian", .kinds = "LUG", .sir = 22},
+    {.name = "brief", .kinds = "GLS", .shape = brief, .noise = 0.01, .sir = 22},
+    {.name = "sorted rows", .kinds = "LUE", .spoil = sort_rows, .sir = 22},
+    {.name = "many sensors", .kinds = "LLLLL", .channels = 64, .noise = 0.1, .sir = 22},
+    {.name = "noisy levels", .kinds = "MMMMMMMM", .noise = 0.3, .sir = 22},
+    {.name = "two files", .kinds = "LSA", .spoil = shift_second_file, .sir = 28},
+    {.name = "harmonics", .kinds = "TTT", .noise = 0.001, .sir = 40},
+};
+enum { FAMILY_COUNT = sizeof FAMILIES / sizeof *FAMILIES };
+
+typedef struct {
+    bool counted;
+    double sir;
+    double promise; /* the most that a prediction, up to 50 dB, lies above the truth */
+} outcome;
+
+static outcome outcomes[FAMILY_COUNT][DRAWS];
+
+static outcome try_draw(const family *own, uint64_t seed) {
+    mixture drawn =
+        make_mixture(own->kinds, ub_max(own->channels, strlen(own->kinds)), SAMPLES, seed);
+    if (own->shape != NULL) {
+        own->shape(&drawn);
+        standardise(&drawn);
+    }
+    remix(&drawn, own->noise);
+    if (own->spoil != NULL) {
+        own->spoil(&drawn);
+    }
+    unbraid_model *model = fit(&drawn, NULL);
+    outcome found = {model->sources == drawn.sources, worst_sir(&drawn, model), -INFINITY};
+    for (size_t i = 0; i < drawn.sources; i++) {
+        size_t output = 0;
+        const double sir = -10 * log10(interference(&drawn, model, i, &output));
+        found.promise = fmax(found.promise, fmin(model->fit.predicted_sir[output], 50) - sir);
+    }
+    unbraid_model_free(model);
+    ub_release(&drawn.arena);
+    return found;
+}
+
+static int sweep(void **state) {
+    (void)state;
+    for (size_t i = 0; i < FAMILY_COUNT * DRAWS; i++) {
+        outcomes[i / DRAWS][i % DRAWS] = try_draw(&FAMILIES[i / DRAWS], i);
+    }
+    return 0;
+}
+
+static void check_all(bool (*faulty)(const family *own, outcome found)) {
+    size_t faults = 0;
+    for (size_t i = 0; i < FAMILY_COUNT * DRAWS; i++) {
+        const outcome found = outcomes[i / DRAWS][i % DRAWS];
+        if (faulty(&FAMILIES[i / DRAWS], found)) {
+            print_message("%s, seed %zu: %.1f dB, promised up to %+.1f\n", FAMILIES[i / DRAWS].name,
+                          i, found.sir, found.promise);
+            faults++;
+        }
+    }
+    assert_int_equal(faults, 0);
+}
+
+static bool is_loss(const family *own, outcome found) {
+    return !(found.sir >= own->sir);
+}
+
+static bool is_miscounted(const family *own, outcome found) {
+    (void)own;
+    return !found.counted;
+}
+
+static bool is_false_promise(const family *own, outcome found) {
+    (void)own;
+    return !(found.promise < 10 || (found.sir > 20 && found.promise < 20));
+}
+
+TEST(no_draw_loses_its_sources) {
+    check_all(is_loss);
+}
+
+TEST(every_draw_counts_its_sources) {
+    check_all(is_miscounted);
+}
+
+TEST(no_draw_promises_far_more_than_it_has) {
+    check_all(is_false_promise);
+}
+
+TEST(white_noise_is_not_reported_as_separated) {
+    mixture own = make_mixture("GGGGGGGGGGGGGGGGGGGG", 20, SAMPLES, 1);
+    unbraid_model *model = fit(&own, NULL);
+    for (size_t i = 0; i < model->sources; i++) {
+        assert_at_most(model->fit.predicted_sir[i], 10);
+    }
+    assert_true(has_note(model, "20 sources cannot be told apart"));
+    unbraid_model_free(model);
+    ub_release(&own.arena);
+}
+
+TEST(filtered_rounding_is_not_a_source) {
+    mixture own = make_mixture("LSU", 5, SAMPLES, 2);
+    for (size_t i = SAMPLES * 5; i-- > 5;) {
+        own.values[i] =
+            (round(2000 * own.values[i]) + M_SQRT1_2 * round(2000 * own.values[i - 5])) * M_PI;
+    }
+    own.data.values = own.values + 5;
+    own.data.samples--;
+    assert_at_least(separate_and_free(&own, NULL), 25);
+}
+
+TEST(too_few_samples_are_named) {
+    mixture own = make_mixture("LLLLLL", 6, 150, 3);
+    unbraid_model *model = fit(&own, NULL);
+    assert_int_equal(model->sources, 6);
+    assert_true(has_note(model, "too few for 6 sources"));
+    unbraid_model_free(model);
+    ub_release(&own.arena);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_draw_loses_its_sources),
+        cmocka_unit_test(every_draw_counts_its_sources),
+        cmocka_unit_test(no_draw_promises_far_more_than_it_has),
+        cmocka_unit_test(white_noise_is_not_reported_as_separated),
+        cmocka_unit_test(filtered_rounding_is_not_a_source),
+        cmocka_unit_test(too_few_samples_are_named),
+    };
+    return cmocka_run_group_tests(tests, sweep, NULL);
+}
