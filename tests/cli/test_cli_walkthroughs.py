@@ -13,6 +13,9 @@ import pytest
 from scipy import signal
 from simulated_head import simulate
 
+sys.path.append(str(Path(__file__).parents[2] / "bench"))
+from hearts import pregnancy
+
 DOCS = Path(__file__).parents[2] / "docs"
 
 pytestmark = pytest.mark.parametrize("real", [False, True], ids=["simulated", "real"])
@@ -66,13 +69,15 @@ def test_removing_blinks(unbraid, real):
 
 def test_extracting_a_foetal_ecg(unbraid, real):
     if real:
-        fetch(unbraid, "ecg/foetal_ecg.dat")
+        fetch(unbraid, "foetal/a01.hea")
+        fetch(unbraid, "foetal/a01.dat")
     else:
-        rng, times = np.random.default_rng(0), np.arange(2500) / 250
-        phases = [(times * rate / 60) % 1 - 0.5 for rate in (81, 81, 134, 134)]
-        waves = [p ** (i % 2) * np.exp(-((p / 0.025) ** 2)) for i, p in enumerate(phases)]
-        hearts = np.transpose([wave / wave.std() for wave in waves]) * [30, 20, 4, 3]
-        leads = np.c_[hearts, rng.laplace(size=(2500, 4))] @ rng.normal(size=(8, 8))
-        np.savetxt(unbraid.folder / "foetal_ecg.dat", np.c_[times, leads], "%.4f")
+        values = pregnancy(0, seconds=20, rate=250)[0].values
+        np.round(1000 * values).astype("<i2").tofile(unbraid.folder / "a01.dat")
+        (unbraid.folder / "a01.hea").write_text("a01 4 250\n" + "a01.dat 16 10/uV\n" * 4)
+    shutil.copy(unbraid.folder / "a01.hea", unbraid.folder / "later.hea")
     printed, promised = follow(unbraid, "foetal-ecg.md")
     assert printed == promised if real else len(printed) == len(promised)
+    assert (unbraid.folder / "later.csv").read_text() == (
+        unbraid.folder / "ecg/beats.csv"
+    ).read_text()
