@@ -12,13 +12,11 @@ enum { BLOCK = 1024, CHUNK_VALUES = 1 << 21 };
 static const double CHAIN_SECONDS = 2;
 
 static size_t common_multiple(size_t a, size_t b) {
-    size_t divisor = a;
-    for (size_t rest = b; rest != 0;) {
-        const size_t next = divisor % rest;
-        divisor = rest;
-        rest = next;
+    size_t multiple = a;
+    while (multiple % b != 0) {
+        multiple += a;
     }
-    return a / divisor * b;
+    return multiple;
 }
 
 static size_t reach_of(const ub_layer *layer) {

@@ -208,9 +208,11 @@ static void project(const ub_projection *problem) {
     memset(problem->rows, 0, problem->sources * size * sizeof *problem->rows);
     for (size_t lane = 0; lane < UB_LANES; lane += UB_WIDTH) {
         ub_vector movement = {0};
-        for (size_t step = 0; step < problem->sweeps * problem->rank; step++) {
-            const ub_vector moved = project_row(problem, step % problem->rank, lane);
-            movement += step < problem->sources ? moved : (ub_vector){0};
+        for (size_t sweep = 0; sweep < problem->sweeps; sweep++) {
+            for (size_t j = 0; j < problem->rank; j++) {
+                const ub_vector moved = project_row(problem, j, lane);
+                movement += sweep == 0 && j < problem->sources ? moved : (ub_vector){0};
+            }
         }
         ub_store(problem->movement->lane + lane, movement);
         for (size_t j = 0; j < problem->sources; j++) {

@@ -35,7 +35,7 @@ static void write_bank(ub_json_writer *out, const char *key, const ub_bank *bank
     uint8_t *bytes = UB_NEW(&arena, count, uint8_t);
     char *text = UB_NEW(&arena, ub_base64_length(count) + 1, char);
     out->failed |= arena.failed;
-    if (!arena.failed && count > 0) {
+    if (!arena.failed && bank->rows != NULL) {
         transfer(bank, frame, bytes, false);
         ub_base64_encode(bytes, count, text);
         ub_json_begin(out, key, "{");

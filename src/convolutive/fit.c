@@ -111,7 +111,8 @@ static void put_loudest_first(const unbraid_model *model, const ub_envelopes *en
     const ub_layer *layer = &room->separation;
     const size_t n = model->sources;
     const size_t groups = ub_grid_of(layer->frame, 0).groups;
-    const size_t row_bytes = layer->demix.outputs / n * layer->demix.inputs * sizeof(ub_complex);
+    const size_t rows = ub_room_masks(model) ? room->microphones : 1; /* to a source */
+    const size_t row_bytes = rows * room->microphones * sizeof(ub_complex);
     for (size_t i = 0; i < n; i++) {
         size_t j = i;
         for (size_t k = i; k < n; k++) {
