@@ -2,7 +2,7 @@
 
 With --data, `foetal/` holds records of the PhysioNet/CinC Challenge 2013 and their .fqrs files.
 FastICA is given every help: a band-pass, and the reference to pick its best output and sign.
-Times are of the CPU, on one thread.
+Times are of the CPU, on one thread. A child's peak memory counts as no less than this script's.
 """
 
 import os

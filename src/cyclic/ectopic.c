@@ -154,6 +154,20 @@ static size_t try_seed(const inquiry *self, size_t index) {
     return members;
 }
 
+/* How often the seed occurs anywhere. */
+static size_t count_seeds(const inquiry *self) {
+    const double energy = energy_of(self, self->seed);
+    size_t count = 0;
+    for (size_t t = 0; t < self->signal->samples; t++) {
+        if (product_at(self, self->seed, t, 0) > energy / 2 &&
+            correlation_at(self, self->seed, t) > UNLIKE) {
+            count++;
+            t += ub_samples_in(self->signal, REFRACTORY_SECONDS);
+        }
+    }
+    return count;
+}
+
 static void inquire(inquiry *self, ub_beat_track *track) {
     ub_mean_beat(self->signal, track, self->half, self->mean);
     for (size_t j = 0; j < track->count; j++) {
@@ -176,6 +190,10 @@ static void inquire(inquiry *self, ub_beat_track *track) {
             return;
         }
         try_seed(self, best);
+        /* A shape that is as common outside the gaps is a source that has yet to be found. */
+        if (count_seeds(self) >= 2 * most + 1) {
+            return;
+        }
         adopt(self, self->seed, shape, track);
     }
 }

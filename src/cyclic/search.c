@@ -36,7 +36,7 @@ static const struct {
     size_t tracks, steps, shuffles;
 } ROUNDS[] = {{.tracks = 8, .steps = 1, .shuffles = 1},
               {.tracks = 4, .steps = 2, .shuffles = 1},
-              {.tracks = 2, .steps = 4, .shuffles = 3}};
+              {.tracks = 3, .steps = 4, .shuffles = 3}};
 
 typedef struct {
     ub_beat_track track;

@@ -41,6 +41,12 @@ def test_each_heart_is_found_and_no_other(unbraid, name):
         assert max(f1(beats, heart.beats) for beats in found) > 0.97
 
 
+def test_a_sharp_foetus_does_not_take_the_mother_for_its_ectopic_beats(unbraid):
+    scene, hearts = twins(100)
+    _, found = separate(unbraid, scene)
+    assert min(max(f1(beats, heart.beats) for beats in found) for heart in hearts) > 0.99
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_has_no_heart(unbraid, seed):
     unbraid.save("x.npy", Scene(seed, rate=250).noise().muscle().spikes().mains().drift().values)
