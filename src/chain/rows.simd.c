@@ -3,8 +3,15 @@
 #include "base/memory.h"
 #include "base/simd.h"
 
-/* 3 x 4 sums and their operands fill the 16 registers of AVX2. */
-enum { TILE_ROWS = 3, TILE_COLUMNS = 4, STRIP = 6 };
+/* 3 x 4 or 6 x 2 sums and their operands fill the 16 registers of AVX2. AVX-512 has twice as many.
+ */
+enum {
+    WIDE = UB_WIDTH == 16,
+    TILE_ROWS = WIDE ? 6 : 3,
+    TILE_COLUMNS = 4,
+    STRIP = 6,
+    STRIP_VECTORS = WIDE ? 4 : 2
+};
 
 /* Floats of a row that are summed in single precision before the sum goes to a double. */
 enum { RUN = 4096 };
@@ -65,23 +72,21 @@ UB_INLINE void cross_strip(size_t rows, const float *a, ptrdiff_t a_stride, ub_r
     }
 }
 
+/* Full strips keep the multipliers busy, but 8 rows are better as 4 and 4 than as 6 and 2. */
+UB_INLINE size_t next_strip(size_t left, size_t most) {
+    return left >= most && left != 8 ? most : ub_min(ub_min(left, 4), most);
+}
+
 static void cross(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride) {
     for (size_t t = 0; t < width; t += RUN) {
         const size_t run = ub_min(RUN, width - t);
         const ub_rows right = {b.first + t, b.stride, b.count};
-        for (size_t i = 0; i < a.count; i += TILE_ROWS) {
+        for (size_t i = 0, rows = 0; i < a.count; i += rows) {
             const float *left = a.first + (ptrdiff_t)i * a.stride + t;
-            double *strip = sums + i * sums_stride;
-            switch (a.count - i) {
-            case 1:
-                cross_strip(1, left, a.stride, right, run, strip, sums_stride);
-                break;
-            case 2:
-                cross_strip(2, left, a.stride, right, run, strip, sums_stride);
-                break;
-            default:
-                cross_strip(3, left, a.stride, right, run, strip, sums_stride);
-            }
+            rows = next_strip(a.count - i, TILE_ROWS);
+            UB_WITH_CONSTANT(rows, size,
+                             cross_strip(ub_min(size, TILE_ROWS), left, a.stride, right, run,
+                                         sums + i * sums_stride, sums_stride));
         }
     }
 }
@@ -94,11 +99,11 @@ static void product(const float *a, const float *b, size_t width, float *result)
 
 static void weighted_gram(ub_rows rows, const float *weights, size_t width, float *scratch,
                           double *sums) {
-    enum { IN_L1 = 1024 };
+    enum { IN_L1 = 1024, WEIGHTED_ROWS = 3 };
     for (size_t t = 0; t < width; t += IN_L1) {
         const size_t run = ub_min(IN_L1, width - t);
-        for (size_t i = 0; i < rows.count; i += TILE_ROWS) {
-            const size_t strip = ub_min(TILE_ROWS, rows.count - i);
+        for (size_t i = 0; i < rows.count; i += WEIGHTED_ROWS) {
+            const size_t strip = ub_min(WEIGHTED_ROWS, rows.count - i);
             for (size_t r = 0; r < strip; r++) {
                 product(rows.first + (ptrdiff_t)(i + r) * rows.stride + t, weights + t, run,
                         scratch + r * run);
@@ -138,23 +143,32 @@ static void combine(ub_rows rows, const float *coefficients, const float *base, 
     }
 }
 
-UB_INLINE void project_strip(size_t count, ub_rows rows, const float *matrix, size_t width,
-                             float *result, size_t stride) {
-    enum { VECTORS = UB_PARTS < 2 ? UB_PARTS : 2 };
-    for (size_t t = 0; t < width; t += VECTORS * UB_WIDTH) {
-        ub_vector sums[STRIP][VECTORS] = {0};
-        for (size_t j = 0; j < rows.count; j++) {
-            const float *row = rows.first + (ptrdiff_t)j * rows.stride + t;
-            for (size_t i = 0; i < count; i++) {
-                for (size_t v = 0; v < VECTORS; v++) {
-                    sums[i][v] += matrix[i * rows.count + j] * ub_load(row + v * UB_WIDTH);
-                }
+UB_INLINE void project_tile(size_t count, size_t vectors, ub_rows rows, const float *matrix,
+                            size_t t, float *result, size_t stride) {
+    ub_vector sums[STRIP][STRIP_VECTORS] = {0};
+    for (size_t j = 0; j < rows.count; j++) {
+        const float *row = rows.first + (ptrdiff_t)j * rows.stride + t;
+        for (size_t i = 0; i < count; i++) {
+            for (size_t v = 0; v < vectors; v++) {
+                sums[i][v] += matrix[i * rows.count + j] * ub_load(row + v * UB_WIDTH);
             }
         }
-        for (size_t i = 0; i < count * VECTORS; i++) {
-            ub_store(result + i / VECTORS * stride + t + i % VECTORS * UB_WIDTH,
-                     sums[i / VECTORS][i % VECTORS]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        for (size_t v = 0; v < vectors; v++) {
+            ub_store(result + i * stride + t + v * UB_WIDTH, sums[i][v]);
         }
+    }
+}
+
+UB_INLINE void project_strip(size_t count, ub_rows rows, const float *matrix, size_t width,
+                             float *result, size_t stride) {
+    size_t t = 0;
+    for (; t + STRIP_VECTORS * UB_WIDTH <= width; t += STRIP_VECTORS * UB_WIDTH) {
+        project_tile(count, STRIP_VECTORS, rows, matrix, t, result, stride);
+    }
+    for (; WIDE && t < width; t += UB_WIDTH) {
+        project_tile(count, 1, rows, matrix, t, result, stride);
     }
 }
 
@@ -170,8 +184,7 @@ static void project(ub_rows rows, const float *matrix, size_t count, size_t widt
             }
         }
         for (size_t i = 0, strip = 0; i < count; i += strip) {
-            /* Strips of 6 and 4 rows keep the multipliers busy; 8 rows are better as 4 and 4. */
-            strip = count - i >= STRIP && count - i != 8 ? STRIP : ub_min(count - i, 4);
+            strip = next_strip(count - i, STRIP);
             UB_WITH_CONSTANT(strip, size,
                              project_strip(ub_min(size, STRIP), run, matrix + i * rows.count,
                                            ub_min(IN_L1, width - t), result + i * stride + t,

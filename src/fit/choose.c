@@ -49,7 +49,10 @@ static unbraid_status call_witness(chooser *self) {
     if (self->arena.failed) {
         return UB_NO_MEMORY(problem->job->error);
     }
-    memmove(witness->unmixing, self->witness->unmixing, n * n * sizeof(double));
+    const double *start = witness->differenced ? self->witness->unmixing : problem->start;
+    if (start != NULL) {
+        memcpy(witness->unmixing, start, n * n * sizeof(double));
+    }
     if (self->blind && n > 1) {
         UB_TRY(ub_find_fixed_point(problem->job, &problem->subset, witness, NULL));
     }

@@ -151,6 +151,34 @@ static unbraid_status test_independence(counter *self, size_t kept, bool *indepe
     return status;
 }
 
+/* A square mixing has gaps among its weakest directions too, and those mix so many sources that
+ * they look Gaussian. So where most directions would stay, all are separated first: no output may
+ * then be noise, and the work is not lost. */
+static unbraid_status separate_all(counter *self, ub_prepared *prepared, bool *all_sources) {
+    const size_t n = self->n;
+    ub_witness witness = ub_witness_create(&prepared->arena, n, false);
+    ub_traits *traits = UB_NEW(&prepared->arena, n, ub_traits);
+    witness.leakage = NULL;
+    UB_TRY(prepared->arena.failed ? UB_NO_MEMORY(self->job->error) : UNBRAID_OK);
+    ub_signal subset;
+    unbraid_status status =
+        ub_subset_by_leverage(self->job, &prepared->signal, ub_subset_samples(n), &subset);
+    status =
+        status != UNBRAID_OK ? status : ub_find_fixed_point(self->job, &subset, &witness, NULL);
+    status = status != UNBRAID_OK
+                 ? status
+                 : ub_mixed_traits(self->job, &subset, witness.unmixing, n, traits);
+    ub_signal_free(&subset);
+    *all_sources = status == UNBRAID_OK;
+    for (size_t i = 0; i < n; i++) {
+        /* Turning has made the most of chance, which doubles it. */
+        *all_sources =
+            *all_sources && traits[i].shape_test > 2 * UB_SIGNIFICANT * sqrt(traits[i].memory);
+    }
+    prepared->start = witness.unmixing;
+    return status;
+}
+
 /* The widest gap that is narrower than `bound`, as the number of directions above it; 0 for none.
  */
 static size_t next_gap(const counter *self, double bound) {
@@ -164,7 +192,7 @@ static size_t next_gap(const counter *self, double bound) {
     return widest;
 }
 
-static unbraid_status count_sources(counter *self, const ub_prepared *prepared, size_t *sources) {
+static unbraid_status count_sources(counter *self, ub_prepared *prepared, size_t *sources) {
     ub_job *job = self->job;
     UB_TRY(find_axes(self, prepared));
     size_t kept = next_gap(self, INFINITY);
@@ -175,8 +203,16 @@ static unbraid_status count_sources(counter *self, const ub_prepared *prepared, 
     UB_TRY(ub_signal_mix(job, &self->subset, self->axes, self->n, &self->components));
     ub_signal_traits(job->pool, &self->components, self->traits);
     for (bool found = false; kept > 0 && !found; kept = next_gap(self, gap_below(self, kept))) {
-        UB_TRY(looks_like_noise(self, kept) ? test_independence(self, kept, &found) : UNBRAID_OK);
-        *sources = found ? kept : *sources;
+        if (!looks_like_noise(self, kept)) {
+            continue;
+        }
+        if (2 * kept > self->n && prepared->start == NULL && gap_below(self, kept) < ROUNDING_GAP) {
+            UB_TRY(separate_all(self, prepared, &found));
+        }
+        if (!found) {
+            UB_TRY(test_independence(self, kept, &found));
+            *sources = found ? kept : *sources;
+        }
     }
     return UNBRAID_OK;
 }

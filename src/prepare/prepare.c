@@ -73,22 +73,23 @@ static void note_channels(ub_prepared *prepared, const ub_channel_survey *survey
 static unbraid_status find_sphere(ub_job *job, ub_prepared *prepared,
                                   const ub_channel_survey *survey, size_t *rows) {
     const int asked = job->settings.sources;
-    UB_TRY(ub_whiten(&prepared->moments, SIZE_MAX, rows, prepared->sphere, prepared->unsphere,
+    /* The strongest directions after a high-pass are not those before it. */
+    const size_t most =
+        asked != UNBRAID_AUTO && job->settings.highpass == 0 ? (size_t)asked : SIZE_MAX;
+    ub_rank rank;
+    UB_TRY(ub_whiten(&prepared->moments, most, &rank, prepared->sphere, prepared->unsphere,
                      job->error));
+    *rows = rank.kept;
     if (*rows == 0) {
         return UB_FAIL(job->error, UNBRAID_BAD_DATA, "every channel is constant");
     }
     UB_TRY(check_amount(prepared, asked != UNBRAID_AUTO ? (size_t)asked : *rows, job->error));
-    note_channels(prepared, survey, *rows);
+    note_channels(prepared, survey, rank.whole);
     if (asked != UNBRAID_AUTO && (size_t)asked > *rows) {
         return UB_FAIL(job->error, UNBRAID_BAD_DATA,
                        "%d sources were asked for, but the channels have rank %zu; only the "
                        "factorial model finds more sources than that",
                        asked, *rows);
-    }
-    if (asked != UNBRAID_AUTO && (size_t)asked < *rows && job->settings.highpass == 0) {
-        return ub_whiten(&prepared->moments, (size_t)asked, rows, prepared->sphere,
-                         prepared->unsphere, job->error);
     }
     return UNBRAID_OK;
 }
@@ -159,9 +160,10 @@ static unbraid_status whiten_again(ub_job *job, ub_prepared *prepared, ub_arena 
     UB_TRY(ub_signal_covariance(job, &prepared->signal, square));
     moments_of_signal(prepared, square, before);
     memcpy(before, prepared->unsphere, channels * rows * sizeof *before);
-    size_t kept = 0;
-    UB_TRY(ub_whiten(&prepared->moments, asked != UNBRAID_AUTO ? (size_t)asked : rows, &kept,
+    ub_rank rank;
+    UB_TRY(ub_whiten(&prepared->moments, asked != UNBRAID_AUTO ? (size_t)asked : rows, &rank,
                      prepared->sphere, prepared->unsphere, job->error));
+    const size_t kept = rank.kept;
     if (kept == 0 || (asked != UNBRAID_AUTO && kept < (size_t)asked)) {
         return UB_FAIL(job->error, UNBRAID_BAD_DATA,
                        "the high-pass at %g Hz leaves the channels only rank %zu",
@@ -286,6 +288,7 @@ unbraid_status ub_prepared_reduce(ub_job *job, ub_prepared *prepared, const doub
     }
     ub_multiply(UB_NN, rows, channels, before, directions, prepared->sphere, sphere);
     ub_multiply(UB_NT, channels, rows, before, prepared->unsphere, directions, unsphere);
+    prepared->start = NULL;
     prepared->sphere = sphere;
     prepared->unsphere = unsphere;
     return ub_signal_transform(job, &prepared->signal, directions, rows);

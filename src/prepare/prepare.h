@@ -13,6 +13,7 @@ typedef struct {
      * that model's sources, and `given` is set. */
     ub_signal signal;
     const char *const *names; /* of the channels, or NULL */
+    const double *start; /* signal.rows squared: a separation that is already at hand, or NULL */
     bool given;
     bool own_baselines;         /* each segment was moved to the first one's baseline */
     ub_moments moments;         /* of what the fit sees; its mean is the one to use */

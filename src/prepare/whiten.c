@@ -5,6 +5,7 @@
 
 #include "base/data.h"
 #include "base/linalg.h"
+#include "base/random.h"
 #include "base/sum.h"
 
 /* A direction counts as signal if its variance is this many times what rounding explains. */
@@ -12,6 +13,10 @@ static const double ROUNDING_MARGIN = 3;
 
 /* Channels whose deviations differ by more than this are taken to be in different units. */
 static const double UNIT_RATIO = 100;
+
+/* Past this many channels, a few axes are found without all the others. Some spare ones hasten
+ * that. */
+enum { MANY_CHANNELS = 384, SPARE_AXES = 10 };
 
 enum { CHUNK = 256, CHUNKS_PER_TASK = 8 };
 
@@ -128,8 +133,9 @@ unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const u
 
 /* The channels, each divided by its `unit`, in their principal directions. */
 typedef struct {
+    size_t count;
     double *unit;    /* channels; 0 for a flat one */
-    double *vectors; /* channels x channels, one per row */
+    double *vectors; /* count x channels, one per row */
     double *values;
 } principal_axes;
 
@@ -148,16 +154,58 @@ static unbraid_status find_axes(const ub_moments *moments, const principal_axes 
     return ub_eigen_symmetric(channels, axes->vectors, axes->values, error);
 }
 
+static void weigh_channels(const ub_moments *moments, const principal_axes *axes, double *rows) {
+    for (size_t i = 0; i < axes->count * moments->channels; i++) {
+        const size_t c = i % moments->channels;
+        rows[i] *= axes->unit[c] > 0 ? moments->deviation[c] / axes->unit[c] : 0;
+    }
+}
+
+/* The strongest few, by subspace iteration. Until their powers rest, each round multiplies them by
+ * the covariance and makes them orthonormal. `scratch` holds count x (channels + count + 1). */
+static unbraid_status find_leading_axes(const ub_moments *moments, const principal_axes *axes,
+                                        size_t wanted, double *scratch, unbraid_error *error) {
+    enum { MOST_ROUNDS = 30 };
+    const size_t channels = moments->channels;
+    const size_t count = axes->count;
+    double *gram = scratch + count * channels;
+    double *squares = gram + count * count;
+    ub_random random = ub_random_stream(0, 0);
+    for (size_t i = 0; i < count * channels; i++) {
+        axes->vectors[i] = ub_gaussian(&random);
+    }
+    bool moving = true;
+    for (size_t round = 0; moving && round < MOST_ROUNDS; round++) {
+        weigh_channels(moments, axes, axes->vectors);
+        ub_multiply(UB_NN, count, channels, channels, axes->vectors, moments->correlation, scratch);
+        weigh_channels(moments, axes, scratch);
+        ub_multiply(UB_NT, count, count, channels, scratch, scratch, gram);
+        UB_TRY(ub_eigen_symmetric(count, gram, squares, error));
+        ub_multiply(UB_NN, count, channels, count, gram, scratch, axes->vectors);
+        moving = false;
+        for (size_t i = 0; i < count; i++) {
+            /* Squaring leaves half the digits. */
+            const double value = squares[i] > 1e-14 * squares[0] ? sqrt(squares[i]) : 0;
+            moving = moving || (i < wanted && fabs(value - axes->values[i]) > 1e-4 * value);
+            axes->values[i] = value;
+            ub_scale(channels, value > 0 ? 1 / value : 0, axes->vectors + i * channels);
+        }
+    }
+    return UNBRAID_OK;
+}
+
 /* Moves the axes that hold more than rounding to the front, and counts them. */
 static size_t keep_signal(const ub_moments *moments, const principal_axes *axes) {
     const size_t channels = moments->channels;
     size_t rank = 0;
-    for (size_t i = 0; i < channels; i++) {
+    for (size_t i = 0; i < axes->count; i++) {
         const double *vector = axes->vectors + i * channels;
         /* The sums and the decomposition leave an error of their own. */
         double noise = 4e-15 * axes->values[0];
         for (size_t c = 0; c < channels; c++) {
-            noise += vector[c] * vector[c] * moments->rounding[c];
+            const double weight =
+                axes->unit[c] > 0 ? vector[c] * moments->deviation[c] / axes->unit[c] : 0;
+            noise += weight * weight * moments->rounding[c];
         }
         if (axes->values[i] > ROUNDING_MARGIN * noise) {
             memmove(axes->vectors + rank * channels, vector, channels * sizeof *vector);
@@ -201,24 +249,41 @@ static void write_spheres(size_t channels, size_t rank, const principal_axes *ax
     }
 }
 
-unbraid_status ub_whiten(const ub_moments *moments, size_t most, size_t *rank, double *sphere,
+static unbraid_status find_signal(const ub_moments *moments, const principal_axes *axes,
+                                  size_t most, double *scratch, size_t *rank,
+                                  unbraid_error *error) {
+    const bool few = axes->count < moments->channels;
+    if (few) {
+        ub_channel_units(moments, axes->unit);
+    }
+    UB_TRY(few ? find_leading_axes(moments, axes, most, scratch, error)
+               : find_axes(moments, axes, error));
+    *rank = keep_signal(moments, axes);
+    if (!few && most < *rank && ub_channel_units(moments, axes->unit)) {
+        UB_TRY(find_axes(moments, axes, error));
+    }
+    return UNBRAID_OK;
+}
+
+unbraid_status ub_whiten(const ub_moments *moments, size_t most, ub_rank *rank, double *sphere,
                          double *unsphere, unbraid_error *error) {
     const size_t channels = moments->channels;
+    const bool few = channels > MANY_CHANNELS && most < channels / 8;
+    const size_t count = few ? most + SPARE_AXES : channels;
     ub_arena arena = {0};
-    const principal_axes axes = {UB_COPY(&arena, moments->deviation, channels, double),
-                                 UB_NEW(&arena, channels * channels, double),
-                                 UB_NEW(&arena, channels, double)};
-    double *scratch = UB_NEW(&arena, channels * channels, double);
-    unbraid_status status = arena.failed ? UB_NO_MEMORY(error) : find_axes(moments, &axes, error);
+    const principal_axes axes = {.count = count,
+                                 .unit = UB_COPY(&arena, moments->deviation, channels, double),
+                                 .vectors = UB_NEW(&arena, count * channels, double),
+                                 .values = UB_NEW(&arena, count, double)};
+    double *scratch = UB_NEW(&arena, count * (channels + count + 1), double);
+    size_t found = 0;
+    const unbraid_status status = arena.failed
+                                      ? UB_NO_MEMORY(error)
+                                      : find_signal(moments, &axes, most, scratch, &found, error);
+    *rank =
+        (ub_rank){.kept = ub_min(found, most), .whole = found == count && few ? SIZE_MAX : found};
     if (status == UNBRAID_OK) {
-        *rank = keep_signal(moments, &axes);
-        if (most < *rank && ub_channel_units(moments, axes.unit)) {
-            status = find_axes(moments, &axes, error);
-        }
-        *rank = ub_min(*rank, most);
-    }
-    if (status == UNBRAID_OK) {
-        write_spheres(channels, *rank, &axes, scratch, sphere, unsphere);
+        write_spheres(channels, rank->kept, &axes, scratch, sphere, unsphere);
     }
     ub_release(&arena);
     return status;

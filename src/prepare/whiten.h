@@ -27,10 +27,16 @@ unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const u
  * deviation. */
 bool ub_channel_units(const ub_moments *moments, double *unit);
 
+typedef struct {
+    size_t kept;
+    size_t whole; /* the directions that hold more than rounding, or SIZE_MAX if they were not
+                     counted */
+} ub_rank;
+
 /* Finds the directions that hold more than rounding, and keeps the `most` strongest of them.
  * `sphere` (rank x channels) whitens them, and `unsphere` (channels x rank) brings them back; both
  * need room for channels x channels. */
-unbraid_status ub_whiten(const ub_moments *moments, size_t most, size_t *rank, double *sphere,
+unbraid_status ub_whiten(const ub_moments *moments, size_t most, ub_rank *rank, double *sphere,
                          double *unsphere, unbraid_error *error);
 
 #endif

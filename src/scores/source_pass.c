@@ -58,6 +58,7 @@ ub_source_scratch ub_source_scratch_create(ub_arena *arena, size_t states) {
                                .posteriors = UB_NEW(arena, states * UB_BLOCK_STRIDE, float),
                                .spare = UB_NEW(arena, (2 + 2 * states) * UB_BLOCK_STRIDE, float),
                                .scores = padded != NULL ? padded + UB_PADDING : NULL,
+                               .live = UB_NEW(arena, UB_BLOCK_STRIDE, float),
                                .taper = UB_NEW(arena, UB_BLOCK_STRIDE, float)};
 }
 
@@ -145,14 +146,20 @@ static void pass_through_filters(const ub_source_task *task) {
 
 /* Those of the first state stand for all. */
 static void square_innovations(const ub_source_task *task) {
+    ub_source_scratch *scratch = task->scratch;
     const float *innovations = innovations_of(task);
-    const float *age = task->block.age;
-    const float warmup = (float)task->block.warmup;
     const size_t width = width_of(task);
-    float *restrict powers = task->powers;
-    for (size_t t = 0; t < width; t++) {
-        powers[t] = innovations[t] * innovations[t] * (float)(age[t] >= warmup);
+    scratch->rows->product(innovations, innovations, width, task->powers);
+    if (task->block.warmup == 0) {
+        return;
     }
+    if (scratch->live_ages != task->block.age) {
+        scratch->live_ages = task->block.age;
+        for (size_t t = 0; t < width; t++) {
+            scratch->live[t] = (float)(task->block.age[t] >= (float)task->block.warmup);
+        }
+    }
+    scratch->rows->product(task->powers, scratch->live, width, task->powers);
 }
 
 /* From the innovations' scores to those of the source, and to the sums over its lags. */

@@ -46,6 +46,8 @@ typedef struct {
     float *scores;                           /* padded rows: their sum, then one per state */
     float *taper;
     size_t taper_steps;
+    float *live; /* 1 or 0 for each sample of the block that has these ages */
+    const float *live_ages;
 } ub_source_scratch;
 
 /* Check the arena. */

@@ -14,14 +14,14 @@ static unbraid_status separate(ub_job *job, const unbraid_data *data, size_t n, 
     double *sphere = UB_NEW(arena, channels * channels, double);
     double *unsphere = UB_NEW(arena, channels * channels, double);
     ub_witness witness = ub_witness_create(arena, n, false);
-    size_t rank = 0;
+    ub_rank rank;
     witness.leakage = NULL;
     UB_TRY(arena->failed ? UB_NO_MEMORY(job->error) : ub_survey_channels(job, data, survey));
     UB_TRY(ub_measure_moments(job, data, skipped, survey, &moments));
     UB_TRY(ub_whiten(&moments, n, &rank, sphere, unsphere, job->error));
-    if (rank < n) {
-        return UB_FAIL(job->error, UNBRAID_BAD_DATA, "the channels have rank %zu, not %zu", rank,
-                       n);
+    if (rank.kept < n) {
+        return UB_FAIL(job->error, UNBRAID_BAD_DATA, "the channels have rank %zu, not %zu",
+                       rank.kept, n);
     }
     UB_TRY(ub_signal_pack(job, data, NULL, skipped, moments.mean, sphere, n, signal));
     UB_TRY(ub_find_fixed_point(job, signal, &witness, NULL));

@@ -39,6 +39,7 @@ unbraid_status ub_problem_open(ub_job *job, const ub_prepared *prepared, ub_prob
     }
     problem->clipped = (double)ub_count_skipped(prepared->skipped, prepared->samples, UB_CLIPPED) /
                        (double)prepared->samples;
+    problem->start = prepared->start;
     ub_identity(n, problem->metric);
     UB_TRY(ub_subset_by_leverage(job, problem->signal, ub_subset_samples(n), &problem->subset));
     return problem->given ? ub_signal_covariance(job, &problem->subset, problem->metric)

@@ -13,10 +13,11 @@ typedef struct {
     const ub_signal *signal; /* n rows */
     ub_signal subset;        /* on which starts and sizes are settled */
     size_t n;
-    bool given;       /* the rows are the sources of the settings' init, and not white */
-    double *metric;   /* n x n: their covariance */
-    double *rounding; /* n x n: that of what storage has added to them */
-    double clipped;   /* the share of the samples that were left out for that */
+    bool given;          /* the rows are the sources of the settings' init, and not white */
+    const double *start; /* see ub_prepared */
+    double *metric;      /* n x n: their covariance */
+    double *rounding;    /* n x n: that of what storage has added to them */
+    double clipped;      /* the share of the samples that were left out for that */
     ub_sensors sensors;
 } ub_problem;
 

@@ -127,7 +127,13 @@ static unbraid_status enlarge(const ub_problem *problem, ub_linear_fit *fit) {
     if (fit->approach != UB_BY_MIXTURES && !problem->job->interrupted) {
         UB_TRY(ub_search_groups(problem, &problem->subset, UB_SEARCH_FULL, fit, &gain));
     }
-    return gain > NOTABLE_GAIN ? ascend(problem, fit) : UNBRAID_OK;
+    /* A fit that found nothing in time has no rival, so the second half can take it from here. */
+    bool last = problem->subset.timeline.samples == problem->signal->timeline.samples &&
+                ub_groups_order(fit->group, fit->groups) == 0;
+    for (size_t g = 0; g < fit->groups; g++) {
+        last = last && fit->group[g].memoryless;
+    }
+    return gain > NOTABLE_GAIN && !last ? ascend(problem, fit) : UNBRAID_OK;
 }
 
 static unbraid_status start_at_random(const ub_problem *problem, size_t stream,

@@ -19,8 +19,10 @@ enum { ITERATION_LIMIT = 2000, CORRECTION_LIMIT = 60, RIDGE_STEPS = 8 };
  * quarter to its interference, which is 1 dB; the next step leaves far less. */
 static const double TOLERANCE = 0.5;
 
-/* A step leaves about this share of the distance, so it is likely to be the last from that near. */
-static const double CONVERGENCE_RATE = 0.25;
+/* A step leaves about this share of the distance, so it is likely to be the last from that near. It
+ * leaves more where the curvature is rough. */
+static const double CONVERGENCE_RATE = 0.06;
+static const double ROUGH_RATE = 0.25;
 
 /* Nats per sample and source, at a tolerance of 1: scores that are still a quarter off. */
 static const double RESTING_GAIN = 0.04;
@@ -45,8 +47,14 @@ typedef struct {
     double *step;
 } convergence;
 
+/* See probe.h. */
+static bool has_rough_curvature(const ub_linear_fit *fit) {
+    return ub_groups_order(fit->group, fit->groups) >= (ub_shares_chain(fit) ? 1 : RICH_ORDER);
+}
+
 static bool nearly_there(const convergence *self) {
-    return CONVERGENCE_RATE * self->distance < self->tolerance;
+    return (has_rough_curvature(self->fit) ? ROUGH_RATE : CONVERGENCE_RATE) * self->distance <
+           self->tolerance;
 }
 
 /* The unmixing and the sources' parameters hardly affect each other's errors, unless innovations
@@ -148,7 +156,6 @@ static unbraid_status conclude_pairs(convergence *self) {
     }
     const ub_linear_fit *fit = self->fit;
     const size_t n = fit->n;
-    const size_t order = ub_groups_order(fit->group, fit->groups);
     const ub_error_terms terms = {.likelihood = true, .doubt = self->noise.doubt};
     const ub_pass_sums sums = {
         .scatter = UB_COPY(&self->arena, optimiser->sums.scatter, n * n, double),
@@ -157,7 +164,7 @@ static unbraid_status conclude_pairs(convergence *self) {
         return UB_NO_MEMORY(self->problem->job->error);
     }
     ub_measure_leakage(optimiser->score->pairs, &sums, terms, fit->leakage);
-    if (order >= (ub_shares_chain(fit) ? 1 : RICH_ORDER)) {
+    if (has_rough_curvature(fit)) {
         ub_probe_curvature(optimiser, fit->leakage, self->step);
         ub_measure_leakage(optimiser->score->pairs, &sums, terms, fit->leakage);
     }

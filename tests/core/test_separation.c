@@ -136,6 +136,23 @@ TEST(noise_directions_are_dropped_but_a_weak_source_stays) {
     assert_at_least(separate_and_free(&own, NULL), 15);
 }
 
+TEST(a_few_sources_are_found_among_more_channels_than_samples) {
+    mixture own = make_mixture("LLUB", 700, 600, 9);
+    remix(&own, 0.1);
+    unbraid_settings settings = unbraid_default_settings();
+    settings.sources = 4;
+    unbraid_model *model = fit(&own, &settings);
+    assert_at_least(worst_sir(&own, model), 17);
+    unbraid_model_free(model);
+
+    remix(&own, 0);
+    settings.sources = 5;
+    unbraid_error error;
+    assert_int_equal(unbraid_fit(&own.data, &settings, &model, &error), UNBRAID_BAD_DATA);
+    assert_non_null(strstr(error.message, "rank 4"));
+    ub_release(&own.arena);
+}
+
 TEST(echoes_make_the_fit_distrust_time) {
     mixture own = make_mixture("SSSS", 4, 10000, 6);
     for (size_t t = 10000 - 1; t >= 7; t--) {
@@ -187,6 +204,7 @@ int main(void) {
         cmocka_unit_test(predicted_sir_is_the_mean_over_draws),
         cmocka_unit_test(white_gaussian_sources_form_a_group),
         cmocka_unit_test(noise_directions_are_dropped_but_a_weak_source_stays),
+        cmocka_unit_test(a_few_sources_are_found_among_more_channels_than_samples),
         cmocka_unit_test(echoes_make_the_fit_distrust_time),
         cmocka_unit_test(order_sign_and_scale_do_not_depend_on_the_channels),
     };

@@ -15,7 +15,7 @@
 enum { CURVATURE_SAMPLES = 65536 };
 
 /* A Newton step may leave this share of its gain. */
-static const double NEWTON_TOLERANCE = 1e-4;
+static const double NEWTON_TOLERANCE = 3e-3;
 
 typedef struct {
     ub_score score;
