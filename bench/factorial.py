@@ -2,6 +2,7 @@
 
 unbraid is timed as a whole process, and hmmlearn inside this one. Fits run ten iterations from a
 disturbed model. Decoding gives the posteriors and the Viterbi path, and in unbraid the sources too.
+Totals are a week of minutes of appliances with three levels, split by the documented commands.
 """
 
 import itertools
@@ -25,6 +26,9 @@ FITS = [
     (64, [3] * 48, 20_000),
 ]
 DECODINGS = [*FITS[:3], (1, [3] * 7, 10_000), (1, [3] * 10, 10_000), *FITS[3:]]
+# Appliances, and the mean stay in minutes when off and when on.
+TOTALS = [(5, 75, 75), (10, 75, 75), (15, 75, 75), (20, 75, 75), (10, 600, 30), (20, 600, 30)]
+WEEK = 10_080
 MOST_PEER_STATES = 256
 MOST_EXACT_STATES = 100_000
 
@@ -117,6 +121,37 @@ def measure(program, options, size, decoding):
             print_row(name, f"{joint:.6g}", algorithm, f"{ours:.3f}", memory, *beside)
 
 
+def meter(rng, levels, off, on):
+    watts, state = [], 0
+    while len(watts) < WEEK:
+        watts += [levels[state]] * rng.geometric(1 / (on if state else off))
+        state = (state + rng.integers(1, 3)) % 3
+    return watts[:WEEK] + rng.normal(0, 2, WEEK)
+
+
+def split_total(program, options, count, off, on):
+    name = f"total of {count}, off for {off} and on for {on}"
+    if options.only not in name:
+        return
+    rng = np.random.default_rng(options.seed)
+    folder, readings = program.folder, program.folder / "readings.npy"
+    levels = [[0, low, low * rng.uniform(1.5, 3)] for low in np.geomspace(30, 1500, count)]
+    parts = [folder / f"part{i}.json" for i in range(count)]
+    for part, own in zip(parts, levels, strict=True):
+        np.save(readings, meter(rng, own, off, on))
+        program.run("fit", readings, "--model", "factorial", "--sources", 1, "-o", part)
+    program.run("combine", *parts, "-o", folder / "home.json")
+    truth = np.column_stack([meter(rng, own, off, on) for own in levels])
+    np.save(readings, truth.sum(1))
+    command = ["separate", readings, "--init", folder / "home.json", "-o", folder / "split"]
+    printed, seconds = timed(
+        partial(program.run, *command, "--fix", "mixing,sources,mean", "--json")
+    )
+    wrong = abs(np.load(folder / "split/sources.npy")[:, :count] - truth).sum()
+    warned = "yes" if json.loads(printed).get("warnings") else "no"
+    print_row(name, f"{1 - wrong / 2 / truth.sum():.3f}", f"{seconds:.2f}", warned)
+
+
 def main():
     options = parser(__doc__).parse_args()
     program = Program(options.program)
@@ -125,6 +160,10 @@ def main():
         print_header(title, "Joint states", "Algorithm", "Seconds", "MB", "hmmlearn", "Speed-up")
         for size in sizes:
             measure(program, options, size, sizes is DECODINGS)
+    print()
+    print_header("Splitting", "Energy assigned rightly", "Seconds", "Warned")
+    for total in TOTALS:
+        split_total(program, options, *total)
 
 
 if __name__ == "__main__":

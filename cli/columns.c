@@ -5,6 +5,7 @@
 #include "artefacts/active.h"
 #include "files.h"
 #include "pieces.h"
+#include "shares.h"
 
 /* Up to this many values, a room's sources are computed once and held: a quarter of a gigabyte. */
 enum { MOST_HELD = 1 << 26 };
@@ -41,13 +42,18 @@ static const char *const *column_names(const application *work, output_kind kind
     const size_t count = column_count(model, kind);
     const char **names = UB_NEW(&self->arena, count, const char *);
     for (size_t c = 0, chain = 0, state = 0; names != NULL && c < count; c++) {
+        const size_t source = kind == POSTERIORS ? chain : c;
+        const char *name = model->source != NULL && model->kind != UNBRAID_MODEL_COUPLED
+                               ? model->source[source].name
+                               : NULL;
         if (kind != POSTERIORS) {
-            names[c] = text(self, kind == SOURCES ? "source%zu" : "state%zu", c);
+            names[c] =
+                name != NULL ? name : text(self, kind == SOURCES ? "source%zu" : "state%zu", c);
             continue;
         }
-        names[c] = model->kind == UNBRAID_MODEL_COUPLED
-                       ? text(self, "p_state%zu", state)
-                       : text(self, "p_source%zu_state%zu", chain, state);
+        names[c] = model->kind == UNBRAID_MODEL_COUPLED ? text(self, "p_state%zu", state)
+                   : name != NULL                       ? text(self, "p_%s_state%zu", name, state)
+                                  : text(self, "p_source%zu_state%zu", chain, state);
         state = (state + 1) % unbraid_model_chain(model, chain)->states;
         chain += state == 0;
     }
@@ -144,6 +150,9 @@ unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
     if (wanted[POSTERIORS]) {
         whole->posteriors = new_buffer(work, unbraid_model_states(model), UNBRAID_FLOAT32);
     }
+    if (splits_a_total(model)) {
+        whole->shares = UB_NEW(&self->arena, model->sources, unbraid_share);
+    }
     UB_TRY(check_memory(self));
     if (whole->sources.values == NULL && !wanted[STATES] && !wanted[POSTERIORS]) {
         return UNBRAID_OK;
@@ -156,7 +165,17 @@ unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
                text(self, "The states assume the model's rate of %g Hz, not the input's %g Hz.",
                     model->rate, data.rate));
     }
-    return about_input(self, unbraid_apply(model, &data, &self->settings, whole, self->error));
+    const char *caution = NULL;
+    unbraid_outputs outputs = *whole;
+    outputs.caution = &caution;
+    UB_TRY(about_input(self, unbraid_apply(model, &data, &self->settings, &outputs, self->error)));
+    if (caution != NULL) {
+        remark(self, "warnings", caution);
+    }
+    if (whole->shares != NULL) {
+        describe_shares(work);
+    }
+    return UNBRAID_OK;
 }
 
 static void show_writing(const application *work, size_t first) {

@@ -131,6 +131,9 @@ json_t *describe_model(session *self, const unbraid_model *model) {
     json_t *sources = new_part(part, "sources", json_array());
     for (size_t i = 0; i < model->sources; i++) {
         json_t *item = new_item(sources, json_object());
+        if (model->source != NULL && model->source[i].name != NULL) {
+            new_part(item, "name", json_text(self, model->source[i].name));
+        }
         if (model->source != NULL && model->source[i].chain.states > 0) {
             if (model->kind != UNBRAID_MODEL_COUPLED) {
                 set_count(item, "states", model->source[i].chain.states);

@@ -246,7 +246,8 @@ static void print_cleaning(FILE *out, const json_t *result) {
 }
 
 static void print_model(FILE *out, const json_t *model, bool in_full) {
-    static const column columns[] = {{"variance_share", "variance", "%.1f%%", 100},
+    static const column columns[] = {{"name", "name", NULL, 0},
+                                     {"variance_share", "variance", "%.1f%%", 100},
                                      {"beats_per_minute", "median rate", "%.0f /min", 1},
                                      {"channel", "clearest in channel", "%.0f", 1},
                                      {"states", "states", "%.0f", 1},
@@ -297,6 +298,20 @@ static void print_beats(FILE *out, const json_t *sources) {
     print_table(out, "source", columns, sources, json_array_size(sources));
 }
 
+static void print_split(FILE *out, const json_t *split) {
+    static const column columns[] = {{"name", "name", NULL, 0},
+                                     {"mean", "mean", "%.4g", 1},
+                                     {"energy", "energy", "%.6g", 1},
+                                     {"least", "at least", "%.6g", 1},
+                                     {"most", "at most", "%.6g", 1},
+                                     {"share", "share", "%.1f%%", 100},
+                                     {0}};
+    const json_t *sources = json_object_get(split, "sources");
+    fprintf(out, "\nThe total, split. Energy is in the readings' unit times %s.\n",
+            words(split, "time_unit"));
+    print_table(out, "source", columns, sources, json_array_size(sources));
+}
+
 static void print_score(FILE *out, const json_t *score) {
     static const column columns[] = {{"estimate", "estimate", "%.0f", 1},
                                      {"sir", "SIR", "%.1f dB", 1},
@@ -324,6 +339,9 @@ void print_summary(FILE *out, const json_t *result, bool in_full) {
     }
     if (model != NULL) {
         print_model(out, model, in_full);
+    }
+    if (json_object_get(result, "split") != NULL) {
+        print_split(out, json_object_get(result, "split"));
     }
     if (score != NULL) {
         print_score(out, score);

@@ -29,6 +29,7 @@ extern "C" {
 #define UNBRAID_MAX_STATES 32
 #define UNBRAID_MAX_ORDER 64
 #define UNBRAID_MAX_CYCLES 6
+#define UNBRAID_MAX_BEAM_SOURCES 32 /* of a factorial model with filters */
 #define UNBRAID_MAX_THREADS 1024
 
 /* Lets a setting be chosen from the data. */
@@ -111,7 +112,8 @@ typedef enum {
     UNBRAID_ALGORITHM_VITERBI,
     UNBRAID_ALGORITHM_GIBBS,
     UNBRAID_ALGORITHM_METROPOLIS,
-    UNBRAID_ALGORITHM_MEAN_FIELD
+    UNBRAID_ALGORITHM_MEAN_FIELD,
+    UNBRAID_ALGORITHM_BEAM
 } unbraid_algorithm;
 
 typedef enum {
@@ -150,9 +152,16 @@ typedef struct {
     double *means;     /* states */
     double *variances; /* states */
     size_t order;
-    bool shared_filter; /* all rows of `filters` are the same */
-    double *filters;    /* states x order */
-    uint64_t reserved[4];
+    bool shared_filter;  /* all rows of `filters` are the same */
+    bool never_negative; /* `factorial`: it is a power, say */
+    double *filters;     /* states x order */
+
+    /* `factorial`: states each, or NULL. At the first sample of a stay in a state the source
+     * forgets its past, and has this mean and variance. */
+    double *onset_means;
+    double *onset_variances;
+    char *name; /* UTF-8, or NULL */
+    uint64_t reserved[1];
 } unbraid_source;
 
 typedef struct {
@@ -284,8 +293,9 @@ UNBRAID_API unbraid_status unbraid_model_to_json(const unbraid_model *model, cha
 UNBRAID_API unbraid_status unbraid_model_complete(unbraid_model *model, unbraid_error *error);
 
 /* One factorial model of the sum of one-channel recordings, from their models. Its sources are
- * theirs, in order and in the channel's units. With `residual` a last source, for all else in the
- * sum, is left blank: fit the sum with this as init, and the mixing, sources and mean fixed. */
+ * theirs, in order and in the channel's units. They keep their names. With `residual` a last
+ * source, "rest", for all else in the sum, is left blank: fit the sum with this as init, and the
+ * mixing, sources and mean fixed. */
 UNBRAID_API unbraid_status unbraid_model_combine(const unbraid_model *const *parts, size_t count,
                                                  bool residual, unbraid_model **model,
                                                  unbraid_error *error);
@@ -396,6 +406,14 @@ typedef struct {
 
 UNBRAID_API void unbraid_beats_free(unbraid_beats *beats);
 
+/* A source's part of a one-channel recording, summed over the samples that have a value. The range
+ * is where the model leaves it in doubt, and does not allow for a wrong model. */
+typedef struct {
+    double sum, least, most; /* in the channel's units x samples */
+    size_t samples;
+    uint64_t reserved[2];
+} unbraid_share;
+
 /* Ask for any of these by giving it memory. What cannot be computed is NaN, or -1 for a state. */
 typedef struct {
     unbraid_buffer sources;    /* samples x sources */
@@ -403,7 +421,9 @@ typedef struct {
     unbraid_buffer posteriors; /* samples x unbraid_model_states() */
     double *log_likelihood;
     unbraid_beats **beats; /* `cyclic`; NULL is stored under other models, and on failure */
-    uint64_t reserved[7];
+    unbraid_share *shares; /* sources: for `factorial` on one channel, and else an error */
+    const char **caution;  /* a static sentence if the inference is likely to be poor, else NULL */
+    uint64_t reserved[5];
 } unbraid_outputs;
 
 /* Under `independent` and `coupled`, a sample's sources and its cleaned values depend on that
@@ -579,7 +599,8 @@ typedef struct {
     unbraid_buffer sources;
     const int16_t *states;
     const unbraid_beats *beats;
-    uint64_t reserved[15];
+    const unbraid_share *shares;
+    uint64_t reserved[14];
 } unbraid_report_options;
 
 /* One self-contained HTML page on a model's sources in a recording, which need not be the one that

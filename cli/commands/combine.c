@@ -1,6 +1,24 @@
+#include <string.h>
+
 #include "commands/commands.h"
 #include "describe.h"
 #include "files.h"
+#include "files/map.h"
+
+/* Sources without a name take their file's, as valid UTF-8. */
+static void name_sources(session *self, const char *path, const unbraid_model *part) {
+    const char *file = ub_file_name(path);
+    const char *dot = strrchr(file, '.');
+    const size_t length = dot != NULL && dot > file ? (size_t)(dot - file) : strlen(file);
+    json_t *stem = json_text(self, text(self, "%.*s", (int)length, file));
+    for (size_t j = 0; stem != NULL && part->source != NULL && j < part->sources; j++) {
+        if (part->source[j].name == NULL) {
+            part->source[j].name =
+                UB_COPY(&self->arena, json_string_value(stem), json_string_length(stem) + 1, char);
+        }
+    }
+    json_decref(stem);
+}
 
 unbraid_status run_combine(session *self) {
     const arguments *asked = &self->arguments;
@@ -12,6 +30,7 @@ unbraid_status run_combine(session *self) {
         unbraid_model *part = NULL;
         UB_TRY(read_whole_model(self, asked->operands[i], &part));
         parts[i] = part;
+        name_sources(self, asked->operands[i], part);
         const size_t last = first + part->sources - 1;
         remark(self, "notes",
                first == last

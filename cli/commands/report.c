@@ -103,6 +103,7 @@ unbraid_status write_report(const application *work, const unbraid_data *referen
         .audio = recording->audio,
         .sources = work->whole.sources,
         .states = work->whole.states,
+        .shares = work->whole.shares,
         .beats = work->beats,
     };
     unbraid_data data = recording->data;

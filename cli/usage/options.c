@@ -172,7 +172,7 @@ static const option simulation[] = {
 static const option search[] = {
     {"algorithm", FITS | USES, CHOICE, FIELD(settings.algorithm), "NAME",
      "How a factorial model's states are inferred. auto takes em, which is exact, where it is "
-     "affordable",
+     "affordable, and beam for a total of appliances",
      .choices = algorithms},
     {"anneal", FITS, SWITCH, FIELD(settings.anneal),
      .help = "Let gibbs and metropolis cool into EM, instead of averaging their draws"},

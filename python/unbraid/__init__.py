@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ._artefacts import Artefacts, Label
     from ._beats import Beats, Cycle, Stretches
     from ._library import Progress, __version__
-    from ._model import Chain, Model, Source, combine
+    from ._model import Chain, Model, Share, Source, combine
     from ._recording import Annotation, Channel, Recording, read, write
     from ._report import Report
     from ._separator import Draw, Separator, load, preset
@@ -29,6 +29,7 @@ __all__ = [
     "Recording",
     "Report",
     "Separator",
+    "Share",
     "Source",
     "Stretches",
     "__version__",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,11 +40,27 @@ class Chain:
 
 @dataclass(frozen=True, eq=False)
 class Source(Chain):
-    """In state k, y(t) = sum_l filters[k, l] y(t-1-l) + means[k] + noise of variances[k]."""
+    """In state k, y(t) = sum_l filters[k, l] y(t-1-l) + means[k] + noise of variances[k].
+
+    With onsets, the first sample of a stay has their mean and variance instead, and no filter.
+    """
 
     means: Array
     variances: Array
     filters: Array  # states x order
+    onset_means: Array | None = None
+    onset_variances: Array | None = None
+    name: str | None = None
+
+
+class Share(NamedTuple):
+    """A source's part of a total. Energy is in the readings' unit times hours, or without a rate
+    times samples. `least` and `most` do not allow for a wrong model."""
+
+    mean: float
+    energy: float
+    least: float
+    most: float
 
 
 def _chain_arrays(chain: Any) -> tuple[Array, Array]:
@@ -59,6 +75,9 @@ def _source(source: Any) -> Source:
         _array(source.means, states),
         _array(source.variances, states),
         _array(source.filters, states, source.order),
+        _optional(source.onset_means, states),
+        _optional(source.onset_variances, states),
+        text(source.name) if source.name else None,
     )
 
 
@@ -312,12 +331,26 @@ def as_whole_model(model: ModelLike) -> Model:
     return whole
 
 
-def combine(parts: Iterable[ModelLike], *, residual: bool = False) -> Model:
+def _named(name: object, part: ModelLike) -> Model:
+    content = as_whole_model(part).to_dict()
+    for source in content.get("sources", ()):
+        if isinstance(source, dict):
+            source["name"] = str(name)
+    return as_whole_model(content)
+
+
+def combine(
+    parts: Iterable[ModelLike] | Mapping[str, ModelLike], *, residual: bool = False
+) -> Model:
     """One factorial model of the sum of one-channel recordings, from the model of each.
 
-    With `residual`, a last source stands for all else in the sum and is left blank: fit the sum
-    with ``init=combined, fix=("mixing", "sources", "mean")``.
+    The keys of a dict name the sources. With `residual`, a last source, "rest", stands for all else
+    in the sum and is left blank: fit the sum with
+    ``init=combined, fix=("mixing", "sources", "mean")``.
     """
-    models = [as_whole_model(part) for part in parts]
+    if isinstance(parts, Mapping):
+        models = [_named(name, part) for name, part in parts.items()]
+    else:
+        models = [as_whole_model(part) for part in parts]
     pointers = [model._c for model in models]
     return Model._made_by(lib.unbraid_model_combine, pointers, len(pointers), bool(residual))

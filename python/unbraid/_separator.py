@@ -15,7 +15,7 @@ from ._beats import Beats, beats_by_source
 from ._data import Array, Recording, buffer, pointer, result_type, unmasked
 from ._files import FileName
 from ._library import Listener, call, call_for_text, watching
-from ._model import Model, ModelLike, as_whole_model
+from ._model import Model, ModelLike, Share, as_whole_model
 from ._native import ffi, lib
 from ._recording import Recording as FileRecording
 from ._report import Report, ReportOptions
@@ -48,7 +48,7 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         The number of hidden states: one count for all sources, or one for each.
     order : int
         The order of the autoregressive filters; 0 for none.
-    algorithm : {"auto", "em", "viterbi", "gibbs", "metropolis", "mean-field"}
+    algorithm : {"auto", "em", "viterbi", "gibbs", "metropolis", "mean-field", "beam"}
         How a factorial model's states are inferred, in `fit` and afterwards.
     anneal : bool
         Lets "gibbs" and "metropolis" cool into EM.
@@ -282,6 +282,23 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             self._apply(recording, beats=found)
             return beats_by_source(found[0], self.n_components_)
 
+    def shares(self, X: ArrayLike, lengths: ArrayLike | None = None) -> dict[str, Share]:
+        """Under "factorial" on one channel: each source's energy in the total X, by its name."""
+        recording = self._recording(X, lengths)
+        found = ffi.new("unbraid_share[]", self.n_components_)
+        self._apply(recording, shares=found)
+        rate = recording.data.rate
+        step = 1 / (3600 * rate) if rate else 1
+        return {
+            source.name or f"source{index}": Share(
+                s.sum / s.samples if s.samples else np.nan,
+                step * s.sum,
+                step * s.least,
+                step * s.most,
+            )
+            for index, (source, s) in enumerate(zip(self.model_.sources, found, strict=True))
+        }
+
     def decode(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Array:
         """The most likely path of states, with a column for each chain; -1 where unknown."""
         recording = self._recording(X, lengths)
@@ -417,9 +434,12 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if self.model_._c.own_baselines:
             self._find_baselines(recording)
         settings = Settings(self)
-        outputs = ffi.new("unbraid_outputs *", wanted)
+        caution = ffi.new("const char **")
+        outputs = ffi.new("unbraid_outputs *", {**wanted, "caution": caution})
         with watching(settings.c, self.progress):
             call(lib.unbraid_apply, self.model_._c, recording.data, settings.c, outputs)
+        if caution[0]:
+            warnings.warn(ffi.string(caution[0]).decode(), RuntimeWarning, stacklevel=3)
 
     def _labelled(self, recording: Recording, positions: Any = None, **signals: Any) -> Model:
         model = self.model_.with_sensors(positions=positions)

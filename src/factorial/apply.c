@@ -1,10 +1,13 @@
 #include <math.h>
-#include <string.h>
+
 
 #include "base/data.h"
+#include "factorial/beam/filtered.h"
+#include "factorial/beam/trellis.h"
 #include "factorial/cost.h"
 #include "factorial/factorial.h"
 #include "factorial/run.h"
+#include "factorial/shares.h"
 
 typedef struct {
     ub_arena arena;
@@ -44,32 +47,77 @@ static void unpack(const ub_observed *observed, const uint8_t *skipped, size_t s
     const size_t states = unbraid_model_states(model);
     for (size_t t = 0, packed = 0; t < samples; packed += !skipped[t++]) {
         const bool read = !skipped[t] && !ub_observed_bridged(observed, packed);
-        for (size_t j = 0; decoded.sources != NULL && j < n; j++) {
+        for (size_t j = 0; outputs->sources.values != NULL && j < n; j++) {
             write_value(outputs->sources, t * n + j, read ? decoded.sources[packed * n + j] : NAN);
         }
         for (size_t j = 0; decoded.path != NULL && j < n; j++) {
             outputs->states[t * n + j] = (int16_t)(skipped[t] ? -1 : decoded.path[packed * n + j]);
         }
-        for (size_t k = 0; decoded.posteriors != NULL && k < states; k++) {
+        for (size_t k = 0; outputs->posteriors.values != NULL && k < states; k++) {
             write_value(outputs->posteriors, t * states + k,
                         skipped[t] ? NAN : decoded.posteriors[packed * states + k]);
         }
     }
 }
 
-static unbraid_status decode(ub_job *job, const ub_observed *observed, const ub_estimate *estimate,
-                             ub_decoded decoded, double *log_likelihood) {
-    const unbraid_algorithm asked = job->settings.algorithm;
-    if (asked == UNBRAID_ALGORITHM_EM) {
-        UB_TRY(ub_check_exact(observed, estimate, job->error));
+static void caution(const unbraid_outputs *outputs, bool due, const char *sentence) {
+    if (due && outputs->caution != NULL) {
+        *outputs->caution = sentence;
     }
-    ub_method method = {.observed = observed, .pool = job->pool, .error = job->error};
-    method.joint =
-        asked == UNBRAID_ALGORITHM_EM || (asked != UNBRAID_ALGORITHM_MEAN_FIELD &&
-                                          ub_joint_is_affordable(observed, estimate, false));
-    UB_TRY(ub_infer(job, &method, estimate, decoded, log_likelihood));
-    if (log_likelihood != NULL) {
-        *log_likelihood += ub_observed_log_scale(observed);
+}
+
+static unbraid_status decode_by_beam(ub_job *job, application *work, const unbraid_model *model,
+                                     ub_decoded decoded, const unbraid_outputs *outputs) {
+    const ub_trellis_request request = {.model = model,
+                                        .observed = &work->observed,
+                                        .width = ub_beam_width(model),
+                                        .decoded = decoded,
+                                        .stage = "decoding",
+                                        .to = 1};
+    ub_trellis_sums *sums = NULL;
+    UB_TRY(ub_trellis_pass(job, &work->arena, &request, &sums));
+    caution(outputs, ub_beam_was_narrow(model, sums),
+            "So many joint states fit this total that the beam is likely to have lost the right "
+            "one at times. Leave the smallest sources to the rest, or give them fewer states.");
+    if (outputs->log_likelihood != NULL) {
+        *outputs->log_likelihood = sums->log_likelihood;
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status decode(ub_job *job, application *work, const unbraid_model *model,
+                             const ub_estimate *estimate, ub_decoded decoded,
+                             const unbraid_outputs *outputs) {
+    const ub_observed *observed = &work->observed;
+    const unbraid_algorithm asked = job->settings.algorithm;
+    const bool automatic = asked != UNBRAID_ALGORITHM_EM && asked != UNBRAID_ALGORITHM_MEAN_FIELD;
+    const bool affordable = ub_joint_is_affordable(observed, estimate, false);
+    if (ub_has_filters(model) && !automatic) {
+        return UB_FAIL(job->error, UNBRAID_BAD_SETTING,
+                       "factorial sources with filters need the algorithm beam, not %s",
+                       unbraid_algorithm_name(asked));
+    }
+    if (asked == UNBRAID_ALGORITHM_BEAM && !ub_beam_can_take(model)) {
+        return UB_FAIL(job->error, UNBRAID_BAD_SETTING,
+                       "the beam takes one channel, and up to %d sources",
+                       UNBRAID_MAX_BEAM_SOURCES);
+    }
+    if (asked == UNBRAID_ALGORITHM_BEAM || ub_has_filters(model) ||
+        (automatic && !affordable && ub_beam_can_take(model))) {
+        return decode_by_beam(job, work, model, decoded, outputs);
+    }
+    UB_TRY(asked == UNBRAID_ALGORITHM_EM ? ub_check_exact(observed, estimate, job->error)
+                                         : UNBRAID_OK);
+    const ub_method method = {.observed = observed,
+                              .joint = automatic ? affordable : asked == UNBRAID_ALGORITHM_EM,
+                              .pool = job->pool,
+                              .error = job->error};
+    caution(outputs, automatic && !affordable && model->sources > model->channels,
+            "The joint states are too many for exact inference, and mean field is unreliable with "
+            "more sources than channels. Prefer the algorithm em, if it is within its limits.");
+    UB_TRY(ub_infer(job, &method, estimate, decoded, outputs->log_likelihood));
+    if (outputs->log_likelihood != NULL) {
+        *outputs->log_likelihood += ub_observed_log_scale(observed);
     }
     return UNBRAID_OK;
 }
@@ -98,20 +146,27 @@ static unbraid_status apply(ub_job *job, const unbraid_model *model, const unbra
         &work->observed));
     const size_t samples = work->observed.samples;
     const ub_estimate estimate = ub_estimate_create(arena, model->channels, n, states);
-    const ub_decoded decoded = {
-        outputs->sources.values != NULL ? UB_NEW(arena, samples * n, float) : NULL,
-        outputs->posteriors.values != NULL ? UB_NEW(arena, samples * estimate.states, float) : NULL,
-        outputs->states != NULL ? UB_NEW(arena, samples * n, uint8_t) : NULL};
+    const ub_decoded decoded = {outputs->sources.values != NULL || outputs->shares != NULL
+                                    ? UB_NEW(arena, samples * n, float)
+                                    : NULL,
+                                outputs->posteriors.values != NULL || outputs->shares != NULL
+                                    ? UB_NEW(arena, samples * estimate.states, float)
+                                    : NULL,
+                                outputs->states != NULL ? UB_NEW(arena, samples * n, uint8_t)
+                                                        : NULL};
     if (arena->failed) {
         return UB_NO_MEMORY(job->error);
     }
     ub_estimate_import(&estimate, &work->observed, model);
     if (samples > 0) {
-        UB_TRY(decode(job, &work->observed, &estimate, decoded, outputs->log_likelihood));
+        UB_TRY(decode(job, work, model, &estimate, decoded, outputs));
     } else if (outputs->log_likelihood != NULL) {
         *outputs->log_likelihood = 0;
     }
     unpack(&work->observed, skipped, data->samples, model, decoded, outputs);
+    if (outputs->shares != NULL) {
+        ub_find_shares(model, &work->observed, decoded, outputs->shares);
+    }
     return UNBRAID_OK;
 }
 

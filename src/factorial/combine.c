@@ -1,5 +1,7 @@
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "base/linalg.h"
 #include "chain/chain.h"
@@ -21,12 +23,13 @@ static unbraid_status check_part(const unbraid_model *part, size_t index,
     }
     bool filtered = part->kind == UNBRAID_MODEL_COUPLED || part->highpass > 0;
     for (size_t j = 0; j < part->sources; j++) {
-        filtered |= part->source[j].order > 0;
+        filtered |= part->kind != UNBRAID_MODEL_FACTORIAL && part->source[j].order > 0;
     }
     if (filtered) {
-        return UB_FAIL(
-            error, UNBRAID_BAD_MODEL,
-            "part %zu has filters or a high-pass: fit it as a factorial model, with none", index);
+        return UB_FAIL(error, UNBRAID_BAD_MODEL,
+                       "part %zu has a high-pass or another model's filters: fit it as a factorial "
+                       "model, with no high-pass",
+                       index);
     }
     if (part->rate > 0 && first->rate > 0 && fabs(part->rate / first->rate - 1) > 1e-3) {
         return UB_FAIL(
@@ -58,16 +61,38 @@ static double add_part(const unbraid_model *part, ub_arena *arena, unbraid_sourc
             return 0;
         }
         ub_source_transform(source, part->mixing[j], j == 0 ? offset : 0);
-        const double rest = j > 0 ? least_of(states, source->means) : 0;
+        const double rest = j > 0
+                                ? least_of(states, source->onset_means != NULL ? source->onset_means
+                                                                               : source->means)
+                                : 0;
         ub_source_transform(source, 1, -rest);
         offset += rest;
+        source->never_negative = true;
         for (size_t k = 0; k < states; k++) {
             source->variances[k] = fmax(source->variances[k] + (j == 0 ? noise : 0), DBL_MIN);
+            if (source->onset_means != NULL) {
+                source->onset_variances[k] =
+                    fmax(source->onset_variances[k] + (j == 0 ? noise : 0), DBL_MIN);
+            }
+            source->never_negative &= ub_source_level(source, k) > -sqrt(source->variances[k]);
         }
         /* Where the part's own recording began says nothing about the total. */
         ub_chain_stationary(&source->chain, source->chain.initial);
     }
     return least_of(sources->chain.states, sources->variances);
+}
+
+/* A name that is taken gets the source's number. */
+static void name_source(unbraid_model *model, size_t index, const char *name) {
+    bool taken = false;
+    for (size_t j = 0; j < index; j++) {
+        taken |= model->source[j].name != NULL && strcmp(model->source[j].name, name) == 0;
+    }
+    const size_t bytes = strlen(name) + sizeof " 4096";
+    char *own = model->source[index].name = UB_NEW(ub_model_arena(model), bytes, char);
+    if (own != NULL) {
+        (void)snprintf(own, bytes, taken ? "%s %zu" : "%s", name, index);
+    }
 }
 
 /* The total's noise must be positive, so it starts as a trace. */
@@ -82,6 +107,10 @@ static void fill(const unbraid_model *const *parts, size_t count, unbraid_model 
     }
     model->noise_covariance = UB_COPY(arena, &(double){0.01 * quietest}, 1, double);
     for (size_t j = 0; j < model->sources; j++) {
+        const char *name = j < filled ? model->source[j].name : "rest";
+        if (name != NULL) {
+            name_source(model, j, name);
+        }
         model->mixing[j] = 1;
         model->unmixing[j] = 1 / (double)model->sources;
     }
@@ -108,6 +137,11 @@ static unbraid_status combine(const unbraid_model *const *parts, size_t count, b
     if (combined == NULL || ub_model_arena(combined)->failed) {
         unbraid_model_free(combined);
         return UB_NO_MEMORY(error);
+    }
+    const unbraid_status status = ub_model_check(combined, false, error);
+    if (status != UNBRAID_OK) {
+        unbraid_model_free(combined);
+        return status;
     }
     *model = combined;
     return UNBRAID_OK;

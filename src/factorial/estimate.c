@@ -80,17 +80,33 @@ void ub_source_overlay(const unbraid_source *to, const unbraid_source *from) {
 void ub_source_spread(const unbraid_source *source, double *mean, double *variance) {
     double shares[UNBRAID_MAX_STATES];
     ub_chain_stationary(&source->chain, shares);
-    *mean = ub_dot(source->chain.states, shares, source->means);
+    const bool onsets = source->onset_means != NULL;
+    const double *means = onsets ? source->onset_means : source->means;
+    const double *variances = onsets ? source->onset_variances : source->variances;
+    *mean = ub_dot(source->chain.states, shares, means);
     *variance = 0;
     for (size_t k = 0; k < source->chain.states; k++) {
-        *variance += shares[k] * (source->variances[k] + pow(source->means[k] - *mean, 2));
+        *variance += shares[k] * (variances[k] + pow(means[k] - *mean, 2));
     }
+}
+
+double ub_source_level(const unbraid_source *source, size_t state) {
+    if (source->onset_means != NULL) {
+        return source->onset_means[state];
+    }
+    const double filter = source->order > 0 ? source->filters[state] : 0;
+    return filter < 1 ? source->means[state] / (1 - filter) : NAN;
 }
 
 void ub_source_transform(const unbraid_source *source, double gain, double offset) {
     for (size_t k = 0; k < source->chain.states; k++) {
-        source->means[k] = gain * source->means[k] + offset;
+        const double filter = source->order > 0 ? source->filters[k] : 0;
+        source->means[k] = gain * source->means[k] + (1 - filter) * offset;
         source->variances[k] *= gain * gain;
+        if (source->onset_means != NULL) {
+            source->onset_means[k] = gain * source->onset_means[k] + offset;
+            source->onset_variances[k] *= gain * gain;
+        }
     }
 }
 

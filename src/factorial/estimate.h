@@ -36,8 +36,13 @@ unbraid_source ub_estimate_source(const ub_estimate *estimate, size_t index);
 /* Copies those arrays of `from` that are there. */
 void ub_source_overlay(const unbraid_source *to, const unbraid_source *from);
 
-/* A source's mean and variance in the long run. */
+/* A source's mean and variance in the long run. Onsets stand for their states, and a filter
+ * without them is passed over. */
 void ub_source_spread(const unbraid_source *source, double *mean, double *variance);
+
+/* The value that a source has in a state: its onset's, or where it settles. NaN if it never does.
+ */
+double ub_source_level(const unbraid_source *source, size_t state);
 
 /* The source becomes gain x source + offset. */
 void ub_source_transform(const unbraid_source *source, double gain, double offset);

@@ -1,14 +1,14 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/data.h"
 #include "base/linalg.h"
+#include "factorial/beam/filtered.h"
 #include "factorial/cost.h"
 #include "factorial/factorial.h"
 #include "factorial/form.h"
+#include "factorial/recording.h"
 #include "factorial/search.h"
 #include "model/finish.h"
-#include "prepare/screen.h"
 
 /* The tolerance is in standard errors, so it adds 0.04% to the estimate's variance. */
 static const ub_loop FITTING = {
@@ -25,62 +25,12 @@ typedef struct {
     uint8_t *skipped;          /* the recording's samples: a ub_reason each */
     ub_observed observed, subset;
 
+    ub_estimate sizes; /* as far as they are known beforehand */
     ub_rules rules;
     ub_candidate best;
     ub_notes notes;
     ub_trace trace;
 } fitting;
-
-/* This model can use some of what the others leave out: samples that lack values, and on
- * one channel the constant runs, piles and short bursts of a meter. An evaluation takes all. */
-static void readmit(const fitting *work, const unbraid_data *data) {
-    uint8_t *skipped = work->skipped;
-    const bool evaluating = work->job->settings.iterations == 0;
-    bool after_glitch = false;
-    for (size_t t = 0; t < data->samples; t++) {
-        const bool glitch = skipped[t] == UB_GLITCH;
-        const bool lone =
-            glitch && !after_glitch && (t + 1 == data->samples || skipped[t + 1] != UB_GLITCH);
-        if (skipped[t] != UB_MARKED_UNUSABLE &&
-            (skipped[t] == UB_MISSING || evaluating || (data->channels == 1 && !lone))) {
-            skipped[t] = UB_KEPT;
-        }
-        after_glitch = glitch;
-    }
-}
-
-static unbraid_status read_recording(fitting *work, const unbraid_data *data) {
-    const size_t m = data->channels;
-    ub_job *job = work->job;
-    ub_channel_survey *survey = UB_NEW(&work->arena, m, ub_channel_survey);
-    uint8_t *starts = UB_NEW(&work->arena, data->samples, uint8_t);
-    double *centre = UB_NEW(&work->arena, m, double);
-    double *unit = UB_NEW(&work->arena, m, double);
-    work->skipped = UB_NEW(&work->arena, data->samples, uint8_t);
-    if (work->arena.failed) {
-        return UB_NO_MEMORY(job->error);
-    }
-    UB_TRY(ub_survey_channels(job, data, survey));
-    UB_TRY(ub_screen(job, data, survey, starts, work->skipped));
-    readmit(work, data);
-    for (size_t c = 0; c < m; c++) {
-        centre[c] = survey[c].centre;
-        unit[c] = survey[c].spread > 0 ? survey[c].spread : centre[c] != 0 ? fabs(centre[c]) : 1;
-    }
-    UB_TRY(ub_observed_read(job, data,
-                            (ub_reading){.skipped = work->skipped,
-                                         .centre = centre,
-                                         .unit = unit,
-                                         .standardise = true,
-                                         .highpass = job->settings.highpass},
-                            &work->observed));
-    ub_note_skipped(&work->notes, work->skipped, data->samples);
-    if (work->observed.incomplete > 0) {
-        ub_note(&work->notes, "Marginalised the missing values of %zu sample%s.",
-                work->observed.incomplete, work->observed.incomplete == 1 ? "" : "s");
-    }
-    return ub_job_checkpoint(job, "preparing", 0.05);
-}
 
 static unbraid_status check_request(const fitting *work) {
     const unbraid_settings *settings = &work->job->settings;
@@ -89,10 +39,6 @@ static unbraid_status check_request(const fitting *work) {
     size_t clash = SIZE_MAX;
     for (size_t j = 0; init->source != NULL && j < init->sources; j++) {
         const size_t states = init->source[j].chain.states;
-        if (init->source[j].order > 0) {
-            return UB_FAIL(work->job->error, UNBRAID_BAD_MODEL,
-                           "sources[%zu] has a filter, which a factorial model cannot have", j);
-        }
         open += states == 0;
         if (states > 0 && settings->states != NULL &&
             states != (size_t)settings->states[j % settings->state_counts]) {
@@ -107,27 +53,6 @@ static unbraid_status check_request(const fitting *work) {
                        init->source[clash].chain.states);
     }
     return UNBRAID_OK;
-}
-
-static unbraid_status check_amount(const fitting *work, size_t recorded) {
-    const ub_observed *observed = &work->observed;
-    const unbraid_settings *settings = &work->job->settings;
-    const bool evaluating = settings->iterations == 0 && ub_is_whole(work->init);
-    const size_t sources =
-        settings->sources != UNBRAID_AUTO ? (size_t)settings->sources : observed->channels;
-    /* A sample for each of a source's two levels, and a few for the mean and the noise. */
-    const size_t needed = evaluating ? 1 : 2 * sources + 6;
-    if (observed->samples - observed->bridged < needed) {
-        return UB_FAIL(work->job->error, UNBRAID_BAD_DATA,
-                       "too few samples: %zu of %zu are usable, where at least %zu are needed",
-                       observed->samples - observed->bridged, recorded, needed);
-    }
-    bool varies = evaluating;
-    for (size_t i = 0; i < observed->samples * observed->channels && !varies; i++) {
-        varies = fabsf(observed->values[i]) > 0.5F;
-    }
-    return varies ? UNBRAID_OK
-                  : UB_FAIL(work->job->error, UNBRAID_BAD_DATA, "every channel is constant");
 }
 
 static unbraid_status set_rules(fitting *work) {
@@ -165,8 +90,8 @@ static unbraid_status set_rules(fitting *work) {
     return UNBRAID_OK;
 }
 
-/* From the sizes that are known beforehand: refuses what cannot be done, and sizes the subset. */
-static unbraid_status plan_search(fitting *work, size_t *samples) {
+/* A source whose states are open counts as the least it may be, with two. */
+static unbraid_status find_sizes(fitting *work) {
     const unbraid_settings *settings = &work->job->settings;
     const size_t m = work->observed.channels;
     const size_t n = settings->sources != UNBRAID_AUTO ? (size_t)settings->sources : m;
@@ -174,16 +99,51 @@ static unbraid_status plan_search(fitting *work, size_t *samples) {
     for (size_t j = 0; j < n; j++) {
         states[j] = ub_states_asked(settings, j) > 0 ? ub_states_asked(settings, j) : 2;
     }
-    const ub_estimate sizes = ub_estimate_create(&work->arena, m, n, states);
-    if (work->arena.failed) {
-        return UB_NO_MEMORY(work->job->error);
+    work->sizes = ub_estimate_create(&work->arena, m, n, states);
+    return work->arena.failed ? UB_NO_MEMORY(work->job->error) : UNBRAID_OK;
+}
+
+/* Filters need the beam. It also takes a total whose known sources are too many for exact EM. */
+static unbraid_status choose_beam(const fitting *work, bool *beam) {
+    const unbraid_settings *settings = &work->job->settings;
+    const unsigned scales = UNBRAID_FIX_MIXING | UNBRAID_FIX_MEAN;
+    const bool automatic = settings->algorithm == UNBRAID_ALGORITHM_AUTO;
+    const bool asked = settings->algorithm == UNBRAID_ALGORITHM_BEAM;
+    const bool filters =
+        ub_has_filters(work->init) ||
+        (settings->order == 1 && (settings->sources != 1 || settings->init != NULL));
+    bool rest = false;
+    const bool possible = ub_beam_can_start(settings, &rest);
+    if ((filters || settings->order == 1) && !automatic && !asked) {
+        return UB_FAIL(work->job->error, UNBRAID_BAD_SETTING,
+                       "factorial sources with filters need the algorithm beam, not %s",
+                       unbraid_algorithm_name(settings->algorithm));
     }
+    if ((filters || asked) && !possible) {
+        return UB_FAIL(
+            work->job->error, UNBRAID_BAD_SETTING,
+            "%s one channel, and a starting model such as combine makes: with the mixing, and up "
+            "to %d sources that are whole or, unless the order is 0, blank",
+            asked ? "the beam needs" : "filters among several factorial sources need",
+            UNBRAID_MAX_BEAM_SOURCES);
+    }
+    const bool too_many = (settings->fix & scales) == scales &&
+                          !ub_joint_is_affordable(&work->observed, &work->sizes, true);
+    *beam = filters || asked || (possible && automatic && (rest || too_many));
+    return UNBRAID_OK;
+}
+
+/* Refuses what cannot be done, and sizes the subset. */
+static unbraid_status plan_search(fitting *work, size_t *samples) {
+    const unbraid_settings *settings = &work->job->settings;
+    const size_t m = work->observed.channels;
     if (settings->algorithm == UNBRAID_ALGORITHM_EM && settings->sources != UNBRAID_AUTO) {
-        UB_TRY(ub_check_exact(&work->observed, &sizes, work->job->error));
+        UB_TRY(ub_check_exact(&work->observed, &work->sizes, work->job->error));
     }
-    const ub_cost cost = ub_cost_of(&work->observed, &sizes);
-    const double pass =
-        ub_joint_is_affordable(&work->observed, &sizes, true) ? cost.joint_work : cost.field_work;
+    const ub_cost cost = ub_cost_of(&work->observed, &work->sizes);
+    const double pass = ub_joint_is_affordable(&work->observed, &work->sizes, true)
+                            ? cost.joint_work
+                            : cost.field_work;
     *samples =
         ub_max((size_t)fmin(fmax(SEARCH_PASS / pass, FEWEST_SEARCHED), MOST_SEARCHED), 50 * m);
     return UNBRAID_OK;
@@ -329,10 +289,12 @@ static unbraid_status finish(fitting *work, unbraid_model *model) {
     ub_arena *arena = ub_model_arena(model);
     model->mixing_prior_mean = UB_COPY(arena, init->mixing_prior_mean, m * n, double);
     model->mixing_prior_variance = UB_COPY(arena, init->mixing_prior_variance, m * n, double);
-    model->highpass = work->job->settings.highpass;
-    model->fit.samples = work->observed.samples - work->observed.bridged;
+    for (size_t j = 0; init->source != NULL && j < n; j++) {
+        const unbraid_source label = {.name = init->source[j].name};
+        model->source[j].name = ub_source_copy(arena, &label).name;
+        model->source[j].never_negative = init->source[j].never_negative;
+    }
     ub_trace_record(&work->trace, model);
-    ub_model_set_notes(model, &work->notes);
     return ub_model_finish(model, deviations, deviations + n, as_given, work->job->error);
 }
 
@@ -370,11 +332,8 @@ static unbraid_status run(fitting *work, const ub_method *method, double *log_li
     return UNBRAID_OK;
 }
 
-static unbraid_status fit(fitting *work, const unbraid_data *data, unbraid_model **model) {
+static unbraid_status fit_without_filters(fitting *work, unbraid_model **model) {
     ub_job *job = work->job;
-    UB_TRY(check_request(work));
-    UB_TRY(read_recording(work, data));
-    UB_TRY(check_amount(work, data->samples));
     UB_TRY(set_rules(work));
     UB_TRY(search(work));
     ub_method method;
@@ -391,19 +350,39 @@ static unbraid_status fit(fitting *work, const unbraid_data *data, unbraid_model
     }
     (*model)->fit.algorithm = method.algorithm;
     (*model)->fit.log_likelihood = log_likelihood + log_scale;
-    ub_record_glitches(work->skipped, data->samples, *model);
     return finish(work, *model);
+}
+
+static unbraid_status fit(fitting *work, const unbraid_data *data, unbraid_model **model) {
+    ub_job *job = work->job;
+    const unbraid_settings *settings = &job->settings;
+    bool beam = false;
+    UB_TRY(check_request(work));
+    work->skipped = UB_NEW(&work->arena, data->samples, uint8_t);
+    if (work->skipped == NULL) {
+        return UB_NO_MEMORY(job->error);
+    }
+    UB_TRY(ub_factorial_read(job, data, work->skipped, &work->notes, &work->observed));
+    UB_TRY(find_sizes(work));
+    UB_TRY(choose_beam(work, &beam));
+    UB_TRY(beam ? ub_fit_by_beam(job, &work->observed, &work->notes, model)
+                : fit_without_filters(work, model));
+    const bool alone = data->channels == 1 && (*model)->sources == 1 && settings->init == NULL;
+    if (alone && settings->order != 0 && settings->algorithm == UNBRAID_ALGORITHM_AUTO &&
+        !job->interrupted) {
+        UB_TRY(ub_try_filters(job, &work->observed, &work->notes, *model));
+    }
+    (*model)->highpass = settings->highpass;
+    (*model)->fit.samples = work->observed.samples - work->observed.bridged;
+    ub_record_glitches(work->skipped, data->samples, *model);
+    ub_model_set_notes(*model, &work->notes);
+    return UNBRAID_OK;
 }
 
 unbraid_status ub_factorial_fit(ub_job *job, const unbraid_data *data, unbraid_model **model) {
     static const unbraid_model nothing = {0};
     fitting work = {.job = job, .init = job->settings.init != NULL ? job->settings.init : &nothing};
-    *model = NULL;
     const unbraid_status status = fit(&work, data, model);
-    if (status != UNBRAID_OK) {
-        unbraid_model_free(*model);
-        *model = NULL;
-    }
     ub_release(&work.best.arena);
     ub_release(&work.subset.arena);
     ub_release(&work.observed.arena);

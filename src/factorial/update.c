@@ -151,7 +151,7 @@ double ub_free_parameters(const ub_rules *rules, const ub_estimate *estimate) {
     return (double)ub_max(count, 1);
 }
 
-static void update_choices(size_t count, const double *counts, double *probabilities) {
+void ub_update_choices(size_t count, const double *counts, double *probabilities) {
     double total = 0;
     for (size_t i = 0; i < count; i++) {
         probabilities[i] = ub_smoothed_count(count, counts[i], probabilities[i]);
@@ -178,11 +178,11 @@ static void update_source(const ub_rules *rules, const ub_expected *expected,
         }
     }
     if (free.initial) {
-        update_choices(at.states, expected->starts + at.first, estimate->initial + at.first);
+        ub_update_choices(at.states, expected->starts + at.first, estimate->initial + at.first);
     }
     for (size_t k = 0; free.transitions && k < at.states; k++) {
         const size_t row = at.first_pair + k * at.states;
-        update_choices(at.states, expected->pairs + row, estimate->transitions + row);
+        ub_update_choices(at.states, expected->pairs + row, estimate->transitions + row);
     }
 }
 

@@ -52,6 +52,9 @@ static inline double ub_smoothed_count(size_t states, double count, double proba
     return probability > 0 ? count + ub_transition_prior(states) : 0;
 }
 
+/* The M-step of one row of probabilities. */
+void ub_update_choices(size_t count, const double *counts, double *probabilities);
+
 /* Replaces a covariance by the likeliest one of the rules' form. */
 void ub_constrain_noise(const ub_rules *rules, size_t channels, double *noise);
 

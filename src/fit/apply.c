@@ -13,6 +13,11 @@ typedef struct {
 static unbraid_status apply(ub_job *job, const unbraid_data *data, void *context) {
     const request *asked = context;
     UB_TRY(ub_model_check_use(asked->model, data, job->error));
+    if (asked->outputs->shares != NULL &&
+        (asked->model->kind != UNBRAID_MODEL_FACTORIAL || data->channels != 1)) {
+        return UB_FAIL(job->error, UNBRAID_BAD_SETTING,
+                       "only a factorial model of one channel splits a total into shares");
+    }
     return ub_model_type_of(asked->model->kind)->apply(job, asked->model, data, asked->outputs);
 }
 
@@ -21,6 +26,9 @@ unbraid_status unbraid_apply(const unbraid_model *model, const unbraid_data *dat
                              unbraid_error *error) {
     if (outputs->beats != NULL) {
         *outputs->beats = NULL;
+    }
+    if (outputs->caution != NULL) {
+        *outputs->caution = NULL;
     }
     UB_TRY(ub_buffer_check(outputs->sources, error));
     UB_TRY(ub_buffer_check(outputs->posteriors, error));

@@ -25,7 +25,7 @@ static unbraid_status check_ranges(const unbraid_settings *settings, unbraid_err
         bool automatic;
     } ranges[] = {
         {"structure", (int)settings->structure, 0, UNBRAID_STRUCTURE_DENSITIES, false},
-        {"algorithm", (int)settings->algorithm, 0, UNBRAID_ALGORITHM_MEAN_FIELD, false},
+        {"algorithm", (int)settings->algorithm, 0, UNBRAID_ALGORITHM_BEAM, false},
         {"noise", (int)settings->noise, 0, UNBRAID_FORM_ISOTROPIC, false},
         {"fix", (int)settings->fix, 0, 2 * UNBRAID_FIX_MEAN - 1, false},
         {"sources", settings->sources, 1, UNBRAID_MAX_SOURCES, true},
@@ -151,9 +151,9 @@ static unbraid_status settle_model(unbraid_settings *settings, const unbraid_dat
         return UB_FAIL(error, UNBRAID_BAD_SETTING,
                        "the coupled model has one chain, so it takes one number of states");
     }
-    if (settings->model == UNBRAID_MODEL_FACTORIAL && settings->order > 0) {
+    if (settings->model == UNBRAID_MODEL_FACTORIAL && settings->order > 1) {
         return UB_FAIL(error, UNBRAID_BAD_SETTING,
-                       "the factorial model has no filters, so its order is 0");
+                       "the factorial model takes filters of order 1 at most");
     }
     return UNBRAID_OK;
 }

@@ -71,6 +71,31 @@ static unbraid_status check_chain(const char *owner, const unbraid_chain *chain,
                                complete, error);
 }
 
+/* What the beam takes: see factorial/beam/. */
+static unbraid_status check_factorial_source(const unbraid_model *model,
+                                             const unbraid_source *source, const char *owner,
+                                             unbraid_error *error) {
+    const size_t states = source->chain.states;
+    const bool factorial = model->kind == UNBRAID_MODEL_FACTORIAL;
+    const bool onsets = source->onset_means != NULL || source->onset_variances != NULL;
+    if ((onsets || source->never_negative) && !factorial) {
+        return BAD(error, "%s%s needs \"model\": \"factorial\"", owner,
+                   onsets ? "onset_means" : "never_negative");
+    }
+    if (factorial && (source->order > 0 || onsets) &&
+        (source->order > 1 || model->channels != 1 || model->sources > UNBRAID_MAX_BEAM_SOURCES)) {
+        return BAD(error,
+                   "%.*s has a filter, which a factorial model can have only of order 1, on one "
+                   "channel and among at most %d sources",
+                   (int)strlen(owner) - 1, owner, UNBRAID_MAX_BEAM_SOURCES);
+    }
+    UB_TRY(ub_check_values((ub_named_array){owner, "onset_means", source->onset_means, 0, states},
+                           UB_ANY_SIGN, onsets, error));
+    return ub_check_values(
+        (ub_named_array){owner, "onset_variances", source->onset_variances, 0, states}, UB_POSITIVE,
+        onsets, error);
+}
+
 static unbraid_status check_source(const unbraid_model *model, size_t index, bool complete,
                                    unbraid_error *error) {
     const unbraid_source *source = &model->source[index];
@@ -83,9 +108,7 @@ static unbraid_status check_source(const unbraid_model *model, size_t index, boo
         return BAD(error, "sources[%zu] has %zu states, but a coupled model's are in shared_chain",
                    index, states);
     }
-    if (model->kind == UNBRAID_MODEL_FACTORIAL && order > 0) {
-        return BAD(error, "sources[%zu] has a filter, which a factorial model cannot have", index);
-    }
+    UB_TRY(check_factorial_source(model, source, owner, error));
     UB_TRY(check_chain(owner, &source->chain, complete, error));
     UB_TRY(ub_check_values((ub_named_array){owner, "means", source->means, 0, states}, UB_ANY_SIGN,
                            complete, error));

@@ -85,6 +85,10 @@ unbraid_source ub_source_copy(ub_arena *arena, const unbraid_source *source) {
     copy.means = UB_COPY(arena, source->means, states, double);
     copy.variances = UB_COPY(arena, source->variances, states, double);
     copy.filters = UB_COPY(arena, source->filters, states * source->order, double);
+    copy.onset_means = UB_COPY(arena, source->onset_means, states, double);
+    copy.onset_variances = UB_COPY(arena, source->onset_variances, states, double);
+    copy.name =
+        source->name != NULL ? UB_COPY(arena, source->name, strlen(source->name) + 1, char) : NULL;
     return copy;
 }
 

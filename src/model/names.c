@@ -4,8 +4,8 @@
     ((size_t)(value) < sizeof(names) / sizeof *(names) ? (names)[value] : NULL)
 
 const char *unbraid_algorithm_name(unbraid_algorithm algorithm) {
-    static const char *const names[] = {"auto",  "em",         "viterbi",
-                                        "gibbs", "metropolis", "mean-field"};
+    static const char *const names[] = {"auto",       "em",         "viterbi", "gibbs",
+                                        "metropolis", "mean-field", "beam"};
     return NAME_OF(names, algorithm);
 }
 

@@ -74,6 +74,10 @@ static void read_source(ub_json_object *object, unbraid_source *source) {
     ub_json_axis lags = ub_json_axis_of(&source->order, UNBRAID_MAX_ORDER, "lags");
     source->means = UB_JSON_ARRAY(object, "means", &states);
     source->variances = UB_JSON_ARRAY(object, "variances", &states);
+    source->onset_means = UB_JSON_ARRAY(object, "onset_means", &states);
+    source->onset_variances = UB_JSON_ARRAY(object, "onset_variances", &states);
+    source->never_negative = ub_json_flag(object, "never_negative");
+    source->name = ub_json_text(object, "name");
     ub_json_size(object, "order", &lags);
     source->filters = UB_JSON_ARRAY(object, "filters", &states, &lags);
     source->shared_filter = source->filters == NULL;

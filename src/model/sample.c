@@ -18,7 +18,8 @@ enum { BLOCK = 256, CHUNK_VALUES = 1 << 18, HISTORY = UNBRAID_MAX_ORDER };
 
 typedef struct {
     ub_random random;
-    int state; /* -1 before the first sample */
+    int state;   /* -1 before the first sample */
+    int entered; /* the state before the current chunk */
 } walker;
 
 typedef struct {
@@ -63,12 +64,16 @@ static void draw_innovations(void *context, size_t index, size_t worker) {
     const unbraid_source *source = &self->model->source[index];
     double *row = row_of(self, index);
     walker at = self->walkers[index];
+    at.entered = at.state;
     for (size_t t = 0; t < self->count; t++) {
         row[t] = ub_gaussian(&at.random);
         if (!is_coupled(self)) {
+            const int before = at.state;
             const int16_t k = step(&source->chain, &at);
+            const bool onset = source->onset_means != NULL && k != before;
             self->states[index * self->capacity + t] = k;
-            row[t] = source->means[k] + sqrt(source->variances[k]) * row[t];
+            row[t] = (onset ? source->onset_means : source->means)[k] +
+                     sqrt((onset ? source->onset_variances : source->variances)[k]) * row[t];
         }
     }
     self->walkers[index] = at;
@@ -97,6 +102,11 @@ static void filter_source(void *context, size_t index, size_t worker) {
     double *row = row_of(self, index);
     for (size_t t = 0; source->order > 0 && t < self->count; t++) {
         const size_t k = is_coupled(self) ? 0 : (size_t)self->states[index * self->capacity + t];
+        if (source->onset_means != NULL &&
+            (int)k != (t > 0 ? self->states[index * self->capacity + t - 1]
+                             : self->walkers[index].entered)) {
+            continue;
+        }
         const double *filter = source->filters + k * source->order;
         const double *last = row + t - 1;
         double sum = row[t];
@@ -242,7 +252,7 @@ static unbraid_status run(sampler *self, size_t samples, ub_arena *arena, ub_job
         return UB_NO_MEMORY(job->error);
     }
     for (size_t i = 0; i <= n; i++) {
-        self->walkers[i] = (walker){ub_random_stream(self->seed, i), -1};
+        self->walkers[i] = (walker){.random = ub_random_stream(self->seed, i), .state = -1};
     }
     for (size_t k = 0; k < model->shared_chain.states; k++) {
         ub_cholesky(n, self->factors + k * n * n);

@@ -15,6 +15,9 @@ static void write_chain(ub_json_writer *out, const unbraid_chain *chain) {
 static void write_source(ub_json_writer *out, const unbraid_source *source) {
     const size_t states = source->chain.states;
     ub_json_begin(out, NULL, "{");
+    if (source->name != NULL) {
+        ub_json_write_text(out, "name", source->name);
+    }
     write_chain(out, &source->chain);
     ub_json_write_list(out, "means", UB_JSON_NUMBERS, source->means, states);
     ub_json_write_list(out, "variances", UB_JSON_NUMBERS, source->variances, states);
@@ -24,6 +27,11 @@ static void write_source(ub_json_writer *out, const unbraid_source *source) {
         ub_json_write_list(out, "filter", UB_JSON_NUMBERS, source->filters, source->order);
     } else {
         ub_json_write_matrix(out, "filters", source->filters, states, source->order);
+    }
+    ub_json_write_list(out, "onset_means", UB_JSON_NUMBERS, source->onset_means, states);
+    ub_json_write_list(out, "onset_variances", UB_JSON_NUMBERS, source->onset_variances, states);
+    if (source->never_negative) {
+        ub_json_write_flag(out, "never_negative", true);
     }
     ub_json_end(out, "}");
 }

@@ -36,6 +36,7 @@ static unbraid_status make_report(ub_job *job, const unbraid_data *data, void *c
         return ub_beats_page_write(job, &self->study, &self->page);
     }
     UB_TRY(self->study.model->own_baselines ? level_segments(job, self) : UNBRAID_OK);
+    self->study.stack = ub_stack_create(&self->study.arena, self->study.model, data->samples);
     UB_TRY(ub_study_plan(job, &self->study));
     UB_TRY(ub_study_scan(job, &self->study));
     self->page = ub_page_write(&self->study);

@@ -157,6 +157,8 @@ static void measure_group(void *context, size_t index, size_t worker) {
     const double cutoff = study->model->kind == UNBRAID_MODEL_FACTORIAL ? 0 : study->cutoff;
     ub_chunk_gather(&work->chunk, first, count, bench->rows, work->room);
     for (size_t i = 0; i < count; i++) {
+        ub_stack_add(&study->stack, first + i, work->chunk.first, work->chunk.count,
+                     bench->rows + i * work->room + (work->chunk.first - work->chunk.start));
         condition(work, cutoff, marks, bench->rows + i * work->room, bench->spare,
                   &study->sources[first + i].signal);
     }

@@ -6,6 +6,7 @@
 #include "report/measure/beat.h"
 #include "report/measure/scalp.h"
 #include "report/measure/spectrum.h"
+#include "report/measure/stack.h"
 #include "report/measure/tally.h"
 #include "report/measure/traces.h"
 
@@ -45,6 +46,7 @@ typedef struct {
     ub_welch welch;
     ub_beat_plan beats;
     ub_trace_sizes sizes;
+    ub_stack stack;
 
     int16_t *events; /* samples x event_count: the states of the artefacts that come and go */
     size_t event_count;

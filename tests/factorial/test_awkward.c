@@ -238,6 +238,12 @@ static unbraid_status fit_and_apply(const scene *made, const unbraid_settings *s
         status =
             unbraid_model_combine((const unbraid_model *[]){model, model}, 2, true, &twice, NULL);
     }
+    if (status == UNBRAID_OK && twice != NULL) {
+        unbraid_settings total = *settings;
+        total.init = twice;
+        unbraid_model_free(model);
+        status = unbraid_fit(&made->data, &total, &model, NULL);
+    }
     unbraid_model_free(twice);
     unbraid_model_free(model);
     return status;

@@ -41,7 +41,8 @@ function emptyCard(source) {
     ?.filter((other) => other !== source).map((other) => other.index);
   const warning = others ? html("span", { class: "alert" }, `Inseparable from ${others.join(", ")}`) : null;
   return html("section", { class: "panel card", id: `source-${source.index}` }, html("header", {},
-    html("h2", {}, html("label", {}, tickBox(source), `Source ${source.index}`)), measures, warning,
+    html("h2", {}, html("label", {}, tickBox(source), `Source ${source.index}`,
+      layerName(source.index) ? `: ${layerName(source.index)}` : null)), measures, warning,
     labelLine(source)));
 }
 

@@ -2,7 +2,7 @@
 function(embed_page target)
   set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   set(ub_page_tail findings.js plot.js traces.js patterns.js overview.js labels.js command.js
-                   table.js spectrogram.js card.js main.js)
+                   stack.js table.js spectrogram.js card.js main.js)
   set(ub_beats_page_tail findings.js plot.js overview.js labels.js command.js beats.js)
   foreach(name page.html page.css ${ub_page_tail} ${ub_beats_page_tail})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})

@@ -1,7 +1,8 @@
 // The library's findings, and their wording. Times come in samples, and frequencies in cycles per
 // sample. The user's text enters the page only as text nodes.
 
-const { overview, sources: studied } = JSON.parse(document.getElementById("findings").textContent);
+const { overview, stack, sources: studied } =
+  JSON.parse(document.getElementById("findings").textContent);
 const { recording } = overview;
 const sources = studied.list.map((source, index) => ({ ...source, index }));
 const rate = recording.rate;

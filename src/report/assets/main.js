@@ -1,4 +1,5 @@
 showOverview();
+showStack();
 showTable();
 showCards();
 sources.forEach(showTick);

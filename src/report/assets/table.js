@@ -69,7 +69,8 @@ function sourceRow(source, largestShare) {
   const width = (70 * source.measures.share) / largestShare || 0;
   const meter = html("span", { class: "meter", style: `width: ${width}px` });
   const row = html("tr", {},
-    html("td", { class: "left" }, html("label", {}, tickBox(source), `${source.index}`)),
+    html("td", { class: "left" }, html("label", {}, tickBox(source), `${source.index}`,
+      layerName(source.index) ? ` ${layerName(source.index)}` : null)),
     scalps.length > 0 && html("td", {}, scalps.map((_, map) => mapCanvas(source, map, 40, 0))),
     labelled && html("td", { class: "left" }, labelWords(source)),
     html("td", {}, sketch(source)),

@@ -37,7 +37,8 @@ static int append_json(const char *json, size_t count, void *page) {
 
 char *ub_page_assemble(const ub_study *study, json_t *sources, const char *tail) {
     enum { FIRST_ROOM = 1 << 20 };
-    json_t *findings = json_pack("{soso}", "overview", ub_page_overview(study), "sources", sources);
+    json_t *findings = json_pack("{sososo}", "overview", ub_page_overview(study), "sources",
+                                 sources, "stack", ub_page_stack(study));
     text page = {.bytes = malloc(FIRST_ROOM), .room = FIRST_ROOM};
     append(&page, ub_page_head, strlen(ub_page_head));
     const int failed = json_dump_callback(

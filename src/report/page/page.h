@@ -9,6 +9,7 @@
 char *ub_page_write(ub_study *study);
 json_t *ub_page_overview(const ub_study *study);
 json_t *ub_page_sources(ub_study *study);
+json_t *ub_page_stack(const ub_study *study);
 
 /* The page with this script, whose `sources` it takes over. */
 char *ub_page_assemble(const ub_study *study, json_t *sources, const char *tail);
