@@ -145,7 +145,7 @@ class Model:
 
     @property
     def kind(self) -> str:
-        """independent, factorial, coupled or cyclic."""
+        """independent, factorial, coupled, cyclic or convolutive."""
         return text(lib.unbraid_kind_name(self._c.kind))
 
     @property

@@ -19,7 +19,7 @@ from ._model import Model, ModelLike, Share, as_whole_model
 from ._native import ffi, lib
 from ._recording import Recording as FileRecording
 from ._report import Report, ReportOptions
-from ._settings import Seed, Settings, count_or_auto, number, seed, whole_number
+from ._settings import Seed, Settings, count_or_auto, number, seed, switch, whole_number
 
 
 class Draw(NamedTuple):
@@ -40,10 +40,11 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     ----------
     n_components : int
         The number of sources.
-    model : {"auto", "independent", "factorial", "coupled", "cyclic"}
+    model : {"auto", "independent", "factorial", "coupled", "cyclic", "convolutive"}
         "independent" gives each source its own chain and filter. "factorial" also models noise,
         and can have more sources than channels. "coupled" has one chain for dependent sources.
         "cyclic" finds sources that repeat, such as hearts, and needs `rate`.
+        "convolutive" parts sound with delays and echoes, and needs `rate` too.
     states : int or sequence of int
         The number of hidden states: one count for all sources, or one for each.
     order : int
@@ -73,6 +74,10 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         The parts of `init` that stay as given.
     rate : float
         The sampling rate in Hz.
+    audio : bool
+        Says that X is sound. With `rate`, "auto" then takes "convolutive" if it hears delays.
+    dereverberate : bool
+        Gives the sources of a convolutive model without their late echoes.
     highpass : float
         Filters what the fit sees, in Hz; outputs stay unfiltered. Needs `rate`.
     random_state : int, RandomState or Generator
@@ -111,6 +116,8 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         init: ModelLike | None = None,
         fix: str | Sequence[str] = (),
         rate: float | None = None,
+        audio: bool = False,
+        dereverberate: bool = False,
         highpass: float | None = None,
         random_state: Seed = None,
         threads: int | None = None,
@@ -132,6 +139,8 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.init = init
         self.fix = fix
         self.rate = rate
+        self.audio = audio
+        self.dereverberate = dereverberate
         self.highpass = highpass
         self.random_state = random_state
         self.threads = threads
@@ -166,6 +175,7 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         _check_order(names, settings.init)
         segments, rate = _segments(values, y, lengths), number("rate", self.rate, own_rate)
         recording = Recording(values, segments, rate=rate, names=names, unusable=unusable)
+        recording.data.audio = switch("audio", self.audio)
         with watching(settings.c, self.progress):
             self._adopt(Model._made_by(lib.unbraid_fit, recording.data, settings.c))
         if self.model_.status != "converged" and self.max_iter != 0:
@@ -183,7 +193,8 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def transform(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Array:
         """The sources: ``(X - mean_) @ components_.T``, or under "factorial" the posterior mean.
 
-        Under "cyclic", each one's waveform in the channel where it is clearest.
+        Under "cyclic", each one's waveform in the channel where it is clearest. Under
+        "convolutive", each one as the first microphone hears it.
         """
         recording = self._recording(X, lengths)
         sources = recording.output(self.model_.n_sources)

@@ -57,7 +57,7 @@ def number(name: str, value: object, default: float = 0) -> float:
     return float(value)
 
 
-def _switch(name: str, value: object) -> int:
+def switch(name: str, value: object) -> int:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {value!r}")
     return int(value)
@@ -94,9 +94,10 @@ class Settings:
         c.highpass = number("highpass", given.highpass)
         c.noise = _choice("noise", given.noise, _FORMS)
         c.innovations = _choice("innovations", given.innovations, _FORMS)
-        c.anneal = _switch("anneal", given.anneal)
+        c.anneal = switch("anneal", given.anneal)
+        c.dereverberate = switch("dereverberate", given.dereverberate)
         if not _is_auto(given.noise_correction):
-            c.noise_correction = _switch("noise_correction", given.noise_correction)
+            c.noise_correction = switch("noise_correction", given.noise_correction)
         if not _is_auto(given.states):
             counts = given.states if np.ndim(given.states) > 0 else [given.states]
             c.states = self._states = ffi.new("int[]", [whole_number("states", k) for k in counts])
