@@ -71,7 +71,8 @@ def main():
                 cells[kind] = ", ".join(map(str, counts))
             print_row(name, str(len(labels)), peer, *cells.values())
     for peer in ("MNE", "ICLabel"):
-        cells = (", ".join(str(totals[peer, kind, i]) for i in range(3)) for kind in KINDS)
+        keys = ([(peer, kind, i) for i in range(3)] for kind in KINDS)
+        cells = (", ".join(str(totals[key]) for key in three if key in totals) for three in keys)
         print_row("**All**", str(totals[peer]), peer, *cells)
     print(f"\nSkipped for lack of data: {skipped} recordings")
 
