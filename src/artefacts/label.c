@@ -164,7 +164,7 @@ static unbraid_status label_cycles(labelling *work, const unbraid_data *data,
 static unbraid_status label_all(ub_job *job, const unbraid_data *data, void *context) {
     labelling *work = context;
     unbraid_model *model = work->model;
-    if (model != NULL && model->kind == UNBRAID_MODEL_CYCLIC) {
+    if (model->kind == UNBRAID_MODEL_CYCLIC) {
         return label_cycles(work, data, job->error);
     }
     UB_TRY(ub_check_patterns(model, data, job->error));
@@ -197,6 +197,9 @@ static unbraid_status label_all(ub_job *job, const unbraid_data *data, void *con
 unbraid_status unbraid_label_sources(unbraid_model *model, const unbraid_data *data,
                                      const unbraid_leads *leads, const unbraid_settings *settings,
                                      unbraid_error *error) {
+    if (model == NULL) {
+        return UB_FAIL(error, UNBRAID_BAD_MODEL, "no model was given");
+    }
     const unbraid_leads given = leads != NULL ? *leads : (unbraid_leads){0};
     labelling work = {model, .references = {given.eog, given.ecg, given.emg}};
     const unbraid_status status = ub_job_run(data, settings, label_all, &work, error);

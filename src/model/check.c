@@ -130,7 +130,7 @@ static unbraid_status check_source(const unbraid_model *model, size_t index, boo
 static unbraid_status check_covariance(const char *name, const double *matrix, size_t n,
                                        bool definite, unbraid_error *error) {
     UB_TRY(ub_check_values((ub_named_array){"", name, matrix, n, n}, UB_ANY_SIGN, true, error));
-    for (size_t i = 0; i < n; i++) {
+    for (size_t i = 0; matrix != NULL && i < n; i++) {
         if (matrix[i * n + i] < 0) {
             return BAD(error, "%s is not positive definite: [%zu][%zu] is negative", name, i, i);
         }
