@@ -30,7 +30,7 @@ typedef struct {
 /* Hz. An artefact that never pauses still keeps to one side of such a frequency: eyes below, and
  * muscles and the mains above. 0 for any frequency. */
 static double steady_edge(unbraid_label_kind kind) {
-    return kind == UNBRAID_LABEL_EYES ? UB_EYES_EDGE
+    return kind == UNBRAID_LABEL_EYES     ? UB_EYES_EDGE
            : kind == UNBRAID_LABEL_MUSCLE ? 12
            : kind == UNBRAID_LABEL_MAINS  ? 30
                                           : 0;

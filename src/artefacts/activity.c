@@ -294,7 +294,8 @@ static void set_gains(const inference *work, const unbraid_activity *activity) {
     for (size_t i = 0; i < activity->chain.states * activity->bands; i++) {
         const size_t k = i / activity->bands;
         const size_t j = i % activity->bands;
-        const double gain = active[k] ? gain_of(track, j, activity->variances[i] / background[j]) : 0;
+        const double gain =
+            active[k] ? gain_of(track, j, activity->variances[i] / background[j]) : 0;
         for (size_t f = 0; gain > 0 && f < count; f++) {
             track->gains[j * count + f] += track->active[f] ? gain * *posterior(work, k, f) : 0;
         }

@@ -44,8 +44,9 @@ static void fill(example *self) {
         row[2] = ub_gaussian(&random);
     }
     self->model = model_of("{\"mixing\": [[1, 0, 0], [0, 1, 0], [0, 0, 1]]}");
-    self->data = (unbraid_data){self->values, UNBRAID_FLOAT64, SAMPLES, SOURCES,
-                                SOURCES * sizeof(double), sizeof(double), .rate = RATE};
+    self->data =
+        (unbraid_data){self->values,   UNBRAID_FLOAT64, SAMPLES, SOURCES, SOURCES * sizeof(double),
+                       sizeof(double), .rate = RATE};
     self->eog = self->data;
     self->eog.channels = 1;
     self->ecg = self->eog;
