@@ -11,6 +11,10 @@
  * difference. */
 static const double TOLERATED = 1;
 
+/* Chance passes this once in a hundred fits, which then cost some dB. A wrong model of time costs
+ * the sources. */
+static const double REFUTING_SCORE = 2.3;
+
 /* A contrast goes round as cos 4a when two sources are turned by a. So the evidence against a turn
  * grows as (sin 4a / 4)^2, and not as a^2. */
 static const double WIDEST_TURN = 1.0 / 16;
@@ -103,8 +107,8 @@ static bool differs_beyond_chance(comparison *self) {
     }
     /* The witness errs by a turn of each pair, which its two outputs share. */
     const double degrees = outputs * ((double)n - (outputs + 1) / 2);
-    return degrees > 0 &&
-           ub_chi_squared_score((sum / outputs - TOLERATED) * degrees, degrees) > UB_SUGGESTIVE;
+    return degrees > 0 && ub_chi_squared_score((sum / outputs - TOLERATED) * degrees, degrees) >
+                              (self->suspect->timeless ? UB_SIGNIFICANT : REFUTING_SCORE);
 }
 
 static unbraid_status measure_outputs(const comparison *self, const double *unmixing,
@@ -133,9 +137,10 @@ static unbraid_status test_witness(const comparison *self, bool *credible) {
     ub_lagged other;
     UB_TRY(measure_outputs(self, self->witness->unmixing, &own));
     UB_TRY(measure_outputs(self, self->suspect->unmixing, &other));
-    *credible = own.local_power < DISCREDITING_LOCAL_POWER * other.local_power &&
-                (own.test < UB_PLAINLY_LAGGED ||
-                 (!self->suspect->timeless && own.power < DISCREDITING_POWER * other.power));
+    const bool far_more =
+        own.local_power > DISCREDITING_LOCAL_POWER * other.local_power ||
+        (own.power > DISCREDITING_POWER * other.power && own.test > UB_SIGNIFICANT);
+    *credible = !far_more && !(self->suspect->timeless && own.test > UB_PLAINLY_LAGGED);
     return UNBRAID_OK;
 }
 
