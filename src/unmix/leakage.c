@@ -14,10 +14,11 @@ static double entry_variance(const ub_pairs *pairs, const ub_pass_sums *sums, ub
     const double h_ij = h[i * n + j];
     double contrast = h_ij * h[j * n + i];
     if (pairs->gaussian[i] && pairs->gaussian[j]) {
-        /* Such a source has h_ii = 1, so the two share out the error of the estimated spectra. Each
-         * filter's error counts twice in the contrast. */
+        /* Such a source has h_ii = 1, so the two share out the error of the estimated spectra. What
+         * is left is the square of a distance between the spectra, to which chance adds. */
         contrast /= h[i * n + i] * h[j * n + j];
-        contrast -= 2 * ub_chance_difference(pairs->lags + 1) / pairs->samples;
+        const double chance = ub_chance_difference(pairs->lags + 1) / pairs->samples;
+        contrast -= 2 * sqrt(chance * fmax(contrast - 1, 0));
     }
     if (!(contrast > 1)) {
         return INFINITY;
