@@ -59,7 +59,7 @@ static unbraid_status write_core(const application *self, ub_span span, const an
                                  ub_arena *arena) {
     const size_t columns =
         self->content == AS_SOURCES ? self->model->sources : self->data->channels;
-    const size_t chunk = ub_divide_up(CHUNK_VALUES, columns);
+    const size_t chunk = ub_divide_up(CHUNK_VALUES, ub_max(columns, 1));
     double *rows = UB_NEW(arena, chunk * columns, double);
     if (rows == NULL) {
         return UNBRAID_NO_MEMORY;

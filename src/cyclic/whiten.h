@@ -31,7 +31,7 @@ void ub_whitening_transposed(const ub_whitening *whitening, const ub_leads *scor
 
 /* The rows of group `first` / UB_GROUP_LEADS. */
 static inline size_t ub_group_size(const ub_leads *leads, size_t first) {
-    return ub_min(leads->rows - first, UB_GROUP_LEADS);
+    return ub_min(ub_max(leads->rows - first, 1), UB_GROUP_LEADS);
 }
 
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/random.h"
+#include "check.h"
 
 static double beat_at(double time, double period, double width, double skew) {
     const double delay = (time - FIRST_BEAT - period * round((time - FIRST_BEAT) / period)) / width;
@@ -28,4 +29,20 @@ unbraid_settings cyclic_settings(int threads) {
     settings.model = UNBRAID_MODEL_CYCLIC;
     settings.threads = threads;
     return settings;
+}
+
+unbraid_model *fitted(const unbraid_data *data, int threads) {
+    const unbraid_settings settings = cyclic_settings(threads);
+    unbraid_model *model = NULL;
+    assert_int_equal(unbraid_fit(data, &settings, &model, NULL), UNBRAID_OK);
+    return model;
+}
+
+unbraid_beats *beats_of(const unbraid_model *model, const unbraid_data *data, int threads) {
+    const unbraid_settings settings = cyclic_settings(threads);
+    unbraid_beats *found = NULL;
+    assert_int_equal(
+        unbraid_apply(model, data, &settings, &(unbraid_outputs){.beats = &found}, NULL),
+        UNBRAID_OK);
+    return found;
 }

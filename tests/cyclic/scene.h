@@ -14,4 +14,8 @@ unbraid_data two_hearts(ub_arena *arena, size_t leads, double seconds, double ra
 
 unbraid_settings cyclic_settings(int threads);
 
+/* These assert success. */
+unbraid_model *fitted(const unbraid_data *data, int threads);
+unbraid_beats *beats_of(const unbraid_model *model, const unbraid_data *data, int threads);
+
 #endif
