@@ -166,7 +166,7 @@ static unbraid_status later_rung(const ub_learner *learner, rung plan, ub_arena 
                             {.octaves = local + 2, .steps = 3},
                             {.octaves = local, .lingers = true, .steps = 3},
                             {.aligns = true, .octaves = local, .lingers = true, .steps = 2},
-                            {.octaves = local, .steps = plan.settles ? 50 : 0}};
+                            {.octaves = local, .steps = plan.settles ? 200 : 0}};
     plan.demix = (ub_bank){.outputs = plan.start->rows, .inputs = plan.mixture->rows};
     plan.remix = (ub_bank){.outputs = 1, .inputs = plan.start->rows};
     plan.phases = phases;

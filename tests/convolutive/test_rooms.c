@@ -4,6 +4,21 @@
 #include "convolutive/room.h"
 #include "scenes.h"
 
+/* The loudest source is first, and each has the share of the first channel that the model gives. */
+static void check_shares(scene *room, const unbraid_model *model) {
+    const double *sources = sources_of(room, model);
+    for (size_t j = 0; j < model->sources; j++) {
+        double own = 0;
+        double all = 0;
+        for (size_t t = 0; t < room->data.samples; t++) {
+            own += pow(sources[t * model->sources + j], 2);
+            all += pow(room->mixture[t * model->channels], 2);
+        }
+        assert_close(own / all, model->fit.variance_share[j], 0.005);
+        assert_at_most(model->fit.variance_share[j], model->fit.variance_share[ub_max(j, 1) - 1]);
+    }
+}
+
 TEST(talkers_are_counted_parted_and_timed) {
     const struct {
         int sources, channels;
@@ -16,9 +31,7 @@ TEST(talkers_are_counted_parted_and_timed) {
         assert_at_least(quality.sdr, cases[i].least_sdr);
         assert_at_least(quality.state_accuracy, 0.78);
         assert_int_equal(model->fit.outcome, UNBRAID_CONVERGED);
-        for (size_t j = 1; j < model->sources; j++) {
-            assert_at_most(model->fit.variance_share[j], model->fit.variance_share[j - 1]);
-        }
+        check_shares(&room, model);
         unbraid_model_free(model);
         free_scene(&room);
     }
