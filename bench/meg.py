@@ -12,6 +12,9 @@ from program import parser, print_header, print_row
 
 TYPES = ("mag", "grad", "eeg")
 
+# The file does not mark these, so the fit sees them. Their noise would count as blink.
+BROKEN = ["MEG 2443", "EEG 053"]
+
 
 def main():
     options = parser(__doc__).parse_args()
@@ -36,7 +39,8 @@ def main():
     for name, sources in choices.items():
         cleaned, cells = ica.apply(raw.copy(), exclude=sources), []
         for kind in TYPES:
-            both = np.array([version.get_data(kind) for version in (raw, cleaned)])
+            picks = raw.copy().drop_channels(BROKEN).pick(kind).ch_names
+            both = np.array([version.get_data(picks) for version in (raw, cleaned)])
             blink = np.linalg.norm(both[..., blinks].mean(-1), axis=1)
             before, after = both[..., response].mean((-1, -2))
             cells.append(f"{blink[1] / blink[0]:.2f}, {after @ before / (before @ before):.2f}")
