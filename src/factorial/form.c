@@ -77,8 +77,10 @@ static double match(const matching *work, const ub_rules *rules) {
     ub_cholesky_solve(terms, work->system, 1, work->sizes);
     ub_multiply(UB_NN, m, m, m, work->weight, estimate->noise, work->scratch);
     double misfit = -ub_dot(terms, work->products, work->sizes);
-    for (size_t i = 0; i < m * m; i++) {
-        misfit += work->scratch[i] * work->scratch[i % m * m + i / m];
+    for (size_t a = 0; a < m; a++) {
+        for (size_t b = 0; b < m; b++) {
+            misfit += work->scratch[a * m + b] * work->scratch[b * m + a];
+        }
     }
     return fmax(misfit, 0) / 4;
 }
@@ -131,7 +133,7 @@ unbraid_status ub_simplify_noise(ub_rules *rules, const ub_estimate *estimate, s
         rules->form = cost < least ? tried.form : rules->form;
         least = fmin(cost, least);
     }
-    if (rules->form != UNBRAID_FORM_FULL) {
+    if (ready && rules->form != UNBRAID_FORM_FULL) {
         match(&work, rules);
         hand_back(&work, rules);
     }

@@ -55,16 +55,16 @@ static double follow(const ub_moves *moves, const ub_hypothesis *parent, const u
     const size_t r = moves->filtered;
 
     const ub_move *move[UB_BEAM_SOURCES];
-    double filter[UB_BEAM_SOURCES];
-    double reach[UB_BEAM_SOURCES];
-    double shared[UB_BEAM_SOURCES]; /* each source's covariance with the channel */
+    double filter[UB_BEAM_SOURCES] = {0};
+    double reach[UB_BEAM_SOURCES] = {0};
+    double shared[UB_BEAM_SOURCES] = {0}; /* each source's covariance with the channel */
     for (size_t j = 0; j < moves->chains; j++) {
         move[j] = ub_moves_from(moves, j, parent->states[j]);
     }
     for (size_t i = 0; i < branch->changes; i++) {
         move[moves->move[branch->change[i]].chain] = &moves->move[branch->change[i]];
     }
-    for (size_t j = 0; j < r; j++) {
+    for (size_t j = 0; j < moves->chains; j++) {
         filter[j] = move[j]->filter;
         reach[j] = filter[j] * moves->chain[j].gain;
     }
@@ -111,7 +111,7 @@ double ub_beam_advance(ub_beam *beam, double value, ub_beam_step *step) {
             beam->next[count].log_weight = -follow(moves, &beam->now[branch->parent], branch, score,
                                                    precision, &beam->next[count]);
             beam->next[count].log_peak = -INFINITY;
-beam->keys[count] = branch->key;
+            beam->keys[count] = branch->key;
             beam->weights[count] = 0;
             beam->slots[slot] = (uint16_t)++count;
         }
@@ -121,7 +121,8 @@ beam->keys[count] = branch->key;
                                   .score = (float)score,
                                   .precision = (float)precision};
         const size_t child = step->edge[i].child;
-        const double log_peak = branch->log_weight - branches->best + beam->now[branch->parent].log_peak;
+        const double log_peak =
+            branch->log_weight - branches->best + beam->now[branch->parent].log_peak;
         beam->weights[child] += step->edge[i].share;
         if (log_peak > beam->next[child].log_peak) {
             beam->next[child].log_peak = log_peak;
@@ -139,8 +140,8 @@ beam->keys[count] = branch->key;
     const double log_total = log(total);
     for (size_t i = 0; i < count; i++) {
         const double log_sum = logf((float)beam->weights[i]);
-beam->next[i].log_weight += log_sum - log_total;
-beam->next[i].log_peak -= log_sum;
+        beam->next[i].log_weight += log_sum - log_total;
+        beam->next[i].log_peak -= log_sum;
         for (size_t j = 0; j < moves->chains; j++) {
             step->states[i * moves->chains + j] = beam->next[i].states[j];
             step->means[i * moves->chains + j] = (float)beam->next[i].means[j];

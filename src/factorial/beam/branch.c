@@ -146,7 +146,7 @@ static void find_stem(const ub_moves *moves, const ub_hypothesis *parent, double
                       stem *from) {
     ub_branch root = {
         .log_weight = parent->log_weight, .error = value - moves->mean, .variance = moves->noise};
-    double reach[UB_BEAM_SOURCES];
+    double reach[UB_BEAM_SOURCES] = {0};
     from->parent = parent;
     from->cheapest[moves->chains] = INFINITY;
     for (size_t j = moves->chains; j-- > 0;) {
