@@ -109,7 +109,9 @@ define cross_test
 	UNBRAID_PROGRAM=$(BUILD)-$(1)/$(2) $(PYTEST) tests/platform
 endef
 
-test-arm:
+# The cross compiler's C library comes without iconv's tables. qemu passes this on to its guest.
+test-arm: export QEMU_SET_ENV = GCONV_PATH=$(abspath $(BUILD)-arm)/libc/usr/lib/aarch64-linux-gnu/gconv
+test-arm: $(BUILD)-arm/libc/usr
 	$(call cross_build,arm,manylinux_2_28_aarch64)
 	$(call cross_test,arm,unbraid)
 
@@ -121,6 +123,10 @@ test-windows:
 	@# Wine's services must start here: started by a test, they would hold its output open.
 	@mkdir -p $(WINEPREFIX); { wineserver -p60; wineboot; } >$(WINEPREFIX).log 2>&1
 	$(call cross_test,windows,unbraid.exe)
+
+$(BUILD)-arm/libc/usr:
+	@mkdir -p $(@D)
+	@cd $(@D) && $(CURDIR)/scripts/apt-fetch libc6 arm64 && dpkg-deb -x libc6_*.deb .
 
 test-fresh:
 	@scripts/install-packages fresh

@@ -58,7 +58,7 @@ function(obtain name need)
   find_archive(${hash} ${UNBRAID_RELEASES} ${downloads})
   # Debian keeps the makers' archives unchanged, and many machines reach nothing but its mirror.
   if(NOT archive AND UNBRAID_FETCH MATCHES apt AND EXISTS /etc/debian_version)
-    execute_process(COMMAND sh ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../scripts/apt-source ${package}
+    execute_process(COMMAND sh ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../scripts/apt-fetch ${package}
                     WORKING_DIRECTORY ${downloads} OUTPUT_QUIET ERROR_VARIABLE report)
     find_archive(${hash} ${downloads})
   endif()

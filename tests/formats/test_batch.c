@@ -69,6 +69,12 @@ TEST(a_full_disk_harms_nothing) {
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){2000, before.rlim_max});
         const unbraid_status status = write_waves(OUTPUTS[i], 5000, NULL, &error);
         setrlimit(RLIMIT_FSIZE, &before);
+#ifdef UB_WITHOUT_CODECS
+        if (strcmp(OUTPUTS[i], "out.flac") == 0) {
+            assert_int_equal(status, UNBRAID_BAD_INSTALLATION);
+            continue;
+        }
+#endif
         assert_int_equal(status, UNBRAID_BAD_DATA);
         assert_non_null(strstr(error.message, "cannot write out."));
     }
