@@ -97,18 +97,23 @@ static size_t move(ub_score *score, ub_direction step, const double *unmixing, b
 
 static ub_source_task task_of(const markov_score *self, size_t i, const ub_pass_block *rows) {
     const bool moves = !self->score.resting && self->source[i].coordinates.filters > 0;
-    return (ub_source_task){
-        .emitter = &self->source[i].emitter,
-        .scratch = &self->scratch[rows->worker],
-        .block = rows->block,
-        .source = ub_row(rows->sources, i),
-        .scores = rows->scores != NULL ? rows->scores + i * rows->stride : NULL,
-        .slopes = rows->slopes != NULL ? rows->slopes + i * rows->stride : NULL,
-        .powers = rows->powers != NULL ? rows->powers + i * rows->stride : NULL,
-        .filter_pull = moves,
-        .lag_grams = moves && self->lag_grams && rows->index % self->interval == 0,
-        .sums = rows->statistics != NULL ? source_sums(self, i, rows->statistics)
-                                         : (ub_source_sums){0}};
+    return (ub_source_task){.emitter = &self->source[i].emitter,
+                            .scratch = &self->scratch[rows->worker],
+                            .block = rows->block,
+                            .source = ub_row(rows->sources, i),
+                            .scores = rows->scores != NULL ? rows->scores + i * rows->stride : NULL,
+                            .slopes = rows->slopes != NULL ? rows->slopes + i * rows->stride : NULL,
+                            .powers = rows->powers != NULL ? rows->powers + i * rows->stride : NULL,
+                            .filter_pull = moves,
+                            .lag_grams =
+                                moves && self->lag_grams && rows->index % self->interval == 0};
+}
+
+static ub_source_task summing_task_of(const markov_score *self, size_t i,
+                                      const ub_pass_block *rows) {
+    ub_source_task task = task_of(self, i, rows);
+    task.sums = source_sums(self, i, rows->statistics);
+    return task;
 }
 
 static void emit(const ub_score *score, size_t chain, const ub_pass_block *rows, float *emissions,
@@ -127,7 +132,7 @@ static void score_group(const markov_score *self, size_t index, const ub_pass_bl
     const ub_source_scratch *scratch = &self->scratch[rows->worker];
     ub_state_sums sums = state_sums(group, rows->statistics);
     if (group->mixture) {
-        const ub_source_task task = task_of(self, group->first_source, rows);
+        const ub_source_task task = summing_task_of(self, group->first_source, rows);
         ub_source_innovate(&task);
         *sums.log_likelihood += ub_source_mix(&task);
         return;
@@ -137,7 +142,7 @@ static void score_group(const markov_score *self, size_t index, const ub_pass_bl
     ub_states_infer(&group->states, rows, scratch->posteriors, scratch->spare, sums);
     /* The last source's innovations are still at hand. */
     for (size_t i = group->trial.count; i-- > 0;) {
-        const ub_source_task task = task_of(self, group->first_source + i, rows);
+        const ub_source_task task = summing_task_of(self, group->first_source + i, rows);
         if (i + 1 < group->trial.count) {
             ub_source_innovate(&task);
         }

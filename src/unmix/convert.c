@@ -71,7 +71,8 @@ static void take_shared_states(const unbraid_model *model, ub_group *group) {
 ub_group ub_group_from_model(ub_arena *arena, const unbraid_model *model, const ub_group *like,
                              size_t g, ub_parts parts) {
     const unbraid_source *given = model->source != NULL ? &model->source[g] : NULL;
-    const unbraid_chain *chain = like->shared ? &model->shared_chain : &model->source[g].chain;
+    const unbraid_chain *chain =
+        like->shared || given == NULL ? &model->shared_chain : &given->chain;
     const size_t states = parts.states ? chain->states : 1;
     ub_group group = ub_group_create(arena, like->count, like->correlations != NULL);
     group.shared = like->shared;

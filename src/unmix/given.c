@@ -163,7 +163,7 @@ static unbraid_status match_rows(const ub_problem *problem, const size_t *blind_
                ? UB_NO_MEMORY(problem->job->error)
                : ub_signal_mix(problem->job, &problem->subset, before, n, &self->rows));
     for (size_t i = 0; i < n; i++) {
-        const size_t g = i % fit->groups;
+        const size_t g = ub_shares_chain(fit) ? 0 : i;
         for (size_t j = 0; j < n; j++) {
             self->gains[i * n + j] =
                 described ? 0 : (double)(fit->wishes[g].states * blind_states[j]);
@@ -244,7 +244,7 @@ static unbraid_status take_given(const ub_problem *problem, ub_linear_fit *fit, 
     }
     ub_quadratic_forms(n, fit->unmixing, problem->metric, variances + n, variances);
     for (size_t i = 0; i < n; i++) {
-        const size_t g = i % fit->groups;
+        const size_t g = ub_shares_chain(fit) ? 0 : i;
         fit->group[g].source[i - g].dither = fit->held.states ? 0 : UB_DITHER * variances[i];
     }
     return UNBRAID_OK;

@@ -108,10 +108,12 @@ static bool aim(moment_solver *self) {
     ub_newton_measure(newton, self->grams, 2 * stack, true);
     ub_newton_pull_back(newton, self->theta, newton->gradient);
     ub_add_correlation_prior(&self->innovations, 1, newton->gradient);
-    for (size_t i = 0; i < n * n; i++) {
-        const double *variance = self->innovations.variance;
-        ub_newton_noise(newton, newton->gradient)[i] -=
-            UB_NOISE_PRIOR * self->noise[i] / (variance[i / n] * variance[i % n]);
+    const double *variance = self->innovations.variance;
+    for (size_t i = 0; i < n; i++) {
+        for (size_t j = 0; j < n; j++) {
+            ub_newton_noise(newton, newton->gradient)[i * n + j] -=
+                UB_NOISE_PRIOR * self->noise[i * n + j] / (variance[i] * variance[j]);
+        }
     }
     return true;
 }

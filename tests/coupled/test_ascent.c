@@ -143,7 +143,7 @@ static void check_gradient(setting asked, size_t stride) {
                      0.05 * (double)n + (asked.held.states ? 2e-4 : 2e-3) * fabs(slope));
         checked++;
     }
-    assert_at_least(checked, n * (n - 1) / stride);
+    assert_at_least(checked * stride, n * (n - 1));
     tear_down(&self);
 }
 
