@@ -11,7 +11,7 @@ void *__wrap_calloc(size_t count, size_t size) {
     return countdown >= 0 && countdown-- == 0 ? NULL : __real_calloc(count, size);
 }
 
-static unbraid_status fit_and_report(const unbraid_data *data, float *sources) {
+static unbraid_status fit_and_report(const unbraid_data *data, unbraid_buffer sources) {
     unbraid_settings settings = cyclic_settings(1);
     settings.sources = 2;
     unbraid_model *model = NULL;
@@ -19,7 +19,7 @@ static unbraid_status fit_and_report(const unbraid_data *data, float *sources) {
     char *page = NULL;
     unbraid_status status = unbraid_fit(data, &settings, &model, NULL);
     if (status == UNBRAID_OK) {
-        const unbraid_outputs outputs = {.sources = {sources, UNBRAID_FLOAT32}, .beats = &found};
+        const unbraid_outputs outputs = {.sources = sources, .beats = &found};
         status = unbraid_apply(model, data, &settings, &outputs, NULL);
     }
     if (status == UNBRAID_OK) {
@@ -37,7 +37,7 @@ TEST(every_failure_is_reported) {
     enum { STRIDE = 5 };
     ub_arena arena = {0};
     const unbraid_data data = two_hearts(&arena, 2, 8, 100, 1);
-    float *sources = UB_NEW(&arena, 2 * data.samples, float);
+    const unbraid_buffer sources = {UB_NEW(&arena, 2 * data.samples, float), UNBRAID_FLOAT32};
     long failed = 0;
     for (bool reached = true; reached; failed += STRIDE) {
         countdown = failed;
