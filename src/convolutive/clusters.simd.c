@@ -22,8 +22,8 @@ static ub_vector assign_frame(const ub_cluster_group *group, size_t t, size_t la
     }
     for (size_t j = 0; j < group->sources; j++) {
         const ub_vector distance =
-            UB_LEAST_POWER + ub_whiten(size, group->shapes + j * size * size, size, column, lane,
-                                       group->scratch + size);
+            UB_LEAST_POWER + ub_solve_lower(size, group->shapes + j * size * size, size, column,
+                                            lane, group->scratch + size);
         ub_store(group->distances[j * frames + t].lane + lane, distance);
         closeness[j] = length / distance;
         closest = ub_maximum(closest, closeness[j]);
@@ -99,7 +99,7 @@ static void solve(const ub_cluster_group *group, ub_complex *const *result) {
         UB_OWN(ub_complex_kernels).cholesky(size, UB_LOADING, UB_LEAST_POWER, total);
         gather(group->x, t, column);
         for (size_t lane = 0; lane < UB_LANES; lane += UB_WIDTH) {
-            (void)ub_whiten(size, total, size, column, lane, row);
+            (void)ub_solve_lower(size, total, size, column, lane, row);
         }
         UB_OWN(ub_complex_kernels).divide(size, total, size, row);
         for (size_t i = 0; i < size * UB_PARTS; i++) {

@@ -177,7 +177,7 @@ static ub_vector project_row(const ub_projection *problem, size_t j, size_t lane
         problem->factors + ub_min(j, problem->sources) * size * size + (size - rank) * (size + 1);
     ub_complex *own = problem->patterns + j * rank;
     ub_complex *row = problem->scratch;
-    const ub_vector gain = ub_sqrt(ub_whiten(rank, corner, size, own, lane, row));
+    const ub_vector gain = ub_sqrt(ub_solve_lower(rank, corner, size, own, lane, row));
     for (size_t i = 0; i < rank; i++) {
         ub_put(own + i, lane, ub_times(ub_get(own + i, lane), 1.0F / gain));
         ub_put(row + i, lane, ub_times(ub_get(row + i, lane), 1.0F / gain));

@@ -46,8 +46,8 @@ UB_INLINE ub_pair ub_plus_inner(ub_pair sum, ub_pair a, ub_pair b) {
 
 /* Replaces `row` by (L^-1 column)^H, for a factor L with rows `stride` long. Returns its squared
  * length. */
-UB_INLINE ub_vector ub_whiten(size_t size, const ub_complex *factor, size_t stride,
-                              const ub_complex *column, size_t lane, ub_complex *row) {
+UB_INLINE ub_vector ub_solve_lower(size_t size, const ub_complex *factor, size_t stride,
+                                   const ub_complex *column, size_t lane, ub_complex *row) {
     ub_vector squared = {0};
     for (size_t i = 0; i < size; i++) {
         const ub_complex *line = factor + i * stride;

@@ -79,8 +79,9 @@ static unbraid_status survey_time(chooser *self) {
 }
 
 static bool may_refute(const chooser *self, const ub_linear_fit *fit) {
-    return self->blind && !self->insists && !fit->dependent && fit->n > 1 &&
-           fit->approach != UB_BY_CORRELATED_CHAIN && !self->problem->job->interrupted;
+    return self->blind && !self->insists && self->asymmetry.test < UB_PLAINLY_LAGGED &&
+           fit->n > 1 && fit->approach != UB_BY_CORRELATED_CHAIN &&
+           !self->problem->job->interrupted;
 }
 
 static unbraid_status confront_fit(const chooser *self, const ub_linear_fit *fit, bool *refuted) {

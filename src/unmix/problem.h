@@ -67,6 +67,11 @@ void ub_linear_fit_begin(const ub_problem *problem, ub_approach approach, ub_lin
  */
 void ub_keep_better_fit(ub_linear_fit *rival, ub_linear_fit *best);
 
+/* Mixtures of sources that are not quite independent have a likelihood with long, flat ridges. */
+static inline bool ub_is_on_ridge(const ub_linear_fit *fit) {
+    return fit->approach == UB_BY_MIXTURES && fit->dependent;
+}
+
 static inline bool ub_shares_chain(const ub_linear_fit *fit) {
     return fit->approach <= UB_BY_SHARED_CHAIN;
 }

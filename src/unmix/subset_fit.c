@@ -14,11 +14,6 @@
  * and would hardly move the unmixing. */
 static const double NOTABLE_GAIN = 0.002;
 
-/* Sources that are not independent can all fall quiet together, as in a dropout that has been
- * filtered. A narrow state would let those few samples decide. So their mixtures get a dither of
- * this share of their usual state's variance. */
-static const double DEPENDENT_DITHER = 0.03;
-
 unbraid_status ub_begin_optimiser(const ub_problem *problem, const ub_signal *signal,
                                   const ub_linear_fit *fit, ub_arena *arena,
                                   ub_optimiser *optimiser) {
@@ -71,7 +66,7 @@ unbraid_status ub_search_groups(const ub_problem *problem, const ub_signal *sign
 
 /* To within a standard error, which is all that the subset is worth. Sets the fit's BIC. */
 static unbraid_status ascend(const ub_problem *problem, ub_linear_fit *fit) {
-    const bool on_ridge = fit->approach == UB_BY_MIXTURES && fit->dependent;
+    const bool on_ridge = ub_is_on_ridge(fit);
     const ub_loop loop = {.stage = "fitting a subset",
                           .limit = problem->job->settings.iterations == 0 ? 0
                                    : on_ridge                             ? 60
@@ -97,25 +92,12 @@ static unbraid_status ascend(const ub_problem *problem, ub_linear_fit *fit) {
     return status;
 }
 
-static void blunt_mixtures(const ub_linear_fit *fit) {
-    for (const ub_group *group = fit->group; group < fit->group + fit->groups; group++) {
-        double log_variance = 0;
-        for (size_t k = 0; k < group->chain.states; k++) {
-            log_variance += group->chain.initial[k] * log(group->source->variances[k]);
-        }
-        group->source->dither += DEPENDENT_DITHER * exp(log_variance);
-    }
-}
-
 /* Rough models finish the separation. Mixtures leave that to the whole signal, unless it is much
  * longer than the subset or their BIC is needed. */
 static unbraid_status develop(const ub_problem *problem, bool competes, ub_linear_fit *fit) {
     const bool mixtures = fit->approach == UB_BY_MIXTURES;
     UB_TRY(ub_search_groups(problem, &problem->subset,
                             mixtures ? UB_SEARCH_MIXTURE : UB_SEARCH_ROUGH, fit, NULL));
-    if (mixtures && fit->dependent && !fit->held.states) {
-        blunt_mixtures(fit);
-    }
     const bool short_whole =
         problem->signal->timeline.samples <= 3 * problem->subset.timeline.samples;
     return mixtures && short_whole && !competes ? UNBRAID_OK : ascend(problem, fit);

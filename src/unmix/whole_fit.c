@@ -30,6 +30,11 @@ static const double RESTING_GAIN = 0.04;
 /* On a ridge, about this many more steps of the same length remain. */
 static const double RIDGE_SLACK = 6;
 
+/* Sources that are not independent can all fall quiet together, as in a dropout that has been
+ * filtered. A narrow state then makes those few samples seem to fix the unmixing. So its error is
+ * measured with this share of the usual state's variance added to every state. */
+static const double BLUNTING = 0.06;
+
 /* Filters of this order hint at spectra that the model only approximates. */
 enum { RICH_ORDER = 8 };
 
@@ -147,12 +152,39 @@ static unbraid_status correct_pairs(convergence *self) {
                                               : UNBRAID_OK;
 }
 
+static bool measure_bluntly(convergence *self) {
+    const ub_linear_fit *fit = self->fit;
+    double *kept = UB_NEW(&self->arena, fit->n * UNBRAID_MAX_STATES, double);
+    if (kept == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < fit->n; i++) {
+        const ub_source *source = fit->group[i].source;
+        double log_variance = 0;
+        for (size_t k = 0; k < source->states; k++) {
+            kept[i * UNBRAID_MAX_STATES + k] = source->variances[k];
+            log_variance += fit->group[i].chain.initial[k] * log(source->variances[k]);
+        }
+        for (size_t k = 0; k < source->states; k++) {
+            source->variances[k] += BLUNTING * exp(log_variance);
+        }
+    }
+    self->optimiser.extra = UB_SUM_SCATTER;
+    const bool measured = ub_optimiser_jump(&self->optimiser, NULL);
+    for (size_t i = 0; i < fit->n; i++) {
+        const ub_source *source = fit->group[i].source;
+        memcpy(source->variances, kept + i * UNBRAID_MAX_STATES, source->states * sizeof *kept);
+    }
+    return measured;
+}
+
 static unbraid_status conclude_pairs(convergence *self) {
     ub_optimiser *optimiser = &self->optimiser;
     UB_TRY(may_correct(self->problem, self->fit) ? correct_pairs(self) : UNBRAID_OK);
-    if (!ub_optimiser_measure(optimiser, UB_SUM_SCATTER)) {
+    if (!(ub_is_on_ridge(self->fit) ? measure_bluntly(self)
+                                    : ub_optimiser_measure(optimiser, UB_SUM_SCATTER))) {
         self->fit->leakage = NULL;
-        return UNBRAID_OK;
+        return self->arena.failed ? UB_NO_MEMORY(self->problem->job->error) : UNBRAID_OK;
     }
     const ub_linear_fit *fit = self->fit;
     const size_t n = fit->n;
@@ -168,7 +200,8 @@ static unbraid_status conclude_pairs(convergence *self) {
         ub_probe_curvature(optimiser, fit->leakage, self->step);
         ub_measure_leakage(optimiser->score->pairs, &sums, terms, fit->leakage);
     }
-    ub_discount_chance(n, fit->dependent ? 1 : 2, fit->leakage, optimiser->unmixing.scratch);
+    /* On a ridge, the scatter already holds much of what chance has made. */
+    ub_discount_chance(n, fit->dependent ? 0.5 : 2, fit->leakage, optimiser->unmixing.scratch);
     return UNBRAID_OK;
 }
 
@@ -224,7 +257,7 @@ static unbraid_status converge(convergence *self) {
     fit->trace.iterations = 0;
     /* A fit that the subset has shown to be noisy would only climb back to its bias. */
     if (!fit->noise_corrected) {
-        const bool on_ridge = fit->approach == UB_BY_MIXTURES && fit->dependent;
+        const bool on_ridge = ub_is_on_ridge(fit);
         UB_TRY(ub_iterate(job, loop, on_ridge ? climb_ridge : climb, self, &fit->trace));
     }
     if (fit->unmixes && fit->n > 1) {
