@@ -87,6 +87,7 @@ static bool may_refute(const chooser *self, const ub_linear_fit *fit) {
 static unbraid_status confront_fit(const chooser *self, const ub_linear_fit *fit, bool *refuted) {
     const ub_suspect suspect = {.unmixing = fit->unmixing,
                                 .leakage = fit->leakage,
+                                .cautious = fit->dependent,
                                 .timeless = fit->approach == UB_BY_MIXTURES || !self->has_time,
                                 .noise = fit->noise_corrected ? fit->noise_ceiling : NULL};
     *refuted = false;

@@ -148,8 +148,8 @@ static unbraid_status confront(comparison *self, bool *refuted) {
     const size_t n = self->problem->n;
     double *leakage = self->suspect->leakage;
     UB_TRY(self->arena.failed ? UB_NO_MEMORY(self->problem->job->error) : relate(self));
-    *refuted = differs_beyond_chance(self) ||
-               (leakage != NULL && ub_is_more_precise(n, self->witness, leakage));
+    *refuted = differs_beyond_chance(self) || (leakage != NULL && !self->suspect->cautious &&
+                                               ub_is_more_precise(n, self->witness, leakage));
     bool credible = true;
     UB_TRY(*refuted || self->differs ? test_witness(self, &credible) : UNBRAID_OK);
     *refuted = *refuted && credible;

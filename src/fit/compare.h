@@ -19,6 +19,7 @@ typedef struct {
     /* It goes by densities itself, and better, so only a witness that cannot be chance may overrule
      * it. A model of time loses to the mixtures on less. */
     bool timeless;
+    bool cautious; /* its leakage is a bound, so a witness that claims less refutes nothing */
 } ub_suspect;
 
 unbraid_status ub_confront(const ub_problem *problem, const ub_suspect *suspect,

@@ -181,3 +181,7 @@ ub_pass_sums ub_pass_run(ub_pass *pass, const ub_pass_request *request) {
     }
     return sums;
 }
+
+double ub_pass_slow_covariance(const ub_pass *pass, size_t i, size_t j) {
+    return ub_scatter_slow_covariance(&pass->scatter, i, j);
+}

@@ -17,7 +17,7 @@ ub_scatter ub_scatter_create(ub_arena *arena, const ub_timeline *timeline, size_
                         .stretches = stretches,
                         .lags = lags,
                         .totals = UB_NEW(arena, n * 2 * stretches, float),
-                        .covariances = UB_NEW(arena, n * PRODUCTS * lags, double)};
+                        .covariances = UB_NEW(arena, n * PRODUCTS * (lags + 1), double)};
 }
 
 static void total_lanes(const float *row, size_t width, float *totals, size_t stride) {
@@ -53,7 +53,7 @@ static void correlate_totals(void *context, size_t source, size_t worker) {
     const ub_scatter *scatter = context;
     const float *scores = scatter->totals + 2 * source * scatter->stretches;
     const float *sources = scores + scatter->stretches;
-    for (size_t lag = 1; lag <= scatter->lags; lag++) {
+    for (size_t lag = 0; lag <= scatter->lags; lag++) {
         double sums[PRODUCTS] = {0};
         for (size_t s = lag; s < scatter->stretches; s++) {
             sums[SCORE_SCORE] += scores[s] * scores[s - lag];
@@ -61,9 +61,14 @@ static void correlate_totals(void *context, size_t source, size_t worker) {
             sums[SCORE_SOURCE] += (scores[s] * sources[s - lag] + sources[s] * scores[s - lag]) / 2;
         }
         for (size_t kind = 0; kind < PRODUCTS; kind++) {
-            scatter->covariances[(source * PRODUCTS + kind) * scatter->lags + lag - 1] = sums[kind];
+            scatter->covariances[(source * PRODUCTS + kind) * (scatter->lags + 1) + lag] =
+                sums[kind];
         }
     }
+}
+
+static const double *covariances_of(const ub_scatter *scatter, size_t source, size_t kind) {
+    return scatter->covariances + (source * PRODUCTS + kind) * (scatter->lags + 1);
 }
 
 /* What the stretches' means add, over positive and negative lags. */
@@ -71,8 +76,17 @@ static double slow_part(const ub_scatter *scatter, size_t i, size_t kind_i, size
                         size_t kind_j) {
     const double samples = (double)scatter->timeline->samples;
     return 2 * (double)scatter->stretches / (samples * samples) *
-           ub_dot(scatter->lags, scatter->covariances + (i * PRODUCTS + kind_i) * scatter->lags,
-                  scatter->covariances + (j * PRODUCTS + kind_j) * scatter->lags);
+           ub_dot(scatter->lags, covariances_of(scatter, i, kind_i) + 1,
+                  covariances_of(scatter, j, kind_j) + 1);
+}
+
+double ub_scatter_slow_covariance(const ub_scatter *scatter, size_t i, size_t j) {
+    const double squared_samples = pow((double)scatter->timeline->samples, 2);
+    const double within = (double)scatter->stretches / squared_samples *
+                          *covariances_of(scatter, i, SOURCE_SOURCE) *
+                          *covariances_of(scatter, j, SOURCE_SOURCE);
+    return (within + fmax(slow_part(scatter, i, SOURCE_SOURCE, j, SOURCE_SOURCE), 0)) /
+           squared_samples;
 }
 
 void ub_scatter_conclude(const ub_scatter *scatter, ub_pool *pool, const ub_pass_sums *sums) {

@@ -12,7 +12,7 @@ typedef struct {
     const ub_timeline *timeline;
     size_t n, stretches, lags;
     float *totals;       /* n x 2 x stretches, in the order of time: of scores, then of sources */
-    double *covariances; /* n x 3 x lags: their products at lags 1, 2... */
+    double *covariances; /* n x 3 x (lags + 1): their products at lags 0, 1... */
 } ub_scatter;
 
 /* Check the arena. */
@@ -23,5 +23,8 @@ void ub_scatter_add_block(const ub_scatter *scatter, const ub_pass_block *rows,
 
 /* After the last block, turns the sums of squares into variances. */
 void ub_scatter_conclude(const ub_scatter *scatter, ub_pool *pool, const ub_pass_sums *sums);
+
+/* After that: the variance of two sources' covariance that their slow parts cause by chance. */
+double ub_scatter_slow_covariance(const ub_scatter *scatter, size_t i, size_t j);
 
 #endif

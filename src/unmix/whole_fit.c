@@ -178,6 +178,19 @@ static bool measure_bluntly(convergence *self) {
     return measured;
 }
 
+/* Slow sources have few independent values, which mixtures can learn by heart, scatter and all. So
+ * no pair is taken as better known than the correlation that the two have by chance. */
+static void allow_for_slowness(const ub_optimiser *optimiser, double *leakage) {
+    const ub_pairs *pairs = optimiser->score->pairs;
+    for (size_t i = 0; i < pairs->n; i++) {
+        for (size_t j = 0; j < pairs->n; j++) {
+            const double chance = ub_pass_slow_covariance(optimiser->pass, i, j) /
+                                  (pairs->variance[i] * pairs->variance[j]);
+            leakage[i * pairs->n + j] = i != j ? fmax(leakage[i * pairs->n + j], chance) : 0;
+        }
+    }
+}
+
 static unbraid_status conclude_pairs(convergence *self) {
     ub_optimiser *optimiser = &self->optimiser;
     UB_TRY(may_correct(self->problem, self->fit) ? correct_pairs(self) : UNBRAID_OK);
@@ -199,6 +212,9 @@ static unbraid_status conclude_pairs(convergence *self) {
     if (has_rough_curvature(fit)) {
         ub_probe_curvature(optimiser, fit->leakage, self->step);
         ub_measure_leakage(optimiser->score->pairs, &sums, terms, fit->leakage);
+    }
+    if (ub_is_on_ridge(fit)) {
+        allow_for_slowness(optimiser, fit->leakage);
     }
     /* On a ridge, the scatter already holds much of what chance has made. */
     ub_discount_chance(n, fit->dependent ? 0.5 : 2, fit->leakage, optimiser->unmixing.scratch);

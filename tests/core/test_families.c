@@ -202,6 +202,22 @@ TEST(white_noise_is_not_reported_as_separated) {
     ub_release(&own.arena);
 }
 
+TEST(densities_promise_nothing_on_slow_sources) {
+    unbraid_settings settings = unbraid_default_settings();
+    settings.structure = UNBRAID_STRUCTURE_DENSITIES;
+    for (uint64_t seed = 0; seed < DRAWS; seed++) {
+        mixture own = make_mixture("LLLL", 4, SAMPLES, seed);
+        accumulate(&own, seed % 2 ? 0.99 : 1);
+        remix(&own, 0);
+        unbraid_model *model = fit(&own, &settings);
+        for (size_t i = 0; i < 4; i++) {
+            assert_at_most(model->fit.predicted_sir[i], 15);
+        }
+        unbraid_model_free(model);
+        ub_release(&own.arena);
+    }
+}
+
 TEST(filtered_rounding_is_not_a_source) {
     mixture own = make_mixture("LSU", 5, SAMPLES, 2);
     for (size_t i = SAMPLES * 5; i-- > 5;) {
@@ -228,6 +244,7 @@ int main(void) {
         cmocka_unit_test(every_draw_counts_its_sources),
         cmocka_unit_test(no_draw_promises_far_more_than_it_has),
         cmocka_unit_test(white_noise_is_not_reported_as_separated),
+        cmocka_unit_test(densities_promise_nothing_on_slow_sources),
         cmocka_unit_test(filtered_rounding_is_not_a_source),
         cmocka_unit_test(too_few_samples_are_named),
     };
