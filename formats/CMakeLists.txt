@@ -5,6 +5,9 @@ target_compile_options(unbraid_numbers PRIVATE -fno-exceptions -fno-rtti)
 if(UNBRAID_SANITIZE AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
   # These checks need the C++ run-time library.
   target_compile_options(unbraid_numbers PRIVATE -fno-sanitize=function,vptr)
+elseif(UNBRAID_SANITIZE)
+  # Under them GCC suspects a struct that dragonbox fills in parts.
+  target_compile_options(unbraid_numbers PRIVATE -Wno-maybe-uninitialized)
 endif()
 set_target_properties(unbraid_numbers PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
 

@@ -98,6 +98,8 @@ static pace find_pace(const double *times, size_t count) {
         most = step > most ? step : most;
     }
     found.step = found.jitters ? fitted_step(&found, times, count) : sum / steps;
+    /* What wanders by more than it advances in all, as a counter that wraps does, tells no time. */
+    found.step = found.jitters && most - least > found.step * steps ? NAN : found.step;
     found.uncertainty = fmax(sqrt(runs) * (most - least) / sum, 1e-12);
     return found;
 }

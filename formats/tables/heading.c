@@ -188,8 +188,10 @@ static bool is_uniform(const ub_table *table, const ub_row_census *row) {
 static bool is_setting(const ub_table *table, size_t index, const ub_row_census *row) {
     const ub_row_census next = ub_examine_row(table, table->rows[index + 1]);
     const bool apart = row->low > 2 * fmax(next.high, -next.low) || row->low < next.low / 2;
-    const bool bare = row->misshapen == row->numbers && (row->low < next.low || is_beyond(table, row->low, 1));
-    return row->whole && row->numbers > 1 && table->fractions && ((bare && apart) || is_beyond(table, row->low, 10));
+    const bool bare =
+        row->misshapen == row->numbers && (row->low < next.low || is_beyond(table, row->low, 1));
+    return row->whole && row->numbers > 1 && table->fractions &&
+           ((bare && apart) || is_beyond(table, row->low, 10));
 }
 
 /* A wearable heads each column with its start time, and then its rate. */
@@ -218,8 +220,8 @@ static size_t skip_numeric_lines(const ub_table *table, size_t first, double *ra
         } else if (uniform && *rate == 0 &&
                    (started || follows_a_date(table, first, &row, start))) {
             *rate = row.low;
-        } else if (row.numbers == 0 ||
-                   !(counts_the_rows(table, first, &row) || (uniform && is_setting(table, first, &row)))) {
+        } else if (row.numbers == 0 || !(counts_the_rows(table, first, &row) ||
+                                         (uniform && is_setting(table, first, &row)))) {
             break;
         }
     }

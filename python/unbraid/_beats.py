@@ -54,10 +54,10 @@ def _records(items: Any, count: int) -> Array:
         if name != "reserved"
     }
     formats, offsets = zip(*fields.values(), strict=True)
-    layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets}
     size = ffi.sizeof(struct)
+    layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
     content = ffi.buffer(items, count * size)[:]
-    return np.frombuffer(content, np.dtype({**layout, "itemsize": size}))
+    return np.frombuffer(content, np.dtype(layout))
 
 
 def _columns(records: Array, source: int) -> dict[str, Any]:

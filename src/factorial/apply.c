@@ -1,6 +1,5 @@
 #include <math.h>
 
-
 #include "base/data.h"
 #include "factorial/beam/filtered.h"
 #include "factorial/beam/trellis.h"

@@ -44,8 +44,7 @@ TEST(without_filters_a_wide_beam_is_exact) {
                                    truth.posteriors),
                        1e-3);
         assert_at_most(largest_gap(values, found.sources, truth.sources), 2e-3);
-        assert_at_least(score_path(&made, found.states),
-                        score_path(&made, truth.states) - 1e-3);
+        assert_at_least(score_path(&made, found.states), score_path(&made, truth.states) - 1e-3);
         assert_close(largest_gap(values, found.sources, three.sources), 0, 0);
         assert_close(found.log_likelihood, three.log_likelihood, 0);
         scene_free(&made);

@@ -76,9 +76,7 @@ def test_pipes_carry_every_byte(unbraid):
 
 
 def test_a_windows_table_keeps_its_names(unbraid):
-    rows = "Schläfe\tStirn µV\r\n" + "".join(
-        f"{t * t % 7},5\t{t * t % 11},25\r\n" for t in range(50)
-    )
+    rows = "Schläfe\tStirn µV\r\n" + "".join(f"{t % 7},5\t{t * t % 11},25\r\n" for t in range(50))
     for encoding in ("utf-16", "cp1252", "utf-8-sig"):
         (unbraid.folder / "x.txt").write_bytes(rows.encode(encoding))
         assert unbraid("convert x.txt --channels SCHL* -o -").stdout.startswith("Schläfe\n0")

@@ -47,6 +47,11 @@ def seen(monkeypatch):
     return given
 
 
+def at_the_level_of(recorded, cleaned):
+    """Separator.clean keeps each channel's baseline, which ICA.apply shifts."""
+    return cleaned + (recorded - cleaned).mean(axis=1, keepdims=True)
+
+
 def sources_of(ica, raw):
     return ica.get_sources(raw).get_data().T
 
@@ -67,7 +72,8 @@ def test_removing_blinks(raw, sources, worst_match, tmp_path):
     blinks = np.outer(BLINK, sources[:, 0])
     assert (cleaned[:8] - (before[:8] - blinks)).std(axis=1).max() < 0.05 * blinks[0].std()
     assert_array_equal(cleaned[8:], before[8:])
-    assert_allclose(cleaned[:8].T, ica.separator_.clean(before[:8].T, ica.exclude), atol=1e-14)
+    own = ica.separator_.clean(before[:8].T, ica.exclude).T
+    assert_allclose(at_the_level_of(before[:8], cleaned[:8]), own, atol=1e-14)
     assert len(ica.plot_components(show=False).axes) == 8
 
     ica.save(tmp_path / "eeg-ica.fif")
@@ -112,7 +118,8 @@ def test_picks_in_any_order(raw):
     ica = fit_ica(raw, picks=["O1", "Fp1", "C3"])
     assert ica.ch_names == ["Fp1", "C3", "O1"]
     expected = ica.separator_.clean(raw.get_data(ica.ch_names).T, 0).T
-    assert_allclose(ica.apply(raw, exclude=[0]).get_data(ica.ch_names), expected, atol=1e-14)
+    applied = ica.apply(raw.copy(), exclude=[0]).get_data(ica.ch_names)
+    assert_allclose(at_the_level_of(raw.get_data(ica.ch_names), applied), expected, atol=1e-14)
 
 
 @pytest.mark.parametrize("count", [None, 4])

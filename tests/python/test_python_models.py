@@ -23,7 +23,7 @@ def test_every_setting_of_the_library_has_a_parameter():
     unusual = Separator(2, "coupled", states=2, order=1, algorithm="em", anneal=True, noise="full")
     unusual.set_params(innovations="full", noise_correction=True, max_iter=1, tol=1, restarts=2)
     unusual.set_params(init={}, fix="mean", highpass=1, random_state=1, threads=3)
-    unusual.set_params(structure="time")
+    unusual.set_params(structure="time", dereverberate=True)
     passed, default = Settings(unusual), Settings(Separator())
     passed.add_fitting(unusual)
     fields = [name for name, _ in ffi.typeof("unbraid_settings").fields]

@@ -18,11 +18,11 @@ typedef struct {
 /* What the way back needs of one sample. The caller gives the arrays room for `width`. */
 typedef struct {
     size_t nodes, edges;
-    bool full;       /* the beam was too narrow for all that might matter */
-    uint8_t *states; /* nodes x chains */
-    float *means;    /* nodes x chains: given the samples up to this one */
+    bool full;        /* the beam was too narrow for all that might matter */
+    uint8_t *states;  /* nodes x chains */
+    float *means;     /* nodes x chains: given the samples up to this one */
     uint16_t *before; /* nodes: the parent on the likeliest path */
-ub_edge *edge;   /* about in falling order of weight */
+    ub_edge *edge;    /* about in falling order of weight */
 } ub_beam_step;
 
 typedef struct {

@@ -13,8 +13,8 @@ enum { UB_MOST_CHANGES = 6 };
 /* A joint state, and a Kalman filter over the values of the filtered sources. */
 typedef struct {
     double log_weight;
-double log_peak; /* the share of that weight which its likeliest path has */
-uint8_t *states;    /* chains */
+    double log_peak;    /* the share of that weight which its likeliest path has */
+    uint8_t *states;    /* chains */
     double *means;      /* chains */
     double *covariance; /* filtered x filtered */
 } ub_hypothesis;

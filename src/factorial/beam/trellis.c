@@ -193,10 +193,13 @@ static void hand_out(const pass *work, const ub_beam_step *step, const float *po
 static void walk_back(const pass *work, walker *own, block at, size_t steps,
                       ub_trellis_sums *sums) {
     const ub_hypothesis *last = own->beam.now;
-size_t on_path = 0;
+    size_t on_path = 0;
     for (size_t i = 0; i < own->beam.count; i++) {
         own->later[i] = (float)exp(last[i].log_weight);
-        on_path = last[i].log_weight + last[i].log_peak > last[on_path].log_weight + last[on_path].log_peak ? i : on_path;
+        on_path = last[i].log_weight + last[i].log_peak >
+                          last[on_path].log_weight + last[on_path].log_peak
+                      ? i
+                      : on_path;
     }
     for (size_t i = steps; i > 0; i--) {
         const ub_beam_step *step = &own->step[i];
@@ -205,7 +208,7 @@ size_t on_path = 0;
             hand_out(work, step, own->later, on_path, at.first + i - 1);
         }
         memset(own->earlier, 0, step[-1].nodes * sizeof(float));
-        
+
         for (size_t k = 0; k < step->edges; k++) {
             const ub_edge *edge = &step->edge[k];
             const float weight = own->later[edge->child] * edge->share;
@@ -242,11 +245,10 @@ static void run_block(void *context, size_t index, size_t worker, double *values
     const size_t steps = ub_min(at.end + LAG, at.stop) - at.first;
     for (size_t i = 0; i < steps; i++) {
         const ub_beam_step *last = &own->step[i];
-        own->step[i + 1] =
-            (ub_beam_step){.states = last->states + last->nodes * work->moves.chains,
-                           .means = last->means + last->nodes * work->moves.chains,
-                           .before = last->before + last->nodes,
-.edge = last->edge + last->edges};
+        own->step[i + 1] = (ub_beam_step){.states = last->states + last->nodes * work->moves.chains,
+                                          .means = last->means + last->nodes * work->moves.chains,
+                                          .before = last->before + last->nodes,
+                                          .edge = last->edge + last->edges};
         const double log_likelihood = ub_beam_advance(
             &own->beam, value_at(request->observed, at.first + i), &own->step[i + 1]);
         sums->log_likelihood += at.first + i < at.end ? log_likelihood : 0;
@@ -266,7 +268,7 @@ static void create_walker(ub_arena *arena, const pass *work, walker *own) {
     const ub_beam_step memory = {.states = UB_NEW(arena, values, uint8_t),
                                  .means = UB_NEW(arena, values, float),
                                  .before = UB_NEW(arena, steps * width, uint16_t),
-.edge = UB_NEW(arena, steps * width, ub_edge)};
+                                 .edge = UB_NEW(arena, steps * width, ub_edge)};
     if (own->step != NULL) {
         *own->step = memory;
     }
