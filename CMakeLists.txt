@@ -32,7 +32,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -ffp-contract=fast -fno-math-er
 if(UNBRAID_SANITIZE)
   add_compile_options(-fsanitize=${UNBRAID_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=${UNBRAID_SANITIZE})
+  # A sanitizer calls dlopen from its own library, for which only the older kind of run path counts.
+  add_link_options(-fsanitize=${UNBRAID_SANITIZE} $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags>)
 endif()
 
 add_subdirectory(src)

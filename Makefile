@@ -75,8 +75,10 @@ lint: test-build
 	    $(filter-out %.h src/platform/windows/%,$(C_FILES))
 
 # Builds in the folder $(1) with the sanitizers $(2), and runs the C tests with the options $(3).
+# Sanitizers make GCC warn of what is not there, so warnings are errors in the plain build alone.
 define sanitized
-	@$(CONFIGURE) -B $(1) -DUNBRAID_SANITIZE=$(2) -DCMAKE_C_FLAGS_RELEASE="-O2 -g1" >/dev/null
+	@$(CONFIGURE) -B $(1) -DUNBRAID_SANITIZE=$(2) -DUNBRAID_WERROR=OFF \
+	    -DCMAKE_C_FLAGS_RELEASE="-O1 -g1" -DCMAKE_CXX_FLAGS_RELEASE="-O1 -g1" >/dev/null
 	@cmake --build $(1)
 	$(CTEST) $(1) $(3)
 endef
@@ -84,13 +86,14 @@ comma := ,
 
 sanitize: sanitize-address sanitize-thread
 
+# The test left out repeats the paths of core_test_separation, to count faults over many draws.
 sanitize-address: test-tools
-	$(call sanitized,$(BUILD)-address,address$(comma)undefined)
+	$(call sanitized,$(BUILD)-address,address$(comma)undefined,-E _families)
 	UNBRAID_PROGRAM=$(BUILD)-address/unbraid $(PYTEST) tests --ignore tests/python --ignore tests/install
 
 # The tests left out use one thread, or repeat the others' threaded paths on more data.
 sanitize-thread: test-tools
-	$(call sanitized,$(BUILD)-thread,thread,-E '_(memory|awkward|separation)')
+	$(call sanitized,$(BUILD)-thread,thread,-E '_(memory|separation|families|rooms|fit)|(core|factorial|cyclic)_test_awkward')
 
 # Builds for the system $(1), with OpenBLAS from its wheel for the platform $(2).
 define cross_build

@@ -5,9 +5,6 @@ target_compile_options(unbraid_numbers PRIVATE -fno-exceptions -fno-rtti)
 if(UNBRAID_SANITIZE AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
   # These checks need the C++ run-time library.
   target_compile_options(unbraid_numbers PRIVATE -fno-sanitize=function,vptr)
-elseif(UNBRAID_SANITIZE)
-  # Under them GCC suspects a struct that dragonbox fills in parts.
-  target_compile_options(unbraid_numbers PRIVATE -Wno-maybe-uninitialized)
 endif()
 set_target_properties(unbraid_numbers PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
 
@@ -54,10 +51,6 @@ foreach(package sndfile libzip hdf5)
 endforeach()
 set(UNBRAID_MODULES ${modules} PARENT_SCOPE)
 set(CMAKE_BUILD_RPATH ${CMAKE_BUILD_RPATH} ${folder} PARENT_SCOPE)
-if(UNBRAID_SANITIZE AND NOT APPLE)
-  # A sanitizer calls dlopen from its own library, for which only the older kind of run path counts.
-  target_link_options(unbraid_formats INTERFACE LINKER:--disable-new-dtags)
-endif()
 
 # The calls of unbraid_files.h: a library of their own for C, and a part of the Python module.
 add_library(unbraid_public OBJECT public/handle.c public/read.c public/write.c)

@@ -19,6 +19,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "unbraid-tidy")
 
+# Nested loops use up any budget of the path analyzer, and with its own it takes most of CI's time.
+ANALYZER = [
+    f"--extra-arg={word}" for word in ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000")
+]
+
 
 def fingerprint(entry: dict[str, str], setup: bytes) -> str:
     """Of all that the verdict on one entry of compile_commands.json depends on."""
@@ -44,7 +49,7 @@ def main() -> int:
     one_per_file = {Path(command["file"]).resolve(): command for command in commands}
     longest_first = sorted(arguments.files, key=lambda file: -file.stat().st_size)
     version = subprocess.check_output(["clang-tidy", "--version"])
-    setup = version + (ROOT / ".clang-tidy").read_bytes()
+    setup = version + repr(ANALYZER).encode() + (ROOT / ".clang-tidy").read_bytes()
     PASSED.mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
@@ -55,7 +60,7 @@ def main() -> int:
             mark = entry and PASSED / fingerprint(entry, setup)
             if mark and mark.exists():
                 return False
-            command = ["clang-tidy", "--quiet", "-p", folder, str(file)]
+            command = ["clang-tidy", "--quiet", *ANALYZER, "-p", folder, str(file)]
             done = subprocess.run(command, capture_output=True, text=True)
             if done.returncode != 0:
                 print(done.stdout + done.stderr, flush=True)

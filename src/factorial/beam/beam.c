@@ -56,6 +56,7 @@ static double follow(const ub_moves *moves, const ub_hypothesis *parent, const u
 
     const ub_move *move[UB_BEAM_SOURCES];
     double filter[UB_BEAM_SOURCES] = {0};
+    double variance[UB_BEAM_SOURCES] = {0};
     double reach[UB_BEAM_SOURCES] = {0};
     double shared[UB_BEAM_SOURCES] = {0}; /* each source's covariance with the channel */
     for (size_t j = 0; j < moves->chains; j++) {
@@ -66,6 +67,7 @@ static double follow(const ub_moves *moves, const ub_hypothesis *parent, const u
     }
     for (size_t j = 0; j < moves->chains; j++) {
         filter[j] = move[j]->filter;
+        variance[j] = move[j]->variance;
         reach[j] = filter[j] * moves->chain[j].gain;
     }
     for (size_t j = 0; j < moves->chains; j++) {
@@ -73,7 +75,7 @@ static double follow(const ub_moves *moves, const ub_hypothesis *parent, const u
         for (size_t i = 0; j < r && i < r; i++) {
             pull += parent->covariance[j * r + i] * reach[i];
         }
-        shared[j] = move[j]->filter * pull + move[j]->variance * moves->chain[j].gain;
+        shared[j] = filter[j] * pull + variance[j] * moves->chain[j].gain;
         child->states[j] = move[j]->state;
         child->means[j] = move[j]->filter * parent->means[j] + move[j]->mean + shared[j] * score;
     }
@@ -84,7 +86,7 @@ static double follow(const ub_moves *moves, const ub_hypothesis *parent, const u
         for (size_t i = 0; i < r; i++) {
             row[i] = filter[j] * filter[i] * before[i] - shared[j] * shared[i] * precision;
         }
-        row[j] += move[j]->variance;
+        row[j] += variance[j];
         if (moves->chain[j].never_negative && child->means[j] < 0) {
             cost += fmin(child->means[j] * child->means[j] / fabs(2 * row[j]), NEGATIVE_COST);
         }
