@@ -49,7 +49,7 @@ double ub_candidate_pass(const ub_search *search, const ub_candidate *candidate)
 /* `job` is NULL in a worker thread. */
 static unbraid_status run_candidate(const ub_search *search, ub_job *job, size_t iterations,
                                     ub_candidate *candidate) {
-    const unbraid_settings *settings = &search->job->settings;
+    const int asked = search->job->settings.iterations;
     ub_rules rules = *search->problem.rules;
     rules.form = candidate->form;
     const ub_method method = {.observed = search->problem.observed,
@@ -67,8 +67,8 @@ static unbraid_status run_candidate(const ub_search *search, ub_job *job, size_t
     const double affordable =
         candidate->joint ? RUN_WORK / ub_candidate_pass(search, candidate) : INFINITY;
     loop.limit = (size_t)fmin(fmax(affordable, FEWEST_ITERATIONS), (double)iterations);
-    if (settings->iterations != UNBRAID_AUTO) {
-        loop.limit = ub_min(loop.limit, (size_t)settings->iterations);
+    if (asked != UNBRAID_AUTO) {
+        loop.limit = ub_min(loop.limit, (size_t)asked);
     }
     UB_TRY(ub_run(job, &method, loop, &candidate->estimate, NULL, &candidate->merit));
     if (!isfinite(candidate->merit.objective)) {

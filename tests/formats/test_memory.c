@@ -28,14 +28,14 @@ static unbraid_status clean_twice_over(const char *from, const char *to, unbraid
 }
 
 #ifdef UB_WITHOUT_CODECS
-#define SOUND "wav"
+#define SOUND "5.wav"
 #else
-#define SOUND "flac"
+#define SOUND "5.flac"
 #endif
 
 TEST(running_out_is_an_error_that_leaves_no_file) {
-    static const char *const CHAIN[] = {"0.csv",    "1.tsv", "2.edf", "3.vhdr", "4.mat",
-                                        "5." SOUND, "6.wav", "7.npy", "8.csv"};
+    static const char *const CHAIN[] = {"0.csv", "1.tsv", "2.edf", "3.vhdr", "4.mat",
+                                        SOUND,   "6.wav", "7.npy", "8.csv"};
     save_text(CHAIN[0],
               "# made today\ntime,a,\u00E4,note\ns,uV,uV,\n0,0.5,0.25,x\n0.25,-0.5,0.75,y\n");
     for (size_t i = 1; i < sizeof CHAIN / sizeof *CHAIN; i++) {

@@ -23,6 +23,9 @@ size_t ub_os_cores(void) {
 static sigset_t block_signals(void) {
     sigset_t all, before;
     sigfillset(&all);
+    /* A fault is the thread's own. Blocked, it would end the process without any handler. */
+    sigdelset(&all, SIGBUS);
+    sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     return before;
 }

@@ -167,7 +167,7 @@ static void consider_excerpt(size_t length, size_t end, ub_traces *traces) {
         energy += (double)size * size;
         peak = size > peak ? size : peak;
     }
-    if (energy > traces->excerpt_energy) {
+    if (length > 0 && energy > traces->excerpt_energy) {
         traces->excerpt_energy = energy;
         traces->excerpt_first = end - length;
         const double gain = peak > 0 ? 0.9 / peak : 0;
