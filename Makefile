@@ -86,14 +86,18 @@ comma := ,
 
 sanitize: sanitize-address sanitize-thread
 
-# The test left out repeats the paths of core_test_separation, to count faults over many draws.
+# Left out: a sweep that repeats the paths of core_test_separation, and the page in a browser.
 sanitize-address: test-tools
 	$(call sanitized,$(BUILD)-address,address$(comma)undefined,-E _families)
-	UNBRAID_PROGRAM=$(BUILD)-address/unbraid $(PYTEST) tests --ignore tests/python --ignore tests/install
+	UNBRAID_PROGRAM=$(BUILD)-address/unbraid $(PYTEST) tests \
+	    $(addprefix --ignore tests/,python install report)
 
-# The tests left out use one thread, or repeat the others' threaded paths on more data.
+# The tests left out use one thread, or repeat the others' threaded paths on more data. The
+# sanitizer cannot see how OpenBLAS's own threads and OpenMP synchronise.
+sanitize-thread: export OPENBLAS_NUM_THREADS = 1
 sanitize-thread: test-tools
-	$(call sanitized,$(BUILD)-thread,thread,-E '_(memory|separation|families|rooms|fit)|(core|factorial|cyclic)_test_awkward')
+	$(call sanitized,$(BUILD)-thread,thread,\
+	    -E '_(memory|separation|families|rooms|fit|steps|openmp)|(core|factorial|cyclic)_test_awkward')
 
 # Builds for the system $(1), with OpenBLAS from its wheel for the platform $(2).
 define cross_build
