@@ -14,7 +14,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_C_VISIBILITY_PRESET hidden)
-# The C++ of formats/text/number.cpp needs no run-time library, which would slow every start.
+# The C++ that reads and prints numbers needs no run-time library, which would slow every start.
 set(CMAKE_CXX_LINKER_PREFERENCE_PROPAGATES OFF)
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -35,6 +35,19 @@ if(UNBRAID_SANITIZE)
   # A sanitizer calls dlopen from its own library, for which only the older kind of run path counts.
   add_link_options(-fsanitize=${UNBRAID_SANITIZE} $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags>)
 endif()
+
+# Objects from one C++ file, which offers a library of headers to C.
+function(add_header_wrapper name source library)
+  add_library(${name} OBJECT ${source})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE ${library})
+  target_compile_options(${name} PRIVATE -fno-exceptions -fno-rtti)
+  if(UNBRAID_SANITIZE AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    # These checks need the C++ run-time library.
+    target_compile_options(${name} PRIVATE -fno-sanitize=function,vptr)
+  endif()
+  set_target_properties(${name} PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
+endfunction()
 
 add_subdirectory(src)
 add_subdirectory(formats)

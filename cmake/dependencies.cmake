@@ -54,8 +54,6 @@ if(NOT TARGET use_kissfft)
   list(APPEND UNBRAID_BUILT_OBJECTS $<TARGET_OBJECTS:kissfft>)
 endif()
 
-# ---- File formats ----
-
 foreach(name fast_float dragonbox)
   find_path(${name}_headers ${name}/${name}.h PATH_SUFFIXES dragonbox-1.1.3)
   if(${name}_headers)
@@ -65,6 +63,8 @@ foreach(name fast_float dragonbox)
     use_built(${name} ${source}/include)
   endif()
 endforeach()
+
+# ---- File formats ----
 
 set(UNBRAID_LACKS "")
 use_installed(libisal libisal)

@@ -1,12 +1,4 @@
-add_library(unbraid_numbers OBJECT text/number.cpp)
-target_include_directories(unbraid_numbers PRIVATE .)
-target_link_libraries(unbraid_numbers PRIVATE use_fast_float use_dragonbox)
-target_compile_options(unbraid_numbers PRIVATE -fno-exceptions -fno-rtti)
-if(UNBRAID_SANITIZE AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
-  # These checks need the C++ run-time library.
-  target_compile_options(unbraid_numbers PRIVATE -fno-sanitize=function,vptr)
-endif()
-set_target_properties(unbraid_numbers PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
+add_header_wrapper(unbraid_numbers text/number.cpp use_fast_float)
 
 # The files that need a library's headers. Without it, modules/absent.c refuses their formats.
 set(sndfile_users /audio/[^/]*$)

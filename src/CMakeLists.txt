@@ -22,7 +22,9 @@ set_source_files_properties(base/job.c PROPERTIES COMPILE_DEFINITIONS
                             UNBRAID_VERSION="${PROJECT_VERSION}")
 include(report/assets/embed.cmake)
 embed_page(unbraid_plain)
-set(objects $<TARGET_OBJECTS:unbraid_plain> ${UNBRAID_BUILT_OBJECTS})
+add_header_wrapper(unbraid_decimal base/decimal.cpp use_dragonbox)
+set(objects $<TARGET_OBJECTS:unbraid_plain> $<TARGET_OBJECTS:unbraid_decimal>
+            ${UNBRAID_BUILT_OBJECTS})
 
 # The compiler knows its target, which may not be the processor that the system names.
 include(CheckSymbolExists)

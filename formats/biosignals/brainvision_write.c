@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/decimal.h"
 #include "biosignals/brainvision.h"
 #include "files/map.h"
 #include "recording/names.h"
 #include "recording/signal.h"
 #include "survey.h"
 #include "text/date.h"
-#include "text/number.h"
 
 typedef struct {
     ub_writer *writer;

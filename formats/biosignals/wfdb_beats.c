@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "text/number.h"
+#include "base/decimal.h"
 
 enum {
     NOTHING = 0,

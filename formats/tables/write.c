@@ -4,11 +4,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/decimal.h"
 #include "files/map.h"
 #include "recording/names.h"
 #include "tables/table.h"
 #include "text/encoding.h"
-#include "text/number.h"
 
 enum { TASK_CELLS = 1 << 13 };
 

@@ -6,24 +6,45 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/decimal.h"
+
 static void put(ub_json_writer *out, const char *text) {
     out->failed |= fputs(text, out->stream) < 0;
 }
 
-static void put_value(ub_json_writer *out, json_t *value, size_t flags) {
-    out->failed |= json_dumpf(value, out->stream, flags | JSON_ENCODE_ANY) != 0;
+static void put_value(ub_json_writer *out, json_t *value) {
+    out->failed |= json_dumpf(value, out->stream, JSON_ENCODE_ANY) != 0;
     json_decref(value);
 }
 
-static void put_number(ub_json_writer *out, double value) {
-    if (isfinite(value)) {
-        /* 17 digits are always exact, but would turn 0.1 into 0.10000000000000001. */
-        const bool short_decimal = fabs(value) < 1e6 && round(value * 1e9) / 1e9 == value;
-        put_value(out, json_real(value), JSON_REAL_PRECISION(short_decimal ? 15U : 17U));
-    } else if (isnan(value)) {
-        put(out, "null");
-    } else {
-        put(out, value > 0 ? "\"inf\"" : "\"-inf\"");
+/* Returns the end, at most UB_NUMBER_BYTES on. A whole number gets ".0", for readers that would
+ * make it an integer. */
+static char *spell_number(char *text, double value) {
+    if (!isfinite(value)) {
+        const char *word = isnan(value) ? "null" : value > 0 ? "\"inf\"" : "\"-inf\"";
+        return text + snprintf(text, UB_NUMBER_BYTES, "%s", word);
+    }
+    char *end = ub_print_number(text, value, false, '.');
+    if (value == trunc(value) && memchr(text, 'e', (size_t)(end - text)) == NULL) {
+        *end++ = '.';
+        *end++ = '0';
+    }
+    return end;
+}
+
+/* With commas between. They gather in a buffer, as a stream's call costs more than a number. */
+static void put_numbers(ub_json_writer *out, const double *values, size_t count) {
+    char text[64 * UB_NUMBER_BYTES];
+    for (size_t i = 0; i < count;) {
+        char *end = text;
+        for (; i < count && end + 2 + UB_NUMBER_BYTES <= text + sizeof text; i++) {
+            if (i > 0) {
+                *end++ = ',';
+                *end++ = ' ';
+            }
+            end = spell_number(end, values[i]);
+        }
+        out->failed |= fwrite(text, (size_t)(end - text), 1, out->stream) != 1;
     }
 }
 
@@ -41,7 +62,7 @@ static void put_text(ub_json_writer *out, const char *text) {
         value = json_string(ascii);
         free(ascii);
     }
-    put_value(out, value, 0);
+    put_value(out, value);
 }
 
 static void new_line(ub_json_writer *out) {
@@ -83,12 +104,12 @@ void ub_json_write_text(ub_json_writer *out, const char *key, const char *text) 
 
 void ub_json_write_count(ub_json_writer *out, const char *key, size_t count) {
     start(out, key);
-    put_value(out, json_integer((json_int_t)count), 0);
+    put_value(out, json_integer((json_int_t)count));
 }
 
 void ub_json_write_number(ub_json_writer *out, const char *key, double value) {
     start(out, key);
-    put_number(out, value);
+    put_numbers(out, &value, 1);
 }
 
 void ub_json_write_flag(ub_json_writer *out, const char *key, bool value) {
@@ -102,12 +123,14 @@ void ub_json_write_list(ub_json_writer *out, const char *key, ub_json_item type,
         return;
     }
     start(out, key);
-    for (size_t i = 0; i < count; i++) {
-        put(out, i == 0 ? "[" : ", ");
-        if (type == UB_JSON_NUMBERS) {
-            put_number(out, ((const double *)items)[i]);
-        } else if (type == UB_JSON_COUNTS) {
-            put_value(out, json_integer((json_int_t)((const size_t *)items)[i]), 0);
+    put(out, "[");
+    if (type == UB_JSON_NUMBERS) {
+        put_numbers(out, items, count);
+    }
+    for (size_t i = 0; type != UB_JSON_NUMBERS && i < count; i++) {
+        put(out, i == 0 ? "" : ", ");
+        if (type == UB_JSON_COUNTS) {
+            put_value(out, json_integer((json_int_t)((const size_t *)items)[i]));
         } else {
             put_text(out, ((char *const *)items)[i]);
         }

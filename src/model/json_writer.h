@@ -1,4 +1,4 @@
-/* Writing JSON. jansson spells the values, and this lays them out a matrix row to a line, where
+/* Writing JSON. jansson spells the texts, and this lays them out a matrix row to a line, where
  * jansson would give each number a line. A NULL key makes an item of a list. */
 #ifndef UB_JSON_WRITER_H
 #define UB_JSON_WRITER_H
