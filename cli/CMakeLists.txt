@@ -3,7 +3,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(unbraid_cli ${sources} ${UNBRAID_PLATFORM}/program.c ${UNBRAID_CORE_OBJECTS}
                $<TARGET_OBJECTS:unbraid_formats>)
 target_include_directories(unbraid_cli PRIVATE .)
-target_link_libraries(unbraid_cli PRIVATE unbraid_formats)
+target_link_libraries(unbraid_cli PRIVATE $<TARGET_NAME_IF_EXISTS:embedded_openblas> unbraid_formats)
 set_target_properties(unbraid_cli PROPERTIES OUTPUT_NAME unbraid LINKER_LANGUAGE C
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

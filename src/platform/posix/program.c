@@ -4,11 +4,17 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "platform/system.h"
+
 #ifdef __GLIBC__
+#include <malloc.h>
+
 /* As it loads, OpenBLAS starts a spinning thread for each core that the process may use. The
  * library never uses them, so the process keeps to one core until main begins. Setting
  * OPENBLAS_NUM_THREADS here would not last: the C library sets up the environment afterwards. */
@@ -26,6 +32,23 @@ __attribute__((no_sanitize("address", "thread"))) static void keep_to_one_core(v
 
 __attribute__((used, section(".preinit_array"))) static void (*const before_libraries)(void) =
     keep_to_one_core;
+
+/* Faults on new pages of 4 kB would take a seventh of a small fit's time. So the first megabytes of
+ * the heap are huge pages, and what is freed is used again: malloc gets at once the thresholds up
+ * to which it would move by itself. */
+static void prepare_heap(void) {
+    enum { HUGE_PAGE = 2 << 20, HUGE_PART = 8 * HUGE_PAGE, LARGEST_THRESHOLD = 32 << 20 };
+    static char *volatile small_pages; /* held for good, so that the heap goes on after them */
+    mallopt(M_MMAP_THRESHOLD, LARGEST_THRESHOLD);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_THRESHOLD);
+    char *start = malloc(HUGE_PART);
+    if (start != NULL) {
+        ub_os_prefer_huge_pages(start, HUGE_PART);
+        char *kept = realloc(start, HUGE_PAGE - (uintptr_t)start % HUGE_PAGE);
+        small_pages = kept != NULL ? kept : start;
+    }
+    (void)small_pages;
+}
 #endif
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): Windows replaces the arguments */
@@ -36,6 +59,7 @@ void ub_os_begin_program(int *count, char ***words) {
     if (narrowed) {
         sched_setaffinity(0, sizeof all_cores, &all_cores);
     }
+    prepare_heap();
 #endif
     /* A write past `ulimit -f` then fails as on a full disk, with a message. */
     signal(SIGXFSZ, SIG_IGN);
