@@ -170,7 +170,11 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             unusable = X.unusable if unusable is None else unusable
             channel_names = X.channel_names if channel_names is None else channel_names
             own_rate, X = X.rate or 0, X.data
-        values = validate_data(self, unmasked(X), ensure_all_finite=False, ensure_min_samples=2)
+        values: Any = unmasked(X)
+        if _is_plain(values) and len(values) >= 2:
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            values = validate_data(self, values, ensure_all_finite=False, ensure_min_samples=2)
         names = getattr(self, "feature_names_in_", channel_names)
         _check_order(names, settings.init)
         segments, rate = _segments(values, y, lengths), number("rate", self.rate, own_rate)
@@ -489,6 +493,11 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _is_plain(X: Any) -> bool:
+    """A table of numbers that scikit-learn would pass, after a tenth of a small fit's time."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.shape[1] > 0 and X.dtype.kind in "biuf"
 
 
 def _segments(X: Any, y: Any, lengths: ArrayLike | None) -> Any:
