@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
 #include "recording/names.h"
 #include "tables/table.h"
 
@@ -19,10 +20,6 @@ static double unix_unit(double time) {
     return 0;
 }
 
-static int by_size(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* The median of the mean steps over spans of so many rows; NaN if there is none. */
 static double median_step(const double *times, size_t count, size_t span) {
     double steps[MEDIAN_STEPS];
@@ -33,8 +30,7 @@ static double median_step(const double *times, size_t count, size_t span) {
         steps[found] = (times[t + span] - times[t]) / (double)span;
         found += isfinite(steps[found]) != 0;
     }
-    qsort(steps, found, sizeof *steps, by_size);
-    return found > 0 ? steps[found / 2] : NAN;
+    return found > 0 ? ub_median(found, steps) : NAN;
 }
 
 /* Steps outside `low` to `high` are gaps. */

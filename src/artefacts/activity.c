@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "base/order.h"
 #include "chain/chain.h"
 
 /* Two states for the background, which waxes and wanes, one for an event's flanks, and one for its
@@ -243,13 +244,13 @@ static void start_states(const inference *work, unbraid_activity *activity) {
     for (size_t j = 0; j < frames->bands; j++) {
         const double *powers = work->track->powers + j * count;
         memcpy(sorted, powers, count * sizeof *sorted);
-        ub_sort(tells(work->track, j) ? count : 0, sorted);
+        const double median = ub_median(tells(work->track, j) ? count : 0, sorted);
         for (size_t f = 0; tells(work->track, j) && f < count; f++) {
             double sum = 0;
             for (size_t near = f - ub_min(f, REACH); near < ub_min(f + REACH + 1, count); near++) {
                 sum += powers[near];
             }
-            loudness[f] = fmax(loudness[f], sum / fmax(sorted[count / 2], LEAST_VARIANCE));
+            loudness[f] = fmax(loudness[f], sum / fmax(median, LEAST_VARIANCE));
         }
     }
     memcpy(sorted, loudness, count * sizeof *sorted);

@@ -5,6 +5,7 @@
 #include "artefacts/heartbeat.h"
 #include "artefacts/signs.h"
 #include "base/linalg.h"
+#include "base/order.h"
 #include "report/measure/beat.h"
 #include "report/measure/spectrum.h"
 #include "report/measure/tally.h"
@@ -65,8 +66,7 @@ static double density_in(const spectrum *of, double low, double high) {
 /* The same, but lines of interference do not count. It reorders the band. */
 static double median_in(const spectrum *of, double low, double high) {
     const size_t count = bin_at(of, high) - bin_at(of, low);
-    ub_sort(count, of->density + bin_at(of, low));
-    return count > 0 ? of->density[bin_at(of, low) + count / 2] : NAN;
+    return count > 0 ? ub_median(count, of->density + bin_at(of, low)) : NAN;
 }
 
 /* Lowers the harmonics of `hertz` to the density beside them, and returns the power that goes. A

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "base/order.h"
 
 /* Seconds: the intervals at 200 and 30 beats a minute, and half of a QRS complex. */
 static const double SHORTEST_INTERVAL = 0.3, LONGEST_INTERVAL = 2, HALF_SPIKE = 0.06;
@@ -47,8 +48,7 @@ static double usual_peak(const beats *found, const double *values, double sign) 
         found->spare[count] = peak;
         count += peak > 0;
     }
-    ub_sort(count, found->spare);
-    return count > 0 ? found->spare[count / 2] : 0;
+    return ub_median(count, found->spare);
 }
 
 /* The highest places past half the usual peak, no two closer than a heart can beat. */
@@ -119,8 +119,7 @@ static void lay_beats(const beats *found, double *artefact, uint8_t *spikes) {
     for (size_t i = 1; i < found->count; i++) {
         found->spare[i - 1] = (double)(found->list[i].time - found->list[i - 1].time);
     }
-    ub_sort(found->count - 1, found->spare);
-    const double interval = found->spare[(found->count - 1) / 2] / trace->rate;
+    const double interval = ub_median(found->count - 1, found->spare) / trace->rate;
     const double squeeze = fmin(interval / (BEFORE + AFTER), 1);
     const size_t before = samples_in(trace, squeeze * BEFORE);
     const size_t after = samples_in(trace, squeeze * AFTER);

@@ -4,6 +4,7 @@
 
 #include "artefacts/signs.h"
 #include "base/linalg.h"
+#include "base/order.h"
 #include "report/measure/scalp.h"
 
 /* The right eye, on a head of radius 1 with Fpz and T8 on its equator. It is 0.4 from Fp2, 0.7 from
@@ -61,10 +62,9 @@ static size_t take_pattern(const layout *all, size_t source, size_t type) {
         all->spare[count] = all->weights[c];
         count += all->types[c] == type;
     }
-    ub_sort(count, all->spare);
     const char *unit = all->sensors[type].unit;
     const bool magnetic = unit != NULL && strchr(unit, 'T') != NULL;
-    const double median = (all->spare[(count - 1) / 2] + all->spare[count / 2]) / 2;
+    const double median = ub_symmetric_median(count, all->spare);
     for (size_t c = 0; !magnetic && count >= FEWEST_NEIGHBOURS && c < model->channels; c++) {
         all->weights[c] -= median;
     }

@@ -129,7 +129,7 @@ void ub_scale(size_t count, double factor, double *values) {
 void ub_sort(size_t count, double *values) {
     const int size = (int)count;
     int info = 0;
-    UB_BLAS(dlasrt_, "I", &size, values, &info, 1);
+    UB_BLAS_NAME(dlasrt_)("I", &size, values, &info, 1);
 }
 
 void ub_to_float(size_t count, const double *from, float *to) {

@@ -1,6 +1,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/linalg.h"
+#include "base/order.h"
 #include "convolutive/convolutive.h"
 #include "convolutive/excerpt.h"
 #include "convolutive/learn.h"
@@ -92,20 +94,6 @@ static unbraid_status learn_echoes(fitting *self, const ub_rendering *rendering)
     return UNBRAID_OK;
 }
 
-/* Swaps blocks i and j in each of `count` runs of `sources` blocks. */
-static void swap_blocks(void *values, size_t count, size_t sources, size_t bytes, size_t i,
-                        size_t j) {
-    for (size_t run = 0; values != NULL && run < count; run++) {
-        char *first = (char *)values + (run * sources + i) * bytes;
-        char *second = (char *)values + (run * sources + j) * bytes;
-        for (size_t k = 0; k < bytes; k++) {
-            const char spare = first[k];
-            first[k] = second[k];
-            second[k] = spare;
-        }
-    }
-}
-
 static void put_loudest_first(const unbraid_model *model, const ub_envelopes *envelopes) {
     const struct unbraid_room *room = model->room;
     const ub_layer *layer = &room->separation;
@@ -113,20 +101,16 @@ static void put_loudest_first(const unbraid_model *model, const ub_envelopes *en
     const size_t groups = ub_grid_of(layer->frame, 0).groups;
     const size_t rows = ub_room_masks(model) ? room->microphones : 1; /* to a source */
     const size_t row_bytes = rows * room->microphones * sizeof(ub_complex);
-    for (size_t i = 0; i < n; i++) {
-        size_t j = i;
-        for (size_t k = i; k < n; k++) {
-            j = room->levels[k] > room->levels[j] ? k : j;
-        }
-        if (j != i) {
-            swap_blocks(layer->demix.rows, groups, n, row_bytes, i, j);
-            swap_blocks(layer->remix.rows, groups * layer->remix.outputs * (layer->remix.taps + 1),
-                        n, sizeof(ub_complex), i, j);
-            swap_blocks(room->echoes, 1, n, sizeof(ub_layer), i, j);
-            swap_blocks(room->levels, 1, n, sizeof(double), i, j);
-            swap_blocks(envelopes->powers, envelopes->steps, n, sizeof(float), i, j);
-        }
-    }
+    double quietness[UNBRAID_MAX_SOURCES] = {0};
+    size_t order[UNBRAID_MAX_SOURCES];
+    ub_add_scaled(n, -1, room->levels, quietness);
+    ub_rank_by(n, quietness, order);
+    ub_reorder(layer->demix.rows, groups, n, row_bytes, order);
+    ub_reorder(layer->remix.rows, groups * layer->remix.outputs * (layer->remix.taps + 1), n,
+               sizeof(ub_complex), order);
+    ub_reorder(room->echoes, 1, n, sizeof(ub_layer), order);
+    ub_reorder(room->levels, 1, n, sizeof(double), order);
+    ub_reorder(envelopes->powers, envelopes->steps, n, sizeof(float), order);
 }
 
 static unbraid_status describe_sources(fitting *self, const ub_rendering *rendering) {

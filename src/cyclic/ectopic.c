@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/order.h"
+
 /* Half of a ventricular complex, and how far its largest deflection may lie from another's. */
 #define HALF_SECONDS 0.1
 #define SHIFT_SECONDS 0.06

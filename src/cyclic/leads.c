@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/linalg.h"
+#include "base/order.h"
 
 enum { LOBES = 4, TAPS = 2 * LOBES, MOST_SORTED = 512 };
 
@@ -70,11 +70,6 @@ void ub_smooth_row(const ub_cyclic_kernels *kernels, size_t count, const float *
     }
     memset(out, 0, count * sizeof *out);
     kernels->filter(count, in - reach, 2 * reach + 1, taps, out);
-}
-
-double ub_median(size_t count, double *values) {
-    ub_sort(count, values);
-    return count > 0 ? values[count / 2] : 0;
 }
 
 double ub_median_magnitude(size_t count, const float *values) {

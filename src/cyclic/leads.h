@@ -59,9 +59,6 @@ void ub_smooth_row(const ub_cyclic_kernels *kernels, size_t count, const float *
 /* The median magnitude, from up to 512 values spread evenly. */
 double ub_median_magnitude(size_t count, const float *values);
 
-/* Reorders the values. 0 if there are none. */
-double ub_median(size_t count, double *values);
-
 /* Where a parabola through three values has its peak, from the middle one; within half a step. */
 double ub_peak_offset(double before, double middle, double after);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/order.h"
+
 /* A beat that is more likely there than not. */
 #define SURE 0.5F
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "base/order.h"
 #include "base/random.h"
 
 /* The components are those of the QRS complex, which this covers on either side. */

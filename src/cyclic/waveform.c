@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "base/order.h"
 #include "base/random.h"
 #include "cyclic/shrink.h"
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "base/order.h"
 
 /* The memory of the prediction: enough for a few peaks in each lead's spectrum. */
 #define MEMORY_SECONDS 0.024

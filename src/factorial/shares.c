@@ -4,8 +4,7 @@
 
 #include <math.h>
 
-#include "base/linalg.h"
-#include "model/finish.h"
+#include "base/order.h"
 
 /* The posterior that a range leaves out on each side. */
 static const double TAIL = 0.05;

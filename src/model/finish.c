@@ -4,42 +4,14 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "base/order.h"
 #include "chain/chain.h"
-
-void ub_rank_by(size_t count, const double *keys, size_t *order) {
-    for (size_t i = 0; i < count; i++) {
-        size_t place = i;
-        for (; place > 0 && keys[order[place - 1]] > keys[i]; place--) {
-            order[place] = order[place - 1];
-        }
-        order[place] = i;
-    }
-}
-
-/* Reorders `count` items of `bytes` each, in each of `repeats` consecutive lists, by swaps. */
-static void reorder(void *items, size_t repeats, size_t count, size_t bytes, const size_t *order) {
-    for (size_t i = 0; items != NULL && i < count; i++) {
-        size_t from = order[i];
-        while (from < i) {
-            from = order[from];
-        }
-        for (size_t r = 0; from != i && r < repeats; r++) {
-            char *a = (char *)items + (r * count + i) * bytes;
-            char *b = (char *)items + (r * count + from) * bytes;
-            for (size_t byte = 0; byte < bytes; byte++) {
-                const char kept = a[byte];
-                a[byte] = b[byte];
-                b[byte] = kept;
-            }
-        }
-    }
-}
 
 static void reorder_chain(const unbraid_chain *chain, const size_t *order) {
     const size_t states = chain->states;
-    reorder(chain->initial, 1, states, sizeof(double), order);
-    reorder(chain->transitions, 1, states, states * sizeof(double), order);
-    reorder(chain->transitions, states, states, sizeof(double), order);
+    ub_reorder(chain->initial, 1, states, sizeof(double), order);
+    ub_reorder(chain->transitions, 1, states, states * sizeof(double), order);
+    ub_reorder(chain->transitions, states, states, sizeof(double), order);
 }
 
 static void order_states(const unbraid_source *source) {
@@ -55,9 +27,9 @@ static void order_states(const unbraid_source *source) {
     size_t order[UNBRAID_MAX_STATES];
     ub_rank_by(states, levels ? source->means : source->variances, order);
     reorder_chain(&source->chain, order);
-    reorder(source->means, 1, states, sizeof(double), order);
-    reorder(source->variances, 1, states, sizeof(double), order);
-    reorder(source->filters, 1, states, source->order * sizeof(double), order);
+    ub_reorder(source->means, 1, states, sizeof(double), order);
+    ub_reorder(source->variances, 1, states, sizeof(double), order);
+    ub_reorder(source->filters, 1, states, source->order * sizeof(double), order);
 }
 
 static void order_shared_states(const unbraid_model *model) {
@@ -70,8 +42,8 @@ static void order_shared_states(const unbraid_model *model) {
     size_t order[UNBRAID_MAX_STATES];
     ub_rank_by(states, log_sizes, order);
     reorder_chain(&model->shared_chain, order);
-    reorder(model->shared_means, 1, states, sources * sizeof(double), order);
-    reorder(model->covariances, 1, states, sources * sources * sizeof(double), order);
+    ub_reorder(model->shared_means, 1, states, sources * sizeof(double), order);
+    ub_reorder(model->covariances, 1, states, sources * sources * sizeof(double), order);
 }
 
 static void scale_column(double *matrix, size_t rows, size_t columns, size_t column,
@@ -99,15 +71,15 @@ static void scale_source(const unbraid_model *model, size_t index, double factor
 static void reorder_sources(const unbraid_model *model, const size_t *order, size_t *labels) {
     const size_t sources = model->sources;
     const size_t states = model->shared_chain.states;
-    reorder(model->mixing, model->channels, sources, sizeof(double), order);
-    reorder(model->unmixing, 1, sources, model->channels * sizeof(double), order);
-    reorder(model->source, 1, sources, sizeof(unbraid_source), order);
-    reorder(model->shared_means, states, sources, sizeof(double), order);
-    reorder(model->covariances, states, sources, sources * sizeof(double), order);
-    reorder(model->covariances, states * sources, sources, sizeof(double), order);
-    reorder(model->fit.variance_share, 1, sources, sizeof(double), order);
-    reorder(model->fit.predicted_sir, 1, sources, sizeof(double), order);
-    reorder(model->fit.groups, 1, sources, sizeof(size_t), order);
+    ub_reorder(model->mixing, model->channels, sources, sizeof(double), order);
+    ub_reorder(model->unmixing, 1, sources, model->channels * sizeof(double), order);
+    ub_reorder(model->source, 1, sources, sizeof(unbraid_source), order);
+    ub_reorder(model->shared_means, states, sources, sizeof(double), order);
+    ub_reorder(model->covariances, states, sources, sources * sizeof(double), order);
+    ub_reorder(model->covariances, states * sources, sources, sizeof(double), order);
+    ub_reorder(model->fit.variance_share, 1, sources, sizeof(double), order);
+    ub_reorder(model->fit.predicted_sir, 1, sources, sizeof(double), order);
+    ub_reorder(model->fit.groups, 1, sources, sizeof(size_t), order);
     /* A group goes by the number of its first source. */
     for (size_t i = sources; model->fit.groups != NULL && i-- > 0;) {
         labels[model->fit.groups[i]] = i;

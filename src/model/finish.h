@@ -15,7 +15,4 @@ unbraid_status ub_model_finish(unbraid_model *model, const double *source_deviat
 /* Puts the sources in the order of a list of their numbers of states. Check the model's arena. */
 void ub_model_order_by_states(unbraid_model *model, const int *states);
 
-/* order[rank] is the index of the key of that rank, rising; ties keep their order. */
-void ub_rank_by(size_t count, const double *keys, size_t *order);
-
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "base/order.h"
 
 static const double BIN_RATE = 100, LEAST_RATE = 16;                /* Hz */
 static const double SHORTEST_PERIOD = 0.245, LONGEST_PERIOD = 2.05; /* seconds */
@@ -219,8 +220,7 @@ double ub_beat_rate(const ub_beat *beat) {
     }
     double rates[UB_BEAT_WINDOWS];
     memcpy(rates, beat->rates, sizeof rates);
-    ub_sort(beat->found, rates);
-    const double median = (rates[(beat->found - 1) / 2] + rates[beat->found / 2]) / 2;
+    const double median = ub_symmetric_median(beat->found, rates);
     size_t agreeing = 0;
     for (size_t i = 0; i < beat->found; i++) {
         agreeing += fabs(rates[i] / median - 1) <= AGREEMENT;
