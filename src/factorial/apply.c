@@ -21,13 +21,11 @@ static void expect_channels(const unbraid_model *model, double *centre, double *
         unit[c] = model->noise_covariance[c * m + c];
     }
     for (size_t j = 0; j < model->sources; j++) {
-        double mean = 0;
-        double variance = 0;
-        ub_source_spread(&model->source[j], &mean, &variance);
+        const ub_source_moments moments = ub_moments_of(&model->source[j]);
         for (size_t c = 0; c < m; c++) {
             const double entry = model->mixing[c * model->sources + j];
-            centre[c] += entry * mean;
-            unit[c] += entry * entry * variance;
+            centre[c] += entry * moments.mean;
+            unit[c] += entry * entry * moments.variance;
         }
     }
     for (size_t c = 0; c < m; c++) {

@@ -21,53 +21,8 @@ static const double ROUNDING = 3e-7;
  * trusted for a factor of 4.5. */
 static const double LONGEST_LOG_STEP = 1.5;
 
-/* The estimate's parts, laid over another vector. */
-static ub_estimate laid_over(const ub_estimate *estimate, const double *vector) {
-    ub_estimate parts = *estimate;
-    parts.values = (double *)vector;
-    parts.mixing = parts.values + (estimate->mixing - estimate->values);
-    parts.noise = parts.values + (estimate->noise - estimate->values);
-    parts.means = parts.values + (estimate->means - estimate->values);
-    parts.variances = parts.values + (estimate->variances - estimate->values);
-    parts.initial = parts.values + (estimate->initial - estimate->values);
-    parts.transitions = parts.values + (estimate->transitions - estimate->values);
-    return parts;
-}
-
 static double samples_of(const ub_climb *climb) {
     return (double)climb->exact->joint->observed->samples;
-}
-
-/* Row 0 of a source's choices is its first state, and the others are its transitions. Returns where
- * the row lies from `initial` on, or -1 if it is held. */
-static ptrdiff_t free_row(const ub_climb *climb, size_t source, size_t row) {
-    const ub_layout at = climb->estimate->source[source];
-    const ub_free_parts free = ub_free_parts_of(climb->rules, source);
-    if (row == 0) {
-        return free.initial ? (ptrdiff_t)at.first : -1;
-    }
-    return free.transitions
-               ? (ptrdiff_t)(climb->estimate->states + at.first_pair + (row - 1) * at.states)
-               : -1;
-}
-
-static double row_total(size_t count, const double *counts, const double *probabilities) {
-    double total = 0;
-    for (size_t i = 0; i < count; i++) {
-        total += ub_smoothed_count(count, counts[i], probabilities[i]);
-    }
-    return total;
-}
-
-static void move_choices(size_t count, const double *step, double *probabilities) {
-    double total = 0;
-    for (size_t i = 0; i < count; i++) {
-        probabilities[i] *= exp(step[i]);
-        total += probabilities[i];
-    }
-    for (size_t i = 0; i < count; i++) {
-        probabilities[i] /= total;
-    }
 }
 
 static void move(const ub_climb *climb, const ub_estimate *step) {
@@ -78,13 +33,9 @@ static void move(const ub_climb *climb, const ub_estimate *step) {
         trial->means[k] += step->means[k];
         trial->variances[k] *= exp(step->variances[k]);
     }
-    for (size_t j = 0; j < trial->sources; j++) {
-        for (size_t row = 0; row <= trial->source[j].states; row++) {
-            const ptrdiff_t at = free_row(climb, j, row);
-            if (at >= 0) {
-                move_choices(trial->source[j].states, step->initial + at, trial->initial + at);
-            }
-        }
+    for (size_t i = 0; i < 2 * trial->sources; i++) {
+        const ub_probabilities table = ub_free_table(climb->rules, trial, i);
+        ub_probabilities_move(table, step->initial + (table.values - trial->initial));
     }
     if (!climb->rules->hold_noise) {
         memcpy(climb->scratch, climb->noise_factor, m * m * sizeof(double));
@@ -106,16 +57,10 @@ static void source_gradient(const ub_climb *climb, size_t j, const ub_estimate *
         gradient->means[k] = free.means ? sums->firsts[k] / trial->variances[k] : 0;
         gradient->variances[k] = free.variances ? excess / 2 : 0;
     }
-    for (size_t row = 0; row <= at.states; row++) {
-        const ptrdiff_t first = free_row(climb, j, row);
-        if (first >= 0) {
-            const double total = row_total(at.states, sums->starts + first, trial->initial + first);
-            for (size_t i = (size_t)first; i < (size_t)first + at.states; i++) {
-                gradient->initial[i] =
-                    ub_smoothed_count(at.states, sums->starts[i], trial->initial[i]) -
-                    total * trial->initial[i];
-            }
-        }
+    for (size_t i = 2 * j; i < 2 * j + 2; i++) {
+        const ub_probabilities table = ub_free_table(climb->rules, trial, i);
+        const ptrdiff_t first = table.values - trial->initial;
+        ub_probabilities_gradient(table, sums->starts + first, gradient->initial + first);
     }
 }
 
@@ -152,7 +97,7 @@ static double evaluate_trial(ub_climb *climb, double *vector) {
     const ub_estimate *trial = &climb->trial;
     const size_t m = trial->channels;
     const size_t n = trial->sources;
-    const ub_estimate gradient = laid_over(trial, vector);
+    const ub_estimate gradient = ub_estimate_over(trial, vector);
     double *precision = climb->scratch;
     double log_density = 0;
     memset(vector, 0, trial->size * sizeof *vector);
@@ -176,9 +121,7 @@ static double evaluate_trial(ub_climb *climb, double *vector) {
     for (size_t j = 0; j < n; j++) {
         source_gradient(climb, j, &gradient);
     }
-    for (size_t i = 0; i < trial->size; i++) {
-        vector[i] /= samples_of(climb);
-    }
+    ub_scale(trial->size, 1 / samples_of(climb), vector);
     return objective / samples_of(climb);
 }
 
@@ -186,7 +129,7 @@ static double try_step(void *context, const double *step, double *gradient) {
     ub_climb *climb = context;
     ub_estimate_assign(&climb->trial, climb->estimate);
     if (step != NULL) {
-        const ub_estimate parts = laid_over(climb->estimate, step);
+        const ub_estimate parts = ub_estimate_over(climb->estimate, step);
         move(climb, &parts);
     }
     return evaluate_trial(climb, gradient);
@@ -210,6 +153,38 @@ static void factor_column(const ub_climb *climb, size_t j) {
     }
 }
 
+/* The noise's information falls with its share of the data's variance, given the states. */
+static void measure_noise(const ub_climb *climb, double *inverses) {
+    const size_t m = climb->estimate->channels;
+    const double *of_mean = climb->expected.column_information + climb->estimate->sources * m * m;
+    double *shares = climb->scratch + m * m; /* on the diagonal, summed over the samples */
+    ub_multiply(UB_TN, m, m, m, climb->noise_factor, of_mean, climb->scratch);
+    ub_multiply(UB_NN, m, m, m, climb->scratch, climb->noise_factor, shares);
+    keep_form(climb->rules->form, m, shares);
+    for (size_t i = 0; i < m * m; i++) {
+        const double both = fmax(shares[i / m * (m + 1)], 0) * fmax(shares[i % m * (m + 1)], 0);
+        inverses[i] = 2 / (sqrt(both) + UB_NOISE_PRIOR_SAMPLES);
+    }
+}
+
+static void measure_source(const ub_climb *climb, size_t j, const ub_estimate *inverses) {
+    const ub_estimate *estimate = climb->estimate;
+    const ub_expected *sums = &climb->expected;
+    const ub_layout at = estimate->source[j];
+    const double typical = ub_typical_variance(climb->rules, estimate, j);
+    for (size_t k = at.first; k < at.first + at.states; k++) {
+        const double prior =
+            UB_VARIANCE_PRIOR_SAMPLES / 2 * fmax(typical / estimate->variances[k], 1);
+        inverses->means[k] = 1 / (sums->mean_information[k] + UB_VARIANCE_PRIOR_SHARE / typical);
+        inverses->variances[k] = 1 / (sums->variance_information[k] + prior);
+    }
+    for (size_t i = 2 * j; i < 2 * j + 2; i++) {
+        const ub_probabilities table = ub_free_table(climb->rules, estimate, i);
+        const ptrdiff_t first = table.values - estimate->initial;
+        ub_probabilities_inverse_curvatures(table, sums->starts + first, inverses->initial + first);
+    }
+}
+
 static void accept(void *context) {
     ub_climb *climb = context;
     const size_t m = climb->estimate->channels;
@@ -220,76 +195,38 @@ static void accept(void *context) {
     ub_estimate_assign(climb->estimate, &climb->trial);
     memcpy(climb->noise_factor, climb->estimate->noise, m * m * sizeof(double));
     ub_cholesky(m, climb->noise_factor);
-    ub_multiply(UB_TN, m, m, m, climb->noise_factor, climb->expected.column_information + n * m * m,
-                climb->scratch);
-    ub_multiply(UB_NN, m, m, m, climb->scratch, climb->noise_factor, climb->scratch + m * m);
-    keep_form(climb->rules->form, m, climb->scratch + m * m);
-    for (size_t c = 0; c < m; c++) {
-        climb->noise_shares[c] = fmax(climb->scratch[m * m + c * (m + 1)], 0) / samples_of(climb);
+    measure_noise(climb, climb->inverse_curvatures.noise);
+    for (size_t j = 0; j < n; j++) {
+        measure_source(climb, j, &climb->inverse_curvatures);
     }
     for (size_t j = 0; j <= n; j++) {
         factor_column(climb, j);
     }
 }
 
-static void precondition_source(const ub_climb *climb, size_t j, const ub_estimate *step) {
-    const ub_estimate *estimate = climb->estimate;
-    const ub_expected *sums = &climb->expected;
-    const ub_layout at = estimate->source[j];
-    const double typical = ub_typical_variance(climb->rules, estimate, j);
-    for (size_t k = at.first; k < at.first + at.states; k++) {
-        const double variance = estimate->variances[k];
-        step->means[k] /= sums->mean_information[k] + UB_VARIANCE_PRIOR_SHARE / typical;
-        step->variances[k] /= sums->variance_information[k] +
-                              UB_VARIANCE_PRIOR_SAMPLES / 2 * fmax(typical / variance, 1);
-    }
-    for (size_t row = 0; row <= at.states; row++) {
-        const ptrdiff_t first = free_row(climb, j, row);
-        if (first >= 0) {
-            const double total =
-                row_total(at.states, sums->starts + first, estimate->initial + first);
-            for (size_t i = (size_t)first; i < (size_t)first + at.states; i++) {
-                step->initial[i] /= fmax(sums->starts[i] + ub_transition_prior(at.states),
-                                         total * estimate->initial[i]);
-            }
-        }
-    }
-}
-
+/* The curvature has a block for each column of the mixing, and is diagonal after them. */
 static void precondition(void *context, double *vector) {
     const ub_climb *climb = context;
-    const ub_estimate step = laid_over(climb->estimate, vector);
-    const size_t m = step.channels;
-    const size_t n = step.sources;
-    for (size_t j = 0; j <= n; j++) {
+    const size_t m = climb->estimate->channels;
+    const size_t columns = climb->estimate->sources + 1;
+    for (size_t j = 0; j < columns; j++) {
         for (size_t c = 0; c < m; c++) {
-            climb->scratch[c] = step.mixing[c * (n + 1) + j];
+            climb->scratch[c] = vector[c * columns + j];
         }
         ub_cholesky_solve(m, climb->column_factors + j * m * m, 1, climb->scratch);
         for (size_t c = 0; c < m; c++) {
-            step.mixing[c * (n + 1) + j] = climb->scratch[c];
+            vector[c * columns + j] = climb->scratch[c];
         }
     }
-    for (size_t i = 0; i < m * m; i++) {
-        const double share = sqrt(climb->noise_shares[i / m] * climb->noise_shares[i % m]);
-        step.noise[i] *= 2 / (samples_of(climb) * share + UB_NOISE_PRIOR_SAMPLES);
+    for (size_t i = m * columns; i < climb->estimate->size; i++) {
+        vector[i] *= climb->inverse_curvatures.values[i];
     }
-    for (size_t j = 0; j < n; j++) {
-        precondition_source(climb, j, &step);
-    }
-    for (size_t i = 0; i < step.size; i++) {
-        vector[i] *= samples_of(climb);
-    }
-}
-
-double ub_movement_of_gain(const ub_rules *rules, const ub_estimate *estimate, size_t samples,
-                           double gain) {
-    return sqrt(2 * fmax(gain, 0) * (double)samples / ub_free_parameters(rules, estimate));
+    ub_scale(climb->estimate->size, samples_of(climb), vector);
 }
 
 static double restrain(void *context, double *vector) {
     const ub_climb *climb = context;
-    const ub_estimate step = laid_over(climb->estimate, vector);
+    const ub_estimate step = ub_estimate_over(climb->estimate, vector);
     const size_t entries = step.channels * step.channels;
     const double gain = ub_dot(step.size, vector, climb->lbfgs.gradient) / 2;
     for (double *value = step.variances; value < vector + step.size; value++) {
@@ -299,7 +236,8 @@ static double restrain(void *context, double *vector) {
     for (size_t i = 0; length > 1 && i < entries; i++) {
         step.noise[i] /= length;
     }
-    return ub_movement_of_gain(climb->rules, climb->estimate, (size_t)samples_of(climb), gain);
+    return ub_movement_of_gain(gain * samples_of(climb),
+                               ub_free_parameters(climb->rules, climb->estimate));
 }
 
 static const ub_ascent ASCENT = {
@@ -317,7 +255,7 @@ void ub_climb_create(ub_arena *arena, ub_exact *exact, const ub_rules *rules,
         .tried = ub_expected_create(arena, estimate, true),
         .lbfgs = ub_lbfgs_create(arena, &ASCENT, climb, estimate->size, REMEMBERED_STEPS),
         .noise_factor = UB_NEW(arena, m * m, double),
-        .noise_shares = UB_NEW(arena, m, double),
+        .inverse_curvatures = ub_estimate_over(estimate, UB_NEW(arena, estimate->size, double)),
         .column_factors = UB_NEW(arena, (estimate->sources + 1) * m * m, double),
         .scratch = UB_NEW(arena, ub_update_scratch(estimate), double),
     };
@@ -342,7 +280,6 @@ static double em_step(ub_climb *climb) {
     accept(climb);
     memcpy(lbfgs->gradient, lbfgs->trial_gradient, lbfgs->size * sizeof(double));
     lbfgs->objective = objective;
-    lbfgs->remembered = 0;
     return gain;
 }
 
@@ -359,8 +296,5 @@ unbraid_status ub_climb_step(void *state, ub_step *step) {
         }
     }
     ub_lbfgs_step(&climb->lbfgs, step);
-    if (step->stalled && em_step(climb) > ROUNDING) {
-        *step = (ub_step){.objective = climb->lbfgs.objective, .movement = step->movement};
-    }
     return climb->status;
 }

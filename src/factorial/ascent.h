@@ -18,10 +18,10 @@ typedef struct {
     ub_lbfgs lbfgs;
     size_t em_steps;
     bool climbing;
-    unbraid_status status; /* of the passes so far */
-    double *noise_factor;  /* channels x channels: of the estimate */
-    double *noise_shares; /* channels: how much of the data's variance is noise, given the states */
-    double *column_factors; /* of the columns' information */
+    unbraid_status status;          /* of the passes so far */
+    double *noise_factor;           /* channels x channels: of the estimate */
+    ub_estimate inverse_curvatures; /* of all but the mixing */
+    double *column_factors;         /* of the columns' information */
     double *scratch;
 } ub_climb;
 
@@ -34,9 +34,5 @@ unbraid_status ub_climb_begin(ub_climb *climb);
 
 /* A ub_stepper. It never lowers the objective by more than rounding. */
 unbraid_status ub_climb_step(void *state, ub_step *step);
-
-/* A gain in the objective as a movement, in standard errors of a typical parameter. */
-double ub_movement_of_gain(const ub_rules *rules, const ub_estimate *estimate, size_t samples,
-                           double gain);
 
 #endif

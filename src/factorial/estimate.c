@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/linalg.h"
-#include "chain/chain.h"
 #include "model/model.h"
 
 static double *take(double **next, size_t count) {
@@ -13,18 +12,19 @@ static double *take(double **next, size_t count) {
     return part;
 }
 
-static void allocate_values(ub_arena *arena, ub_estimate *estimate) {
-    const size_t m = estimate->channels;
-    estimate->size = m * (estimate->sources + 1 + m) + 3 * estimate->states + estimate->pairs;
-    double *next = estimate->values = UB_NEW(arena, estimate->size, double);
+ub_estimate ub_estimate_over(const ub_estimate *like, const double *values) {
+    const size_t m = like->channels;
+    ub_estimate estimate = *like;
+    double *next = estimate.values = (double *)values;
     if (next != NULL) {
-        estimate->mixing = take(&next, m * (estimate->sources + 1));
-        estimate->noise = take(&next, m * m);
-        estimate->means = take(&next, estimate->states);
-        estimate->variances = take(&next, estimate->states);
-        estimate->initial = take(&next, estimate->states);
-        estimate->transitions = next;
+        estimate.mixing = take(&next, m * (like->sources + 1));
+        estimate.noise = take(&next, m * m);
+        estimate.means = take(&next, like->states);
+        estimate.variances = take(&next, like->states);
+        estimate.initial = take(&next, like->states);
+        estimate.transitions = next;
     }
+    return estimate;
 }
 
 ub_estimate ub_estimate_create(ub_arena *arena, size_t channels, size_t sources,
@@ -36,17 +36,14 @@ ub_estimate ub_estimate_create(ub_arena *arena, size_t channels, size_t sources,
         estimate.states += states[j];
         estimate.pairs += states[j] * states[j];
     }
-    allocate_values(arena, &estimate);
-    return estimate;
+    estimate.size = channels * (sources + 1 + channels) + 3 * estimate.states + estimate.pairs;
+    return ub_estimate_over(&estimate, UB_NEW(arena, estimate.size, double));
 }
 
 ub_estimate ub_estimate_clone(ub_arena *arena, const ub_estimate *estimate) {
-    ub_estimate clone = *estimate;
+    ub_estimate clone =
+        ub_estimate_over(estimate, UB_COPY(arena, estimate->values, estimate->size, double));
     clone.source = UB_COPY(arena, estimate->source, estimate->sources, ub_layout);
-    allocate_values(arena, &clone);
-    if (clone.values != NULL) {
-        ub_estimate_assign(&clone, estimate);
-    }
     return clone;
 }
 
@@ -61,53 +58,6 @@ unbraid_source ub_estimate_source(const ub_estimate *estimate, size_t index) {
         .means = estimate->means + at.first,
         .variances = estimate->variances + at.first,
     };
-}
-
-static void copy_if_there(double *to, const double *from, size_t count) {
-    if (from != NULL) {
-        memcpy(to, from, count * sizeof *to);
-    }
-}
-
-void ub_source_overlay(const unbraid_source *to, const unbraid_source *from) {
-    const size_t states = to->chain.states;
-    copy_if_there(to->means, from->means, states);
-    copy_if_there(to->variances, from->variances, states);
-    copy_if_there(to->chain.initial, from->chain.initial, states);
-    copy_if_there(to->chain.transitions, from->chain.transitions, states * states);
-}
-
-void ub_source_spread(const unbraid_source *source, double *mean, double *variance) {
-    double shares[UNBRAID_MAX_STATES];
-    ub_chain_stationary(&source->chain, shares);
-    const bool onsets = source->onset_means != NULL;
-    const double *means = onsets ? source->onset_means : source->means;
-    const double *variances = onsets ? source->onset_variances : source->variances;
-    *mean = ub_dot(source->chain.states, shares, means);
-    *variance = 0;
-    for (size_t k = 0; k < source->chain.states; k++) {
-        *variance += shares[k] * (variances[k] + pow(means[k] - *mean, 2));
-    }
-}
-
-double ub_source_level(const unbraid_source *source, size_t state) {
-    if (source->onset_means != NULL) {
-        return source->onset_means[state];
-    }
-    const double filter = source->order > 0 ? source->filters[state] : 0;
-    return filter < 1 ? source->means[state] / (1 - filter) : NAN;
-}
-
-void ub_source_transform(const unbraid_source *source, double gain, double offset) {
-    for (size_t k = 0; k < source->chain.states; k++) {
-        const double filter = source->order > 0 ? source->filters[k] : 0;
-        source->means[k] = gain * source->means[k] + (1 - filter) * offset;
-        source->variances[k] *= gain * gain;
-        if (source->onset_means != NULL) {
-            source->onset_means[k] = gain * source->onset_means[k] + offset;
-            source->onset_variances[k] *= gain * gain;
-        }
-    }
 }
 
 void ub_estimate_import(const ub_estimate *estimate, const ub_observed *observed,
@@ -178,9 +128,7 @@ unbraid_status ub_estimate_linear(const ub_estimate *estimate, double *unmixing,
     }
     for (size_t j = 0; j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
-        double mean = 0;
-        double variance = 0;
-        ub_source_spread(&source, &mean, &variance);
+        const double variance = ub_moments_of(&source).variance;
         for (size_t c = 0; c < m; c++) {
             unmixing[j * m + c] = variance * estimate->mixing[c * (n + 1) + j];
         }

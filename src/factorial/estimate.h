@@ -5,6 +5,8 @@
 
 #include "factorial/observed.h"
 
+#include "model/source.h"
+
 /* Where a source's entries lie in the arrays over all states, and over all pairs of states. */
 typedef struct {
     size_t states, first, first_pair;
@@ -27,25 +29,14 @@ ub_estimate ub_estimate_create(ub_arena *arena, size_t channels, size_t sources,
                                const size_t *states);
 ub_estimate ub_estimate_clone(ub_arena *arena, const ub_estimate *estimate);
 
+/* The same parts in another vector, such as a step or a gradient. */
+ub_estimate ub_estimate_over(const ub_estimate *like, const double *values);
+
 /* Between estimates of the same sizes. */
 void ub_estimate_assign(const ub_estimate *to, const ub_estimate *from);
 
 /* A source's arrays, borrowed. */
 unbraid_source ub_estimate_source(const ub_estimate *estimate, size_t index);
-
-/* Copies those arrays of `from` that are there. */
-void ub_source_overlay(const unbraid_source *to, const unbraid_source *from);
-
-/* A source's mean and variance in the long run. Onsets stand for their states, and a filter
- * without them is passed over. */
-void ub_source_spread(const unbraid_source *source, double *mean, double *variance);
-
-/* The value that a source has in a state: its onset's, or where it settles. NaN if it never does.
- */
-double ub_source_level(const unbraid_source *source, size_t state);
-
-/* The source becomes gain x source + offset. */
-void ub_source_transform(const unbraid_source *source, double gain, double offset);
 
 /* Copies the parts that a model has. Its sources may be fewer than the estimate's. */
 void ub_estimate_import(const ub_estimate *estimate, const ub_observed *observed,

@@ -274,10 +274,9 @@ static unbraid_status finish(fitting *work, unbraid_model *model) {
     keep_if(work->rules.hold_noise, model->noise_covariance, init->noise_covariance, m * m);
     keep_if(work->rules.hold_mean, model->mean, init->mean, m);
     for (size_t j = 0; j < n; j++) {
-        double mean = 0;
-        ub_source_spread(&model->source[j], &mean, &deviations[j]);
-        deviations[j] = sqrt(deviations[j]);
-        const double shift = as_given || work->rules.hold_mean ? 0 : mean;
+        const ub_source_moments moments = ub_moments_of(&model->source[j]);
+        deviations[j] = sqrt(moments.variance);
+        const double shift = as_given || work->rules.hold_mean ? 0 : moments.mean;
         ub_source_transform(&model->source[j], 1, -shift);
         for (size_t c = 0; c < m; c++) {
             model->mean[c] += shift * model->mixing[c * n + j];

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
-#include "chain/chain.h"
+#include "base/statistics.h"
 
 /* A variance keeps at least this share of what it was, where least squares would take it all. */
 static const double LEAST_SHARE = 1e-2;
@@ -29,10 +29,8 @@ static bool find_weight(const ub_estimate *estimate, double *weight) {
     memcpy(weight, estimate->noise, m * m * sizeof *weight);
     for (size_t j = 0; j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
-        double shares[UNBRAID_MAX_STATES];
-        ub_chain_stationary(&source.chain, shares);
-        ub_dgemm(UB_NT, m, m, 1, ub_dot(source.chain.states, shares, source.variances),
-                 estimate->mixing + j, n + 1, estimate->mixing + j, n + 1, 1, weight, m);
+        ub_dgemm(UB_NT, m, m, 1, ub_moments_of(&source).within, estimate->mixing + j, n + 1,
+                 estimate->mixing + j, n + 1, 1, weight, m);
     }
     return ub_invert_symmetric(m, weight, NULL);
 }
@@ -129,7 +127,7 @@ unbraid_status ub_simplify_noise(ub_rules *rules, const ub_estimate *estimate, s
          tried.form++) {
         const double loss = tried.form == UNBRAID_FORM_FULL ? 0 : match(&work, &tried);
         const double cost = (double)samples * loss +
-                            ub_free_parameters(&tried, estimate) / 2 * log((double)samples);
+                            ub_bic_penalty(ub_free_parameters(&tried, estimate), (double)samples);
         rules->form = cost < least ? tried.form : rules->form;
         least = fmin(cost, least);
     }

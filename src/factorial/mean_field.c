@@ -206,9 +206,7 @@ static unbraid_status update_source(ub_mean_field *field, const ub_estimate *est
                  .kernels = ub_mean_field_kernels_for(ub_best_isa()),
                  .source = ub_estimate_source(estimate, source),
                  .draws = request.algorithm == UNBRAID_ALGORITHM_GIBBS};
-    double mean = 0;
-    double variance = 0;
-    ub_source_spread(&work.source, &mean, &variance);
+    const double variance = ub_moments_of(&work.source).variance;
     work.partial = ub_residual_partial(field, estimate, source, request.heat * variance);
     ub_parallel(field->pool, field->timeline.blocks, emit_block, &work);
     double counts[UNBRAID_MAX_STATES * (UNBRAID_MAX_STATES + 1)];

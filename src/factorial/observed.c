@@ -7,7 +7,6 @@
 
 #include "base/data.h"
 #include "base/linalg.h"
-#include "base/sum.h"
 #include "chain/timeline.h"
 #include "prepare/highpass.h"
 
@@ -46,26 +45,17 @@ void ub_observed_scatter(const ub_observed *observed, const uint32_t *samples, s
     }
 }
 
-typedef struct {
-    const ub_observed *observed;
-    double *scratch; /* per worker: UB_SCATTER_RUN x (channels + 1) */
-} scattering;
-
-enum { SCATTER_TASK = 4096 };
-
-static void scatter_task(void *context, size_t index, size_t worker, double *scatter) {
-    const scattering *work = context;
-    const ub_observed *observed = work->observed;
-    uint32_t samples[SCATTER_TASK];
-    size_t count = 0;
-    for (size_t t = index * SCATTER_TASK; t < ub_min((index + 1) * SCATTER_TASK, observed->samples);
-         t++) {
-        samples[count] = (uint32_t)t;
-        count += ub_observed_complete(observed, t);
+static void scatter_complete(const ub_observed *observed, double *scratch) {
+    for (size_t t = 0; t < observed->samples;) {
+        uint32_t samples[UB_SCATTER_RUN];
+        size_t count = 0;
+        for (; t < observed->samples && count < UB_SCATTER_RUN; t++) {
+            samples[count] = (uint32_t)t;
+            count += ub_observed_complete(observed, t);
+        }
+        ub_observed_scatter(observed, samples, count, scratch, observed->scatter);
     }
-    ub_observed_scatter(observed, samples, count,
-                        work->scratch + worker * UB_SCATTER_RUN * (observed->channels + 1),
-                        scatter);
+    ub_mirror_lower(observed->channels + 1, observed->scatter);
 }
 
 typedef struct {
@@ -136,7 +126,7 @@ static void find_covariance(ub_observed *observed, double *scratch) {
     ub_mirror_lower(m, observed->covariance);
 }
 
-static unbraid_status conclude(ub_pool *pool, ub_observed *observed, unbraid_error *error) {
+static unbraid_status conclude(ub_observed *observed, unbraid_error *error) {
     const size_t m = observed->channels;
     memset(observed->values + observed->samples * m, 0, m * sizeof(float));
     observed->starts[observed->samples] = 1;
@@ -147,11 +137,7 @@ static unbraid_status conclude(ub_pool *pool, ub_observed *observed, unbraid_err
         observed->incomplete += has_hole(observed, t);
     }
     ub_arena scratch = {0};
-    const size_t tasks = ub_divide_up(observed->samples, SCATTER_TASK);
-    const size_t size = (m + 1) * (m + 1);
-    ub_sum_tree *tree = ub_sum_tree_create(&scratch, pool, tasks, size);
-    scattering work = {
-        observed, UB_NEW(&scratch, ub_pool_size(pool) * UB_SCATTER_RUN * (m + 1) + size, double)};
+    double *rows = UB_NEW(&scratch, (UB_SCATTER_RUN + m + 1) * (m + 1), double);
     if (observed->incomplete > 0) {
         holed_sample *holed = UB_NEW(&scratch, observed->incomplete, holed_sample);
         uint8_t *masks = UB_NEW(&observed->arena, observed->incomplete * m, uint8_t);
@@ -164,9 +150,8 @@ static unbraid_status conclude(ub_pool *pool, ub_observed *observed, unbraid_err
     }
     const bool failed = scratch.failed || observed->arena.failed;
     if (!failed) {
-        ub_parallel_sum(tree, tasks, size, scatter_task, &work, observed->scatter);
-        ub_mirror_lower(m + 1, observed->scatter);
-        find_covariance(observed, work.scratch);
+        scatter_complete(observed, rows);
+        find_covariance(observed, rows);
     }
     ub_release(&scratch);
     return failed ? UB_NO_MEMORY(error) : UNBRAID_OK;
@@ -309,7 +294,7 @@ unbraid_status ub_observed_read(ub_job *job, const unbraid_data *data, ub_readin
         standardise(observed, sums);
     }
     ub_release(&scratch);
-    return conclude(job->pool, observed, job->error);
+    return conclude(observed, job->error);
 }
 
 unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_observed *subset,
@@ -353,7 +338,7 @@ unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_o
             }
         }
     }
-    return conclude(NULL, subset, error);
+    return conclude(subset, error);
 }
 
 unbraid_status ub_observed_project(const ub_observed *whole, const double *weights,
@@ -377,7 +362,7 @@ unbraid_status ub_observed_project(const ub_observed *whole, const double *weigh
     }
     double sums[3] = {0};
     standardise(projection, sums);
-    return conclude(NULL, projection, error);
+    return conclude(projection, error);
 }
 
 double ub_observed_log_scale(const ub_observed *observed) {

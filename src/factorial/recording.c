@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "factorial/search.h"
+#include "prepare/prepare.h"
 
 /* This model can use some of what the others leave out: samples that lack values, and on one
  * channel the constant runs, piles and short bursts of a meter. An evaluation takes all. */
@@ -52,8 +53,7 @@ static unbraid_status check_amount(const ub_job *job, const ub_observed *observe
         settings->iterations == 0 && settings->init != NULL && ub_is_whole(settings->init);
     const size_t sources =
         settings->sources != UNBRAID_AUTO ? (size_t)settings->sources : observed->channels;
-    /* A sample for each of a source's two levels, and a few for the mean and the noise. */
-    const size_t needed = evaluating ? 1 : 2 * sources + 6;
+    const size_t needed = evaluating ? 1 : ub_samples_needed(sources);
     if (observed->samples - observed->bridged < needed) {
         return UB_FAIL(job->error, UNBRAID_BAD_DATA,
                        "too few samples: %zu of %zu are usable, where at least %zu are needed",

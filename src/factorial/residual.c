@@ -74,8 +74,7 @@ unbraid_status ub_mean_field_start(const ub_mean_field *field, const ub_estimate
     UB_TRY(ub_estimate_linear(estimate, unmixing, field->error));
     for (size_t j = 0; j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
-        double variance = 0;
-        ub_source_spread(&source, &means[j], &variance);
+        means[j] = ub_moments_of(&source).mean;
     }
     means[n] = 1;
     ub_multiply(UB_NN, m, 1, n + 1, estimate->mixing, means, centre);

@@ -80,8 +80,8 @@ static unbraid_status plain_step(run *self, ub_step *step) {
               is_stochastic(self->algorithm) ? NULL : self->heading, self->scratch);
     UB_TRY(restore(self, true));
     step->objective = self->objective;
-    step->movement = ub_movement_of_gain(self->method->rules, self->estimate,
-                                         self->method->observed->samples, self->objective - before);
+    step->movement = ub_movement_of_gain((self->objective - before) * samples_of(self),
+                                         ub_free_parameters(self->method->rules, self->estimate));
     if (!isfinite(self->objective)) {
         ub_estimate_assign(self->estimate, &self->other);
         self->expected.log_likelihood = likelihood;

@@ -6,6 +6,7 @@
 #include "base/linalg.h"
 #include "factorial/start.h"
 #include "model/assign.h"
+#include "prepare/prepare.h"
 #include "unmix/densities.h"
 
 enum { ALONE_ITERATIONS = 12, ALONE_SAMPLES = 8000 };
@@ -165,7 +166,7 @@ static unbraid_status separate(ub_job *job, separation *work) {
         return UB_NO_MEMORY(job->error);
     }
     UB_TRY(ub_observed_subset(work->problem.observed, ALONE_SAMPLES, &work->few, job->error));
-    if (usable_samples(&work->few) < 2 * n + 6) {
+    if (usable_samples(&work->few) < ub_samples_needed(n)) {
         return UNBRAID_BAD_DATA;
     }
     UB_TRY(find_separation(job, work));

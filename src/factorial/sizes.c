@@ -6,6 +6,7 @@
 #include "base/linalg.h"
 #include "factorial/cost.h"
 
+#include "base/statistics.h"
 #include "factorial/mean_field.h"
 #include "factorial/search.h"
 
@@ -40,7 +41,7 @@ static unbraid_status bic_score(ub_search *search, const ub_candidate *candidate
     ub_rules rules = *search->problem.rules;
     rules.form = candidate->form;
     *score = candidate->merit.log_likelihood + samples * shortfall -
-             ub_free_parameters(&rules, &candidate->estimate) / 2 * log(samples);
+             ub_bic_penalty(ub_free_parameters(&rules, &candidate->estimate), samples);
     return isnan(shortfall) ? UB_NO_MEMORY(search->job->error) : UNBRAID_OK;
 }
 

@@ -23,10 +23,8 @@ void ub_shape_source(const unbraid_source *source, ub_start_kind kind, ub_random
         source->variances[k] =
             kind == UB_START_SCALES ? pow(1000, rank) : 0.04 / (double)(states * states);
     }
-    double mean = 0;
-    double variance = 0;
-    ub_source_spread(source, &mean, &variance);
-    ub_source_transform(source, 1 / sqrt(variance), -mean / sqrt(variance));
+    const ub_source_moments moments = ub_moments_of(source);
+    ub_source_transform(source, 1 / sqrt(moments.variance), -moments.mean / sqrt(moments.variance));
 }
 
 /* Writes a sample, or the jump into it, to a column of a matrix like the mixing. */
@@ -158,13 +156,6 @@ void ub_start_mutate(ub_factorial_problem problem, ub_start_kind kind, ub_random
     ub_start_conform(problem, estimate, scratch);
 }
 
-static double deviation_of(const unbraid_source *source) {
-    double mean = 0;
-    double variance = 0;
-    ub_source_spread(source, &mean, &variance);
-    return sqrt(variance);
-}
-
 static double range_of(size_t count, const double *values) {
     double low = values[0];
     double high = values[0];
@@ -178,7 +169,7 @@ static double range_of(size_t count, const double *values) {
 /* Returns by what factor that made the source larger. */
 static double take_over_source(const unbraid_source *source, const unbraid_source *given) {
     const size_t states = source->chain.states;
-    const double before = deviation_of(source);
+    const double before = sqrt(ub_moments_of(source).variance);
     double gain = 1;
     if (given->variances != NULL) {
         gain = sqrt(given->variances[states - 1] / source->variances[states - 1]);
@@ -187,7 +178,9 @@ static double take_over_source(const unbraid_source *source, const unbraid_sourc
     }
     ub_source_transform(source, gain, 0);
     ub_source_overlay(source, given);
-    return given->means != NULL || given->variances != NULL ? deviation_of(source) / before : 1;
+    return given->means != NULL || given->variances != NULL
+               ? sqrt(ub_moments_of(source).variance) / before
+               : 1;
 }
 
 static const unbraid_source *given_source(ub_factorial_problem problem, size_t j) {
@@ -204,8 +197,7 @@ static void match_mean(ub_factorial_problem problem, const ub_estimate *estimate
     double *gap = scratch;
     for (size_t j = 0; j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
-        double variance = 0;
-        ub_source_spread(&source, &means[j], &variance);
+        means[j] = ub_moments_of(&source).mean;
     }
     means[n] = 1;
     ub_dgemm(UB_NN, m, 1, n + 1, -1, estimate->mixing, n + 1, means, 1, 0, gap, n + 1);
@@ -272,7 +264,7 @@ static size_t widest_state(const unbraid_source *source, const double *shares, d
 static void split_state(const unbraid_source *from, const double *shares,
                         const unbraid_source *to) {
     const size_t states = from->chain.states;
-    const double whole = pow(deviation_of(from), 2);
+    const double whole = ub_moments_of(from).variance;
     const size_t widest = widest_state(from, shares, whole);
     for (size_t i = 0; i <= states; i++) {
         const size_t old = i < states ? i : widest;
@@ -300,7 +292,7 @@ static double merged_variance(const unbraid_source *source, const double *shares
 static void merge_states(const unbraid_source *from, const double *shares,
                          const unbraid_source *to) {
     const size_t states = from->chain.states;
-    const double whole = pow(deviation_of(from), 2);
+    const double whole = ub_moments_of(from).variance;
     size_t kept = 0;
     size_t gone = 1;
     double least = INFINITY;

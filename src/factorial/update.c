@@ -17,6 +17,14 @@ ub_free_parts ub_free_parts_of(const ub_rules *rules, size_t source) {
                            held->chain.initial == NULL, held->chain.transitions == NULL};
 }
 
+ub_probabilities ub_free_table(const ub_rules *rules, const ub_estimate *estimate, size_t index) {
+    const unbraid_chain chain = ub_estimate_source(estimate, index / 2).chain;
+    const ub_free_parts free = ub_free_parts_of(rules, index / 2);
+    return index % 2 == 0 ? (ub_probabilities){free.initial, chain.states, chain.initial}
+                          : (ub_probabilities){free.transitions * chain.states, chain.states,
+                                               chain.transitions};
+}
+
 static double metric_times(const ub_rules *rules, size_t channels, size_t row, const double *column,
                            size_t stride) {
     double sum = 0;
@@ -41,23 +49,6 @@ double ub_typical_variance(const ub_rules *rules, const ub_estimate *estimate, s
     return UB_VARIANCE_PRIOR_SHARE / (reach > 0 ? reach : 1);
 }
 
-static double choices_log_prior(size_t count, const double *probabilities) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        sum += probabilities[i] > 0 ? log(probabilities[i]) : 0;
-    }
-    return sum;
-}
-
-static double chain_log_prior(const ub_rules *rules, const ub_estimate *estimate, size_t index) {
-    const unbraid_chain chain = ub_estimate_source(estimate, index).chain;
-    const ub_free_parts free = ub_free_parts_of(rules, index);
-    return ub_transition_prior(chain.states) *
-           ((free.initial ? choices_log_prior(chain.states, chain.initial) : 0) +
-            (free.transitions ? choices_log_prior(chain.states * chain.states, chain.transitions)
-                              : 0));
-}
-
 double ub_mixing_log_prior(const ub_rules *rules, const ub_estimate *estimate) {
     const size_t n = estimate->sources;
     double sum = 0;
@@ -79,8 +70,8 @@ double ub_mixing_log_prior(const ub_rules *rules, const ub_estimate *estimate) {
 double ub_log_prior(const ub_rules *rules, const ub_estimate *estimate, double *scratch) {
     const size_t m = estimate->channels;
     double sum = ub_mixing_log_prior(rules, estimate);
-    for (size_t j = 0; j < estimate->sources; j++) {
-        sum += chain_log_prior(rules, estimate, j);
+    for (size_t i = 0; i < 2 * estimate->sources; i++) {
+        sum += ub_probabilities_log_prior(ub_free_table(rules, estimate, i));
     }
     if (!rules->hold_noise) {
         double log_density = 0;
@@ -133,7 +124,7 @@ void ub_constrain_noise(const ub_rules *rules, size_t channels, double *noise) {
     ub_mirror_lower(channels, noise);
 }
 
-double ub_free_parameters(const ub_rules *rules, const ub_estimate *estimate) {
+size_t ub_free_parameters(const ub_rules *rules, const ub_estimate *estimate) {
     const size_t m = estimate->channels;
     const size_t noise = rules->form == UNBRAID_FORM_FULL       ? m * (m + 1) / 2
                          : rules->form == UNBRAID_FORM_DIAGONAL ? m
@@ -148,18 +139,7 @@ double ub_free_parameters(const ub_rules *rules, const ub_estimate *estimate) {
         count -=
             (size_t)(free.means && !rules->hold_mean) + (free.variances && !rules->hold_mixing);
     }
-    return (double)ub_max(count, 1);
-}
-
-void ub_update_choices(size_t count, const double *counts, double *probabilities) {
-    double total = 0;
-    for (size_t i = 0; i < count; i++) {
-        probabilities[i] = ub_smoothed_count(count, counts[i], probabilities[i]);
-        total += probabilities[i];
-    }
-    for (size_t i = 0; i < count; i++) {
-        probabilities[i] /= total;
-    }
+    return ub_max(count, 1);
 }
 
 static void update_source(const ub_rules *rules, const ub_expected *expected,
@@ -177,12 +157,9 @@ static void update_source(const ub_rules *rules, const ub_expected *expected,
                                      (count + UB_VARIANCE_PRIOR_SAMPLES);
         }
     }
-    if (free.initial) {
-        ub_update_choices(at.states, expected->starts + at.first, estimate->initial + at.first);
-    }
-    for (size_t k = 0; free.transitions && k < at.states; k++) {
-        const size_t row = at.first_pair + k * at.states;
-        ub_update_choices(at.states, expected->pairs + row, estimate->transitions + row);
+    for (size_t i = 2 * index; i < 2 * index + 2; i++) {
+        const ub_probabilities table = ub_free_table(rules, estimate, i);
+        ub_probabilities_update(table, expected->starts + (table.values - estimate->initial));
     }
 }
 

@@ -2,7 +2,10 @@
 #ifndef UB_UPDATE_H
 #define UB_UPDATE_H
 
+#include <math.h>
+
 #include "chain/priors.h"
+#include "chain/probabilities.h"
 #include "factorial/estimate.h"
 
 /* The noise has seen one made-up sample, as a state has, 40 dB below each channel. That bounds the
@@ -26,6 +29,10 @@ typedef struct {
 
 ub_free_parts ub_free_parts_of(const ub_rules *rules, size_t source);
 
+/* Each source has two tables: of its first state, then of its transitions. A held one has no rows.
+ * Its counts lie as far from `starts` as its values do from `initial`. */
+ub_probabilities ub_free_table(const ub_rules *rules, const ub_estimate *estimate, size_t index);
+
 /* Column `sources` is the mean. */
 static inline bool ub_column_is_free(const ub_rules *rules, size_t column, size_t sources) {
     return !(column < sources ? rules->hold_mixing : rules->hold_mean);
@@ -47,19 +54,16 @@ double ub_log_prior(const ub_rules *rules, const ub_estimate *estimate, double *
 void ub_add_mixing_prior_gradient(const ub_rules *rules, const ub_estimate *estimate,
                                   double *gradient);
 
-/* A choice's count with its made-up samples. One that is given as impossible stays so. */
-static inline double ub_smoothed_count(size_t states, double count, double probability) {
-    return probability > 0 ? count + ub_transition_prior(states) : 0;
-}
-
-/* The M-step of one row of probabilities. */
-void ub_update_choices(size_t count, const double *counts, double *probabilities);
-
 /* Replaces a covariance by the likeliest one of the rules' form. */
 void ub_constrain_noise(const ub_rules *rules, size_t channels, double *noise);
 
 /* The parameters that the data can tell apart. */
-double ub_free_parameters(const ub_rules *rules, const ub_estimate *estimate);
+size_t ub_free_parameters(const ub_rules *rules, const ub_estimate *estimate);
+
+/* A gain in nats as a movement, in standard errors of a typical parameter. */
+static inline double ub_movement_of_gain(double gain, size_t parameters) {
+    return sqrt(2 * fmax(gain, 0) / (double)parameters);
+}
 
 /* The doubles of scratch that the functions here need. */
 size_t ub_update_scratch(const ub_estimate *estimate);

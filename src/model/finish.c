@@ -3,9 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/linalg.h"
 #include "base/order.h"
-#include "chain/chain.h"
+#include "model/source.h"
 
 static void reorder_chain(const unbraid_chain *chain, const size_t *order) {
     const size_t states = chain->states;
@@ -16,14 +15,8 @@ static void reorder_chain(const unbraid_chain *chain, const size_t *order) {
 
 static void order_states(const unbraid_source *source) {
     const size_t states = source->chain.states;
-    double shares[UNBRAID_MAX_STATES];
-    ub_chain_stationary(&source->chain, shares);
-    const double centre = ub_dot(states, shares, source->means);
-    double between = 0;
-    for (size_t k = 0; k < states; k++) {
-        between += shares[k] * pow(source->means[k] - centre, 2);
-    }
-    const bool levels = between > ub_dot(states, shares, source->variances);
+    const ub_source_moments moments = ub_moments_of(source);
+    const bool levels = moments.variance > 2 * moments.within;
     size_t order[UNBRAID_MAX_STATES];
     ub_rank_by(states, levels ? source->means : source->variances, order);
     reorder_chain(&source->chain, order);

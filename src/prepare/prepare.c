@@ -11,25 +11,20 @@
 #include "prepare/screen.h"
 #include "prepare/shuffle.h"
 
-/* Below this, a covariance says nothing and any matrix seems to separate. */
-static size_t samples_needed(size_t sources) {
-    return 2 * sources + 6;
-}
-
 static unbraid_status check_amount(const ub_prepared *prepared, size_t sources,
                                    unbraid_error *error) {
     const size_t usable = prepared->moments.samples;
-    if (usable >= samples_needed(sources)) {
+    if (usable >= ub_samples_needed(sources)) {
         return UNBRAID_OK;
     }
     if (usable == prepared->samples) {
         return UB_FAIL(error, UNBRAID_BAD_DATA,
                        "too few samples: %zu for %zu channels, where at least %zu are needed",
-                       usable, prepared->moments.channels, samples_needed(sources));
+                       usable, prepared->moments.channels, ub_samples_needed(sources));
     }
     return UB_FAIL(error, UNBRAID_BAD_DATA,
                    "too few samples: %zu of %zu are usable, where at least %zu are needed. %s",
-                   usable, prepared->samples, samples_needed(sources), prepared->notes.text[0]);
+                   usable, prepared->samples, ub_samples_needed(sources), prepared->notes.text[0]);
 }
 
 /* Notes the absent channels, or else the flat ones, by name. Returns their number. */

@@ -25,6 +25,11 @@ typedef struct {
     ub_notes notes;
 } ub_prepared;
 
+/* Below this, a covariance says nothing and any matrix seems to separate. */
+static inline size_t ub_samples_needed(size_t sources) {
+    return 2 * sources + 6;
+}
+
 /* Follows the settings' sources, highpass, init and fix. Free the result even on failure. */
 unbraid_status ub_prepare(ub_job *job, const unbraid_data *data, ub_prepared *prepared);
 void ub_prepared_free(ub_prepared *prepared);

@@ -1,23 +1,9 @@
 #include "scores/states.h"
 
 #include <math.h>
-#include <string.h>
 
-#include "base/linalg.h"
 #include "chain/chain.h"
 #include "chain/priors.h"
-
-/* A factor of 55. Quasi-Newton steps along the flat direction of an empty state can be any length.
- */
-static const double LONGEST_LOG_STEP = 4;
-
-double ub_logarithmic_mean(double a, double b) {
-    return fabs(a - b) < 1e-6 * b ? b : (a - b) / log(a / b);
-}
-
-double ub_limited_factor(double step) {
-    return exp(fmin(fmax(step, -LONGEST_LOG_STEP), LONGEST_LOG_STEP));
-}
 
 ub_states ub_states_create(ub_arena *arena, const ub_timeline *timeline, const ub_group *group,
                            bool held) {
@@ -28,18 +14,19 @@ ub_states ub_states_create(ub_arena *arena, const ub_timeline *timeline, const u
     return states;
 }
 
+static ub_probabilities free_rows(const ub_states *states, const ub_group *group) {
+    return (ub_probabilities){states->rows, group->chain.states, group->chain.transitions};
+}
+
 void ub_states_move(ub_states *states, const double *step, const ub_group *trial) {
-    const size_t count = trial->chain.states;
-    for (size_t k = 0; step != NULL && k < states->rows; k++) {
-        double *row = trial->chain.transitions + k * count;
-        double total = 0;
-        for (size_t j = 0; j < count; j++) {
-            row[j] = fmax(row[j], UB_LEAST_PROBABILITY) * ub_limited_factor(step[k * count + j]);
-            total += row[j];
-        }
-        ub_scale(count, 1 / total, row);
+    const ub_probabilities rows = free_rows(states, trial);
+    for (size_t i = 0; i < ub_states_coordinates(states); i++) {
+        rows.values[i] = fmax(rows.values[i], UB_LEAST_PROBABILITY);
+    }
+    if (step != NULL && rows.rows > 0) {
+        ub_probabilities_move(rows, step);
         if (trial->memoryless) {
-            ub_make_sticky(&trial->chain, row, 0);
+            ub_make_sticky(&trial->chain, rows.values, 0);
         }
     }
     ub_markov_set(&states->markov, &trial->chain);
@@ -55,46 +42,15 @@ void ub_states_infer(const ub_states *states, const ub_pass_block *rows, float *
                         emissions, UB_BLOCK_STRIDE, scratch, sums.counts);
 }
 
-/* An entry's count with its prior, and the count that its probability would give. */
-static void compare_counts(const ub_group *group, const double *counts, size_t row, double *seen,
-                           double *expected) {
-    const size_t count = group->chain.states;
-    double total = 0;
-    for (size_t k = 0; k < count; k++) {
-        seen[k] = counts[row * count + k] + ub_transition_prior(count);
-        total += seen[k];
-    }
-    for (size_t k = 0; k < count; k++) {
-        expected[k] = total * fmax(group->chain.transitions[row * count + k], UB_LEAST_PROBABILITY);
-    }
-}
-
 double ub_states_gradient(const ub_states *states, const ub_group *group, const double *counts,
                           double *gradient) {
-    const size_t count = group->chain.states;
-    double prior = 0;
-    for (size_t row = 0; row < states->rows; row++) {
-        double expected[UNBRAID_MAX_STATES];
-        compare_counts(group, counts, row, gradient + row * count, expected);
-        ub_add_scaled(count, -1, expected, gradient + row * count);
-        for (size_t k = 0; k < count; k++) {
-            prior += log(fmax(group->chain.transitions[row * count + k], UB_LEAST_PROBABILITY));
-        }
-    }
-    return ub_transition_prior(count) * prior;
+    ub_probabilities_gradient(free_rows(states, group), counts, gradient);
+    return ub_probabilities_log_prior(free_rows(states, group));
 }
 
 void ub_states_measure(const ub_states *states, const ub_group *group, const double *counts) {
-    const size_t count = group->chain.states;
-    for (size_t row = 0; row < states->rows; row++) {
-        double seen[UNBRAID_MAX_STATES];
-        double expected[UNBRAID_MAX_STATES];
-        compare_counts(group, counts, row, seen, expected);
-        for (size_t k = 0; k < count; k++) {
-            states->inverse_curvatures[row * count + k] =
-                1 / ub_logarithmic_mean(seen[k], expected[k]);
-        }
-    }
+    ub_probabilities_inverse_curvatures(free_rows(states, group), counts,
+                                        states->inverse_curvatures);
 }
 
 void ub_states_precondition(const ub_states *states, double *vector) {

@@ -4,6 +4,7 @@
 #define UB_STATES_H
 
 #include "chain/links.h"
+#include "chain/probabilities.h"
 #include "pass/pass.h"
 #include "scores/group.h"
 
@@ -57,12 +58,5 @@ double ub_states_gradient(const ub_states *states, const ub_group *group, const 
 void ub_states_measure(const ub_states *states, const ub_group *group, const double *counts);
 
 void ub_states_precondition(const ub_states *states, double *vector);
-
-/* (a - b) / log(a / b). As the curvature for a gradient a - b in a logarithm, it gives the step
- * log(a / b) that EM takes. */
-double ub_logarithmic_mean(double a, double b);
-
-/* exp(step), within the factor that a step may change a variance or a probability by. */
-double ub_limited_factor(double step);
 
 #endif

@@ -19,7 +19,7 @@ typedef struct {
     unbraid_model *model;
     unbraid_source *start; /* sources: as they came, for the priors */
     bool tally[UB_MAX_CHAINS];
-    double parameters;
+    size_t parameters;
     ub_arena arena; /* of the sums */
     ub_trellis_sums *sums;
 } learning;
@@ -61,13 +61,10 @@ static void update_source(const learning *work, size_t j) {
     const ub_source_sums *sums = &work->sums->source[j];
     const size_t states = source->chain.states;
     const bool onsets = source->onset_means != NULL;
-    double mean = 0;
-    double variance = 0;
-    ub_source_spread(start, &mean, &variance);
     /* A stay's variance is drawn to the one that it began with. The usual prior, of a hundredth of
      * the source's, would blur the quiet states of a strong appliance, and a total that is smoother
      * than they are would then count against them at every sample. Onsets are few, and keep it. */
-    const double typical = UB_VARIANCE_PRIOR_SHARE * variance;
+    const double typical = UB_VARIANCE_PRIOR_SHARE * ub_moments_of(start).variance;
     for (size_t k = 0; k < states; k++) {
         if (held->filters == NULL || source->order == 0 || source->filters[k] != 1) {
             update_state(sums->held[k], start->variances[k],
@@ -81,11 +78,14 @@ static void update_source(const learning *work, size_t j) {
                          unless_held(source->onset_variances, held->onset_variances, k));
         }
         if (held->chain.transitions == NULL) {
-            ub_update_choices(states, sums->choices[k], source->chain.transitions + k * states);
+            ub_probabilities_update(
+                (ub_probabilities){1, states, source->chain.transitions + k * states},
+                sums->choices[k]);
         }
     }
     if (held->chain.initial == NULL) {
-        ub_update_choices(states, sums->choices[UNBRAID_MAX_STATES], source->chain.initial);
+        ub_probabilities_update((ub_probabilities){1, states, source->chain.initial},
+                                sums->choices[UNBRAID_MAX_STATES]);
     }
     source->shared_filter &= source->order == 0 || held->filters != NULL;
 }
@@ -132,7 +132,7 @@ static unbraid_status take_step(void *state, ub_step *step) {
     const ub_trellis_sums *latest = work->job->interrupted ? &before : work->sums;
     const double gain = latest->log_likelihood - before.log_likelihood;
     *step = (ub_step){.objective = latest->log_likelihood / latest->samples,
-                      .movement = sqrt(2 * fmax(gain, 0) / work->parameters)};
+                      .movement = ub_movement_of_gain(gain, work->parameters)};
     return UNBRAID_OK;
 }
 
@@ -164,7 +164,7 @@ unbraid_status ub_beam_learn(ub_job *job, const ub_beam_rules *rules, ub_loop lo
         const size_t count = count_free(&model->source[j], &rules->held[j]);
         work.start[j] = ub_source_copy(&arena, &model->source[j]);
         work.tally[j] = count > 0;
-        work.parameters += (double)count;
+        work.parameters += count;
     }
     const unbraid_status status =
         arena.failed ? UB_NO_MEMORY(job->error) : learn(&work, loop, trace);

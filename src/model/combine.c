@@ -1,3 +1,4 @@
+/* One factorial model of a total, from the models of its parts. */
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -5,9 +6,9 @@
 
 #include "base/linalg.h"
 #include "chain/chain.h"
-#include "factorial/estimate.h"
 #include "model/check.h"
 #include "model/model.h"
+#include "model/source.h"
 
 static unbraid_status check_part(const unbraid_model *part, size_t index,
                                  const unbraid_model *first, unbraid_error *error) {
