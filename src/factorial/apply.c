@@ -1,11 +1,12 @@
 #include <math.h>
 
 #include "base/data.h"
-#include "factorial/beam/filtered.h"
+#include "factorial/beam/meters.h"
 #include "factorial/beam/trellis.h"
-#include "factorial/cost.h"
+#include "factorial/convert.h"
 #include "factorial/factorial.h"
-#include "factorial/run.h"
+#include "factorial/infer.h"
+#include "factorial/recording.h"
 #include "factorial/shares.h"
 
 typedef struct {
@@ -86,30 +87,15 @@ static unbraid_status decode(ub_job *job, application *work, const unbraid_model
                              const ub_estimate *estimate, ub_decoded decoded,
                              const unbraid_outputs *outputs) {
     const ub_observed *observed = &work->observed;
-    const unbraid_algorithm asked = job->settings.algorithm;
-    const bool automatic = asked != UNBRAID_ALGORITHM_EM && asked != UNBRAID_ALGORITHM_MEAN_FIELD;
-    const bool affordable = ub_joint_is_affordable(observed, estimate, false);
-    if (ub_has_filters(model) && !automatic) {
-        return UB_FAIL(job->error, UNBRAID_BAD_SETTING,
-                       "factorial sources with filters need the algorithm beam, not %s",
-                       unbraid_algorithm_name(asked));
-    }
-    if (asked == UNBRAID_ALGORITHM_BEAM && !ub_beam_can_take(model)) {
-        return UB_FAIL(job->error, UNBRAID_BAD_SETTING,
-                       "the beam takes one channel, and up to %d sources",
-                       UNBRAID_MAX_BEAM_SOURCES);
-    }
-    if (asked == UNBRAID_ALGORITHM_BEAM || ub_has_filters(model) ||
-        (automatic && !affordable && ub_beam_can_take(model))) {
+    bool beam = false;
+    UB_TRY(ub_beam_is_for_model(job, model, ub_cost_of(observed, estimate).suits_pass, &beam));
+    if (beam) {
         return decode_by_beam(job, work, model, decoded, outputs);
     }
-    UB_TRY(asked == UNBRAID_ALGORITHM_EM ? ub_check_exact(observed, estimate, job->error)
-                                         : UNBRAID_OK);
-    const ub_method method = {.observed = observed,
-                              .joint = automatic ? affordable : asked == UNBRAID_ALGORITHM_EM,
-                              .pool = job->pool,
-                              .error = job->error};
-    caution(outputs, automatic && !affordable && model->sources > model->channels,
+    ub_method method;
+    UB_TRY(ub_choose_method(job, observed, estimate, false, &method));
+    const bool asked = job->settings.algorithm == UNBRAID_ALGORITHM_MEAN_FIELD;
+    caution(outputs, !method.joint && !asked && model->sources > model->channels,
             "The joint states are too many for exact inference, and mean field is unreliable with "
             "more sources than channels. Prefer the algorithm em, if it is within its limits.");
     UB_TRY(ub_infer(job, &method, estimate, decoded, outputs->log_likelihood));

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/linalg.h"
-#include "model/model.h"
 
 static double *take(double **next, size_t count) {
     double *part = *next;
@@ -60,61 +59,10 @@ unbraid_source ub_estimate_source(const ub_estimate *estimate, size_t index) {
     };
 }
 
-void ub_estimate_import(const ub_estimate *estimate, const ub_observed *observed,
-                        const unbraid_model *model) {
-    const size_t m = estimate->channels;
-    const size_t n = estimate->sources;
-    const double *unit = observed->unit;
-    for (size_t c = 0; c < m; c++) {
-        for (size_t j = 0; model->mixing != NULL && j < model->sources; j++) {
-            estimate->mixing[c * (n + 1) + j] = model->mixing[c * model->sources + j] / unit[c];
-        }
-        if (model->mean != NULL) {
-            estimate->mixing[c * (n + 1) + n] = (model->mean[c] - observed->centre[c]) / unit[c];
-        }
-        for (size_t i = 0; model->noise_covariance != NULL && i <= c; i++) {
-            estimate->noise[c * m + i] = model->noise_covariance[c * m + i] / unit[c] / unit[i];
-        }
+void ub_scale_column(const ub_estimate *estimate, size_t j, double factor) {
+    for (size_t c = 0; c < estimate->channels; c++) {
+        estimate->mixing[c * (estimate->sources + 1) + j] *= factor;
     }
-    ub_mirror_lower(m, estimate->noise);
-    for (size_t j = 0; model->source != NULL && j < model->sources; j++) {
-        const unbraid_source source = ub_estimate_source(estimate, j);
-        ub_source_overlay(&source, &model->source[j]);
-    }
-}
-
-unbraid_model *ub_estimate_export(const ub_estimate *estimate, const ub_observed *observed) {
-    const size_t m = estimate->channels;
-    const size_t n = estimate->sources;
-    unbraid_model *model = ub_model_create(UNBRAID_MODEL_FACTORIAL, m, n);
-    if (model == NULL) {
-        return NULL;
-    }
-    ub_arena *arena = ub_model_arena(model);
-    model->noise_covariance = UB_NEW(arena, m * m, double);
-    for (size_t j = 0; j < n; j++) {
-        ub_source_allocate(arena, &model->source[j], estimate->source[j].states, 0);
-    }
-    if (arena->failed) {
-        unbraid_model_free(model);
-        return NULL;
-    }
-    const double *unit = observed->unit;
-    for (size_t c = 0; c < m; c++) {
-        for (size_t j = 0; j < n; j++) {
-            model->mixing[c * n + j] = estimate->mixing[c * (n + 1) + j] * unit[c];
-        }
-        model->mean[c] = observed->centre[c] + estimate->mixing[c * (n + 1) + n] * unit[c];
-        for (size_t i = 0; i <= c; i++) {
-            model->noise_covariance[c * m + i] = estimate->noise[c * m + i] * unit[c] * unit[i];
-        }
-    }
-    ub_mirror_lower(m, model->noise_covariance);
-    for (size_t j = 0; j < n; j++) {
-        const unbraid_source source = ub_estimate_source(estimate, j);
-        ub_source_overlay(&model->source[j], &source);
-    }
-    return model;
 }
 
 unbraid_status ub_estimate_linear(const ub_estimate *estimate, double *unmixing,
@@ -168,11 +116,12 @@ bool ub_noise_precision(const ub_estimate *estimate, const uint8_t *missing, dou
     return true;
 }
 
-ub_expected ub_expected_create(ub_arena *arena, const ub_estimate *estimate, bool information) {
+ub_statistics ub_statistics_create(ub_arena *arena, const ub_estimate *estimate, bool information) {
     const size_t m = estimate->channels;
     const size_t columns = estimate->sources + 1;
     const size_t states = estimate->states;
-    ub_expected expected = {.size = m * m + (m + columns) * columns + 4 * states + estimate->pairs};
+    ub_statistics expected = {.size =
+                                  m * m + (m + columns) * columns + 4 * states + estimate->pairs};
     expected.size += information ? 2 * states + columns * m * m : 0;
     double *next = expected.values = UB_NEW(arena, expected.size, double);
     if (next == NULL) {
@@ -194,7 +143,7 @@ ub_expected ub_expected_create(ub_arena *arena, const ub_estimate *estimate, boo
     return expected;
 }
 
-void ub_expected_clear(ub_expected *expected) {
+void ub_statistics_clear(ub_statistics *expected) {
     expected->log_likelihood = 0;
     memset(expected->values, 0, expected->size * sizeof(double));
 }
@@ -210,8 +159,8 @@ double ub_path_log_probability(size_t choices, const double *counts, const doubl
 
 /* With G = R x precision, the noise given its present part p has mean G p and covariance
  * R - G R. */
-void ub_expected_impute(const ub_estimate *estimate, const double *precision, double count,
-                        double *scratch, const ub_expected *expected) {
+void ub_statistics_impute(const ub_estimate *estimate, const double *precision, double count,
+                          double *scratch, const ub_statistics *expected) {
     const size_t m = estimate->channels;
     const size_t columns = estimate->sources + 1;
     double *gain = scratch;

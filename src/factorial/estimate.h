@@ -38,12 +38,7 @@ void ub_estimate_assign(const ub_estimate *to, const ub_estimate *from);
 /* A source's arrays, borrowed. */
 unbraid_source ub_estimate_source(const ub_estimate *estimate, size_t index);
 
-/* Copies the parts that a model has. Its sources may be fewer than the estimate's. */
-void ub_estimate_import(const ub_estimate *estimate, const ub_observed *observed,
-                        const unbraid_model *model);
-
-/* A model in the recording's units, with a zero unmixing; NULL when out of memory. */
-unbraid_model *ub_estimate_export(const ub_estimate *estimate, const ub_observed *observed);
+void ub_scale_column(const ub_estimate *estimate, size_t j, double factor);
 
 /* The best linear estimate of the sources, unmixing (x - E x) + E s: sources x channels. */
 unbraid_status ub_estimate_linear(const ub_estimate *estimate, double *unmixing,
@@ -53,6 +48,13 @@ unbraid_status ub_estimate_linear(const ub_estimate *estimate, double *unmixing,
  * log density of zero noise there. False unless it is positive definite. */
 bool ub_noise_precision(const ub_estimate *estimate, const uint8_t *missing, double *precision,
                         double *log_density);
+
+/* Per-sample results of an E-step. Ask for any by giving it memory. */
+typedef struct {
+    float *sources;    /* samples x sources: posterior means */
+    float *posteriors; /* samples x the states of all sources */
+    uint8_t *path;     /* samples x sources */
+} ub_decoded;
 
 /* Posterior sums over the samples, of the noise e and of s, the sources and a final 1. */
 typedef struct {
@@ -68,10 +70,10 @@ typedef struct {
     /* Fisher information given the states, where asked for. */
     double *mean_information, *variance_information; /* states; the second of the logarithm */
     double *column_information;                      /* (sources + 1) x channels x channels */
-} ub_expected;
+} ub_statistics;
 
-ub_expected ub_expected_create(ub_arena *arena, const ub_estimate *estimate, bool information);
-void ub_expected_clear(ub_expected *expected);
+ub_statistics ub_statistics_create(ub_arena *arena, const ub_estimate *estimate, bool information);
+void ub_statistics_clear(ub_statistics *expected);
 
 /* The log-probability of a path that takes each choice so many times. */
 double ub_path_log_probability(size_t choices, const double *counts, const double *probabilities);
@@ -79,7 +81,7 @@ double ub_path_log_probability(size_t choices, const double *counts, const doubl
 /* Extends `noise` and `cross` of `count` samples from the channels that are present to all, by
  * regression. `precision` is from ub_noise_precision; `scratch` holds 2 x channels x (channels +
  * sources + 1). */
-void ub_expected_impute(const ub_estimate *estimate, const double *precision, double count,
-                        double *scratch, const ub_expected *expected);
+void ub_statistics_impute(const ub_estimate *estimate, const double *precision, double count,
+                          double *scratch, const ub_statistics *expected);
 
 #endif

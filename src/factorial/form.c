@@ -35,21 +35,22 @@ static bool find_weight(const ub_estimate *estimate, double *weight) {
     return ub_invert_symmetric(m, weight, NULL);
 }
 
-/* Finds the sizes under the rules' form, and returns the loss. Isotropic noise ties the channels'
- * terms into one. */
-static double match(const matching *work, const ub_rules *rules) {
+/* Finds the sizes under the constraints' form, and returns the loss. Isotropic noise ties the
+ * channels' terms into one. */
+static double match(const matching *work, const ub_constraints *constraints) {
     const ub_estimate *estimate = work->estimate;
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
     const size_t side = work->side;
-    const bool isotropic = rules->form == UNBRAID_FORM_ISOTROPIC;
+    const bool isotropic = constraints->form == UNBRAID_FORM_ISOTROPIC;
     const size_t terms = isotropic ? n + 1 : side;
     for (size_t c = 0; c < m; c++) {
         for (size_t j = 0; j < n; j++) {
             work->vectors[c * side + j] =
-                ub_free_parts_of(rules, j).variances ? estimate->mixing[c * (n + 1) + j] : 0;
+                ub_free_parts_of(constraints, j).variances ? estimate->mixing[c * (n + 1) + j] : 0;
         }
-        work->vectors[c * side + n + c] = isotropic ? rules->unit[0] / rules->unit[c] : 1;
+        work->vectors[c * side + n + c] =
+            isotropic ? constraints->unit[0] / constraints->unit[c] : 1;
     }
     ub_multiply(UB_NN, m, side, m, work->weight, work->vectors, work->weighted);
     ub_multiply(UB_TN, side, side, m, work->vectors, work->weighted, work->products);
@@ -83,7 +84,7 @@ static double match(const matching *work, const ub_rules *rules) {
     return fmax(misfit, 0) / 4;
 }
 
-static void hand_back(const matching *work, const ub_rules *rules) {
+static void hand_back(const matching *work, const ub_constraints *constraints) {
     const ub_estimate *estimate = work->estimate;
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
@@ -100,14 +101,14 @@ static void hand_back(const matching *work, const ub_rules *rules) {
     }
     memset(estimate->noise, 0, m * m * sizeof(double));
     for (size_t c = 0; c < m; c++) {
-        const double size = work->sizes[n + (rules->form == UNBRAID_FORM_ISOTROPIC ? 0 : c)];
+        const double size = work->sizes[n + (constraints->form == UNBRAID_FORM_ISOTROPIC ? 0 : c)];
         estimate->noise[c * (m + 1)] =
             fmax(size, LEAST_SHARE / trace) * pow(work->vectors[c * work->side + n + c], 2);
     }
 }
 
-unbraid_status ub_simplify_noise(ub_rules *rules, const ub_estimate *estimate, size_t samples,
-                                 unbraid_error *error) {
+unbraid_status ub_simplify_noise(ub_constraints *constraints, const ub_estimate *estimate,
+                                 size_t samples, unbraid_error *error) {
     const size_t m = estimate->channels;
     const size_t side = estimate->sources + m;
     ub_arena arena = {0};
@@ -121,19 +122,19 @@ unbraid_status ub_simplify_noise(ub_rules *rules, const ub_estimate *estimate, s
                            .system = UB_NEW(&arena, side * side, double),
                            .sizes = UB_NEW(&arena, side, double)};
     const bool ready = !arena.failed && find_weight(estimate, work.weight);
-    ub_rules tried = *rules;
+    ub_constraints tried = *constraints;
     double least = INFINITY;
     for (tried.form = UNBRAID_FORM_FULL; ready && tried.form <= UNBRAID_FORM_ISOTROPIC;
          tried.form++) {
         const double loss = tried.form == UNBRAID_FORM_FULL ? 0 : match(&work, &tried);
         const double cost = (double)samples * loss +
                             ub_bic_penalty(ub_free_parameters(&tried, estimate), (double)samples);
-        rules->form = cost < least ? tried.form : rules->form;
+        constraints->form = cost < least ? tried.form : constraints->form;
         least = fmin(cost, least);
     }
-    if (ready && rules->form != UNBRAID_FORM_FULL) {
-        match(&work, rules);
-        hand_back(&work, rules);
+    if (ready && constraints->form != UNBRAID_FORM_FULL) {
+        match(&work, constraints);
+        hand_back(&work, constraints);
     }
     const bool failed = arena.failed;
     ub_release(&arena);

@@ -5,11 +5,11 @@
 #ifndef UB_FORM_H
 #define UB_FORM_H
 
-#include "factorial/update.h"
+#include "factorial/constraints.h"
 
 /* Gives an estimate with full noise the form that BIC prefers, and its sources' variances what the
- * noise gave up. Sets the rules' form. */
-unbraid_status ub_simplify_noise(ub_rules *rules, const ub_estimate *estimate, size_t samples,
-                                 unbraid_error *error);
+ * noise gave up. Sets the constraints' form. */
+unbraid_status ub_simplify_noise(ub_constraints *constraints, const ub_estimate *estimate,
+                                 size_t samples, unbraid_error *error);
 
 #endif

@@ -1,22 +1,12 @@
-/* Until `conclude` has run, missing values are NaN. */
 #include "factorial/observed.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/data.h"
 #include "base/linalg.h"
-#include "chain/timeline.h"
-#include "prepare/highpass.h"
 
-/* In standard deviations. Squares of whitened values must stay within single precision. */
-static const double FARTHEST = 1e12;
-
-/* Two samples of the most channels. */
-enum { CHUNK_VALUES = 2 * UNBRAID_MAX_CHANNELS };
-
-static bool allocate(ub_observed *observed, size_t channels, size_t samples) {
+bool ub_observed_allocate(ub_observed *observed, size_t channels, size_t samples) {
     ub_arena *arena = &observed->arena;
     observed->channels = channels;
     observed->values = UB_NEW(arena, (samples + 1) * channels, float);
@@ -126,7 +116,7 @@ static void find_covariance(ub_observed *observed, double *scratch) {
     ub_mirror_lower(m, observed->covariance);
 }
 
-static unbraid_status conclude(ub_observed *observed, unbraid_error *error) {
+unbraid_status ub_observed_conclude(ub_observed *observed, unbraid_error *error) {
     const size_t m = observed->channels;
     memset(observed->values + observed->samples * m, 0, m * sizeof(float));
     observed->starts[observed->samples] = 1;
@@ -157,84 +147,7 @@ static unbraid_status conclude(ub_observed *observed, unbraid_error *error) {
     return failed ? UB_NO_MEMORY(error) : UNBRAID_OK;
 }
 
-/* Packs in place: on entry `starts` is over the recording's samples. */
-static void pack(const unbraid_data *data, uint8_t *skipped, double *rows, ub_observed *observed) {
-    const size_t m = data->channels;
-    const size_t chunk = CHUNK_VALUES / m;
-    size_t packed = 0;
-    size_t gap = 0; /* samples without a value, up to here */
-    bool boundary = true;
-    for (size_t first = 0; first < data->samples; first += chunk) {
-        const size_t count = ub_min(chunk, data->samples - first);
-        ub_data_read(data, first, count, rows);
-        for (size_t t = first; t < first + count; t++) {
-            const double *row = rows + (t - first) * m;
-            bool any = false;
-            for (size_t c = 0; c < m; c++) {
-                const double value = (row[c] - observed->centre[c]) / observed->unit[c];
-                const double near = fabs(value) < FARTHEST ? value : copysign(FARTHEST, value);
-                observed->values[packed * m + c] = isfinite(row[c]) ? (float)near : NAN;
-                any |= isfinite(row[c]) != 0;
-            }
-            gap = any || skipped[t] ? 0 : gap + 1;
-            if (gap > UB_LONGEST_BRIDGED_GAP) {
-                const size_t kept = gap == UB_LONGEST_BRIDGED_GAP + 1 ? UB_LONGEST_BRIDGED_GAP : 0;
-                memset(skipped + t - kept, UB_MISSING, kept + 1);
-                packed -= kept;
-            }
-            observed->starts[packed] = boundary || observed->starts[t];
-            boundary = skipped[t];
-            packed += !skipped[t];
-        }
-    }
-    observed->samples = packed;
-}
-
-/* Replaces missing values by straight lines, so that the filter sees no step. */
-static void interpolate(double *values, size_t count) {
-    size_t gap = 0;
-    for (size_t t = 0; t <= count; t++) {
-        if (t < count && isnan(values[t])) {
-            continue;
-        }
-        const double after = t < count ? values[t] : gap > 0 ? values[gap - 1] : 0;
-        const double before = gap > 0 ? values[gap - 1] : after;
-        for (size_t i = gap; i < t; i++) {
-            values[i] = before + (after - before) * (double)(i - gap + 1) / (double)(t - gap + 1);
-        }
-        gap = t + 1;
-    }
-}
-
-typedef struct {
-    ub_observed *observed;
-    double cutoff;
-    double *scratch; /* per worker: 2 x samples */
-} filtering;
-
-static void filter_channel(void *context, size_t channel, size_t worker) {
-    const filtering *work = context;
-    const ub_observed *observed = work->observed;
-    double *segment = work->scratch + worker * 2 * observed->samples;
-    float *values = observed->values + channel;
-    for (size_t first = 0, count = 0; first < observed->samples; first += count) {
-        count = 0;
-        do {
-            segment[count] = values[(first + count) * observed->channels];
-            count++;
-        } while (first + count < observed->samples && !observed->starts[first + count]);
-        interpolate(segment, count);
-        ub_highpass(work->cutoff, segment, count, segment + observed->samples);
-        for (size_t t = 0; t < count; t++) {
-            float *value = &values[(first + t) * observed->channels];
-            *value = isnan(*value) ? NAN : (float)segment[t];
-        }
-    }
-    observed->centre[channel] = 0;
-}
-
-/* `sums` is zeroed scratch for 3 x channels. A flat channel keeps its unit. */
-static void standardise(ub_observed *observed, double *sums) {
+void ub_observed_standardise(ub_observed *observed, double *sums) {
     const size_t m = observed->channels;
     double *counts = sums + m;
     double *squares = sums + 2 * m;
@@ -265,38 +178,6 @@ static void standardise(ub_observed *observed, double *sums) {
     }
 }
 
-unbraid_status ub_observed_read(ub_job *job, const unbraid_data *data, ub_reading reading,
-                                ub_observed *observed) {
-    const size_t m = data->channels;
-    *observed = (ub_observed){0};
-    filtering filter = {.observed = observed};
-    if (reading.highpass > 0) {
-        UB_TRY(ub_highpass_cutoff(reading.highpass, data->rate, &filter.cutoff, job->error));
-    }
-    ub_arena scratch = {0};
-    double *rows = UB_NEW(&scratch, CHUNK_VALUES, double);
-    double *sums = UB_NEW(&scratch, 3 * m, double);
-    if (filter.cutoff > 0) {
-        filter.scratch = UB_NEW(&scratch, ub_pool_size(job->pool) * 2 * data->samples, double);
-    }
-    if (!allocate(observed, m, data->samples) || scratch.failed) {
-        ub_release(&scratch);
-        return UB_NO_MEMORY(job->error);
-    }
-    memcpy(observed->centre, reading.centre, m * sizeof(double));
-    memcpy(observed->unit, reading.unit, m * sizeof(double));
-    ub_data_segment_starts(data, observed->starts);
-    pack(data, reading.skipped, rows, observed);
-    if (filter.cutoff > 0) {
-        ub_parallel(job->pool, m, filter_channel, &filter);
-    }
-    if (reading.standardise) {
-        standardise(observed, sums);
-    }
-    ub_release(&scratch);
-    return conclude(observed, job->error);
-}
-
 unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_observed *subset,
                                   unbraid_error *error) {
     /* A run is the shortest block of an exact pass. Up to a dozen of them, cutting saves nothing.
@@ -312,7 +193,7 @@ unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_o
     const bool all = 2 * whole->samples <= 3 * samples;
     const size_t runs = ub_divide_up(all ? whole->samples : samples, RUN);
     const size_t spacing = all ? RUN : whole->samples / runs;
-    if (!allocate(subset, m, runs * RUN)) {
+    if (!ub_observed_allocate(subset, m, runs * RUN)) {
         return UB_NO_MEMORY(error);
     }
     subset->period = RUN;
@@ -338,13 +219,13 @@ unbraid_status ub_observed_subset(const ub_observed *whole, size_t samples, ub_o
             }
         }
     }
-    return conclude(subset, error);
+    return ub_observed_conclude(subset, error);
 }
 
 unbraid_status ub_observed_project(const ub_observed *whole, const double *weights,
                                    ub_observed *projection, unbraid_error *error) {
     *projection = (ub_observed){0};
-    if (!allocate(projection, 1, whole->samples)) {
+    if (!ub_observed_allocate(projection, 1, whole->samples)) {
         return UB_NO_MEMORY(error);
     }
     projection->unit[0] = 1;
@@ -361,8 +242,8 @@ unbraid_status ub_observed_project(const ub_observed *whole, const double *weigh
         }
     }
     double sums[3] = {0};
-    standardise(projection, sums);
-    return conclude(projection, error);
+    ub_observed_standardise(projection, sums);
+    return ub_observed_conclude(projection, error);
 }
 
 double ub_observed_log_scale(const ub_observed *observed) {

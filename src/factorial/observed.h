@@ -5,7 +5,6 @@
 
 #include "base/job.h"
 #include "base/memory.h"
-#include "prepare/screen.h"
 
 /* Samples that lack the same channels. */
 typedef struct {
@@ -37,18 +36,14 @@ typedef struct {
     double *covariance; /* channels x channels; positive definite whatever the data */
 } ub_observed;
 
-/* How to read a recording. */
-typedef struct {
-    uint8_t *skipped;     /* samples: a ub_reason each. Gaps too long to bridge are added */
-    const double *centre; /* channels */
-    const double *unit;
-    bool standardise; /* refine these two to the mean and standard deviation */
-    double highpass;  /* Hz */
-} ub_reading;
+/* The steps that make one: fill in its samples, with NaN where a value is missing, and conclude.
+ * Release its arena, here and below, even on failure. */
+bool ub_observed_allocate(ub_observed *observed, size_t channels, size_t samples);
+unbraid_status ub_observed_conclude(ub_observed *observed, unbraid_error *error);
 
-/* Release the result's arena, here and below, even on failure. There may be no samples. */
-unbraid_status ub_observed_read(ub_job *job, const unbraid_data *data, ub_reading reading,
-                                ub_observed *observed);
+/* An optional step between those: refines `centre` and `unit` to the mean and standard deviation. A
+ * flat channel keeps its unit. `sums` is zeroed scratch for 3 x channels. */
+void ub_observed_standardise(ub_observed *observed, double *sums);
 
 /* About `samples` samples in short segments spread evenly, so that a chain that forgets slowly
  * costs no more than another. A short recording is borrowed whole. */

@@ -2,7 +2,7 @@
 #ifndef UB_SHARES_H
 #define UB_SHARES_H
 
-#include "factorial/joint.h"
+#include "factorial/estimate.h"
 
 /* Needs the decoded sources and posteriors. `shares` has one for each source. */
 void ub_find_shares(const unbraid_model *model, const ub_observed *observed, ub_decoded decoded,

@@ -5,9 +5,11 @@
 #include "base/linalg.h"
 #include "base/random.h"
 #include "check.h"
-#include "factorial/ascent.h"
-#include "factorial/mean_field.h"
-#include "factorial/sweep.h"
+#include "factorial/convert.h"
+#include "factorial/joint/ascent.h"
+#include "factorial/joint/sweep.h"
+#include "factorial/mean_field/mean_field.h"
+#include "factorial/recording.h"
 #include "reference.h"
 
 /* A scene as the library's insides see it, with exact EM ready at the true model. */
@@ -16,10 +18,10 @@ typedef struct {
     ub_job job;
     ub_observed observed;
     ub_estimate estimate;
-    ub_rules rules;
+    ub_constraints constraints;
     ub_joint joint;
     ub_exact exact;
-    ub_climb climb;
+    ub_exact_em em;
 } bench;
 
 static void set_up(bench *at, recipe plan, unbraid_form form) {
@@ -38,12 +40,12 @@ static void set_up(bench *at, recipe plan, unbraid_form form) {
     ub_estimate_import(&at->estimate, &at->observed, at->made.model);
     double *metric = UB_NEW(arena, m * m, double);
     ub_identity(m, metric);
-    at->rules = (ub_rules){form, .unit = at->observed.unit, .metric = metric};
-    ub_constrain_noise(&at->rules, m, at->estimate.noise);
+    at->constraints = (ub_constraints){form, .unit = at->observed.unit, .metric = metric};
+    ub_constrain_noise(&at->constraints, m, at->estimate.noise);
     ub_joint_create(arena, NULL, &at->observed, &at->estimate, true, &at->joint);
     at->exact.joint = &at->joint;
-    ub_climb_create(arena, &at->exact, &at->rules, &at->estimate, &at->climb);
-    assert_int_equal(ub_climb_begin(&at->climb), UNBRAID_OK);
+    ub_exact_em_create(arena, &at->exact, &at->constraints, &at->estimate, &at->em);
+    assert_int_equal(ub_exact_em_begin(&at->em), UNBRAID_OK);
 }
 
 static void tear_down(bench *at) {
@@ -55,19 +57,19 @@ static void tear_down(bench *at) {
 
 /* The penalised likelihood after a step, by the dense reference. */
 static double objective_after(bench *at, const double *step) {
-    const ub_lbfgs *lbfgs = &at->climb.lbfgs;
+    const ub_lbfgs *lbfgs = &at->em.lbfgs;
     lbfgs->ascent->try_step(lbfgs->context, step, lbfgs->trial_gradient);
-    unbraid_model *model = ub_estimate_export(&at->climb.trial, &at->observed);
+    unbraid_model *model = ub_estimate_export(&at->em.trial, &at->observed);
     const double log_likelihood = infer_densely(&at->made, model).log_likelihood;
     unbraid_model_free(model);
-    return log_likelihood + ub_log_prior(&at->rules, &at->climb.trial, at->climb.scratch);
+    return log_likelihood + ub_log_prior(&at->constraints, &at->em.trial, at->em.scratch);
 }
 
 /* Along a random step in each part of the estimate. The noise's step is its gradient, which has the
  * form that a step must have. */
 static void check_gradient(bench *at) {
     const ub_estimate *estimate = &at->estimate;
-    const double *gradient = at->climb.lbfgs.gradient;
+    const double *gradient = at->em.lbfgs.gradient;
     const double *parts[] = {estimate->mixing,
                              estimate->noise,
                              estimate->means,
@@ -123,19 +125,19 @@ TEST(plain_em_never_lowers_the_penalised_likelihood) {
                UNBRAID_FORM_FULL + seed % 3);
         const double prior_mean[8] = {0.3, -0.2, 0.1};
         const double prior_precision[8] = {500, 20, 3000, 1, 40, 700, 5, 90};
-        at.rules.prior_mean = seed >= 6 ? prior_mean : NULL;
-        at.rules.prior_precision = seed >= 6 ? prior_precision : NULL;
-        at.rules.hold_mean = seed % 5 == 0;
+        at.constraints.prior_mean = seed >= 6 ? prior_mean : NULL;
+        at.constraints.prior_precision = seed >= 6 ? prior_precision : NULL;
+        at.constraints.hold_mean = seed % 5 == 0;
         ub_scale(at.estimate.channels * 3, 0.6, at.estimate.mixing);
-        ub_climb_begin(&at.climb);
-        const double first = at.climb.lbfgs.objective;
+        ub_exact_em_begin(&at.em);
+        const double first = at.em.lbfgs.objective;
         for (size_t i = 0; i < 30; i++) {
-            const double before = at.climb.lbfgs.objective;
-            ub_update(&at.rules, &at.climb.expected, &at.estimate, NULL, at.climb.scratch);
-            ub_climb_begin(&at.climb);
-            assert_at_least(at.climb.lbfgs.objective, before - 1e-6);
+            const double before = at.em.lbfgs.objective;
+            ub_update(&at.constraints, &at.em.expected, &at.estimate, NULL, at.em.scratch);
+            ub_exact_em_begin(&at.em);
+            assert_at_least(at.em.lbfgs.objective, before - 1e-6);
         }
-        assert_at_least(at.climb.lbfgs.objective, first + 0.03);
+        assert_at_least(at.em.lbfgs.objective, first + 0.03);
         tear_down(&at);
     }
 }
@@ -158,7 +160,7 @@ static void check_sampler(recipe plan, unbraid_algorithm algorithm, bool joint, 
     assert_int_equal(at.observed.samples, plan.samples);
     ub_sweeper sweeper = ub_sweeper_create(arena, &at.joint, &at.estimate, algorithm, 1);
     ub_mean_field field = ub_mean_field_create(arena, NULL, &at.observed, &at.estimate, 1, NULL);
-    ub_expected drawn = ub_expected_create(arena, &at.estimate, false);
+    ub_statistics drawn = ub_statistics_create(arena, &at.estimate, false);
     uint8_t *path = UB_NEW(arena, plan.samples * n, uint8_t);
     double *posteriors = UB_NEW(arena, count, double);
     enum { BATCHES = 20 };
@@ -184,7 +186,7 @@ static void check_sampler(recipe plan, unbraid_algorithm algorithm, bool joint, 
         double bias = 0;
         double square = 0;
         for (size_t batch = 0; batch < BATCHES; batch++) {
-            const double error = batches[batch * drawn.size + i] - at.climb.expected.values[i];
+            const double error = batches[batch * drawn.size + i] - at.em.expected.values[i];
             bias += error / BATCHES;
             square += error * error / BATCHES;
         }
@@ -208,7 +210,7 @@ TEST(relaxation_ends_where_no_single_sample_can_do_better) {
     set_up(&at, (recipe){2, {3, 2}, SAMPLES, 0.6, 4, .segment = 25}, UNBRAID_FORM_FULL);
     ub_sweeper sweeper =
         ub_sweeper_create(&at.made.arena, &at.joint, &at.estimate, UNBRAID_ALGORITHM_VITERBI, 0);
-    ub_expected sums = ub_expected_create(&at.made.arena, &at.estimate, false);
+    ub_statistics sums = ub_statistics_create(&at.made.arena, &at.estimate, false);
     for (size_t i = 0; i < 10; i++) {
         ub_sweeper_run(&sweeper, &at.estimate, &sums);
     }
@@ -234,10 +236,10 @@ TEST(mean_field_sums_are_exact_for_one_source) {
     set_up(&at, (recipe){3, {3}, 700, 0.8, .holes = 0.2, .segment = 200}, UNBRAID_FORM_FULL);
     ub_mean_field field =
         ub_mean_field_create(&at.made.arena, NULL, &at.observed, &at.estimate, 0, NULL);
-    ub_expected sums = ub_expected_create(&at.made.arena, &at.estimate, false);
+    ub_statistics sums = ub_statistics_create(&at.made.arena, &at.estimate, false);
     const ub_mean_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD};
     assert_int_equal(ub_mean_field_sweep(&field, &at.estimate, request, &sums), UNBRAID_OK);
-    assert_at_most(largest_gap(sums.size, sums.values, at.climb.expected.values), 5e-3);
+    assert_at_most(largest_gap(sums.size, sums.values, at.em.expected.values), 5e-3);
     tear_down(&at);
 }
 

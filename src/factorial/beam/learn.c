@@ -3,8 +3,11 @@
 #include <math.h>
 
 #include "chain/priors.h"
-#include "factorial/update.h"
+#include "factorial/constraints.h"
 #include "model/model.h"
+
+/* The beam's own error moves the likelihood by more than a finer tolerance would allow. */
+static const ub_loop LEARNING = {.stage = "fitting", .limit = 50, .tolerance = 1, .to = 1};
 
 /* Sums over time forgive errors that a decoded sample would show, so learning takes this fraction
  * of the width. It sees no more samples than a week of minutes has. */
@@ -15,10 +18,10 @@ static const double SLOWEST_SETTLING = 0.99;
 
 typedef struct {
     ub_job *job;
-    const ub_beam_rules *rules;
+    const ub_beam_constraints *constraints;
     unbraid_model *model;
     unbraid_source *start; /* sources: as they came, for the priors */
-    bool tally[UB_MAX_CHAINS];
+    bool tally[UNBRAID_MAX_BEAM_SOURCES];
     size_t parameters;
     ub_arena arena; /* of the sums */
     ub_trellis_sums *sums;
@@ -56,7 +59,7 @@ static double *unless_held(double *values, const double *held, size_t state) {
 
 static void update_source(const learning *work, size_t j) {
     unbraid_source *source = &work->model->source[j];
-    const unbraid_source *held = &work->rules->held[j];
+    const unbraid_source *held = &work->constraints->held[j];
     const unbraid_source *start = &work->start[j];
     const ub_source_sums *sums = &work->sums->source[j];
     const size_t states = source->chain.states;
@@ -90,8 +93,8 @@ static void update_source(const learning *work, size_t j) {
     source->shared_filter &= source->order == 0 || held->filters != NULL;
 }
 
-unbraid_status ub_beam_glance(ub_job *job, const ub_observed *observed, const unbraid_model *model,
-                              float *sources) {
+unbraid_status ub_beam_preview(ub_job *job, const ub_observed *observed, const unbraid_model *model,
+                               float *sources) {
     ub_trellis_request request = {.model = model,
                                   .observed = observed,
                                   .width = ub_beam_width(model) / NARROWING,
@@ -107,7 +110,7 @@ unbraid_status ub_beam_glance(ub_job *job, const ub_observed *observed, const un
 
 static unbraid_status expect(learning *work, size_t samples) {
     const ub_trellis_request request = {.model = work->model,
-                                        .observed = work->rules->observed,
+                                        .observed = work->constraints->observed,
                                         .width = ub_beam_width(work->model) / NARROWING,
                                         .samples = samples,
                                         .tally = work->tally,
@@ -125,7 +128,7 @@ static unbraid_status take_step(void *state, ub_step *step) {
             update_source(work, j);
         }
     }
-    if (!work->rules->hold_noise) {
+    if (!work->constraints->hold_noise) {
         work->model->noise_covariance[0] = before.noise / before.samples;
     }
     UB_TRY(expect(work, LEARNT_SAMPLES));
@@ -144,8 +147,10 @@ static size_t count_free(const unbraid_source *source, const unbraid_source *hel
                      (held->chain.transitions == NULL ? states - 1 : 0));
 }
 
-static unbraid_status learn(learning *work, ub_loop loop, ub_trace *trace) {
-    const size_t samples = work->rules->observed->samples;
+static unbraid_status learn(learning *work, ub_trace *trace) {
+    ub_loop loop = ub_loop_as_asked(LEARNING, &work->job->settings);
+    loop.from = work->job->fraction;
+    const size_t samples = work->constraints->observed->samples;
     UB_TRY(expect(work, LEARNT_SAMPLES));
     UB_TRY(ub_iterate(work->job, loop, take_step, work, trace));
     if (!work->job->interrupted && work->sums->samples < (double)samples) {
@@ -155,19 +160,18 @@ static unbraid_status learn(learning *work, ub_loop loop, ub_trace *trace) {
     return UNBRAID_OK;
 }
 
-unbraid_status ub_beam_learn(ub_job *job, const ub_beam_rules *rules, ub_loop loop,
+unbraid_status ub_beam_learn(ub_job *job, const ub_beam_constraints *constraints,
                              unbraid_model *model, ub_trace *trace) {
     ub_arena arena = {0};
-    learning work = {.job = job, .rules = rules, .model = model, .parameters = 1};
+    learning work = {.job = job, .constraints = constraints, .model = model, .parameters = 1};
     work.start = UB_NEW(&arena, model->sources, unbraid_source);
     for (size_t j = 0; work.start != NULL && j < model->sources; j++) {
-        const size_t count = count_free(&model->source[j], &rules->held[j]);
+        const size_t count = count_free(&model->source[j], &constraints->held[j]);
         work.start[j] = ub_source_copy(&arena, &model->source[j]);
         work.tally[j] = count > 0;
         work.parameters += count;
     }
-    const unbraid_status status =
-        arena.failed ? UB_NO_MEMORY(job->error) : learn(&work, loop, trace);
+    const unbraid_status status = arena.failed ? UB_NO_MEMORY(job->error) : learn(&work, trace);
     ub_release(&work.arena);
     ub_release(&arena);
     return status;

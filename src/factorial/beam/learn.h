@@ -11,15 +11,15 @@ typedef struct {
     const unbraid_source *held; /* sources: the arrays that are there stay as they are, and so
                                  * does a state whose filter is held at 1 */
     bool hold_noise;
-} ub_beam_rules;
+} ub_beam_constraints;
 
 /* A quick look at the sources (samples x sources), over the samples that learning sees; the others
  * are left 0. UNBRAID_CANCELLED if the job is interrupted. */
-unbraid_status ub_beam_glance(ub_job *job, const ub_observed *observed, const unbraid_model *model,
-                              float *sources);
+unbraid_status ub_beam_preview(ub_job *job, const ub_observed *observed, const unbraid_model *model,
+                               float *sources);
 
 /* Improves the model in place, and sets its log-likelihood, NaN if the job was interrupted. */
-unbraid_status ub_beam_learn(ub_job *job, const ub_beam_rules *rules, ub_loop loop,
+unbraid_status ub_beam_learn(ub_job *job, const ub_beam_constraints *constraints,
                              unbraid_model *model, ub_trace *trace);
 
 #endif

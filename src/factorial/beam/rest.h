@@ -4,6 +4,10 @@
 
 #include "factorial/observed.h"
 
+/* On one channel, noise cannot be told from the sources' own. It must be positive all the same, so
+ * it is kept at this share of a variance that matters. */
+#define UB_NOISE_FLOOR 1e-2
+
 /* A total's values and steps, in its own units. */
 typedef struct {
     double least;   /* value */

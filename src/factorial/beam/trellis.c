@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/sum.h"
 #include "factorial/beam/beam.h"
 
 /* A beam that begins in the dark learns each chain's state from its next two changes, so it begins

@@ -3,7 +3,7 @@
 #ifndef UB_TRELLIS_H
 #define UB_TRELLIS_H
 
-#include "factorial/joint.h"
+#include "factorial/estimate.h"
 
 /* Posterior sums over the samples of a state, of p, the source's last value, and of e, its noise.
  */
