@@ -72,8 +72,8 @@ static double time_pass(ub_job *job, const double *values, size_t n, shape form)
     const unbraid_data data = {.values = values, .samples = VALUES / ub_max(n, 1), .channels = n};
     const ub_score_plan plan = {.group = groups, .groups = n, .unmixing = identity};
     double least = NAN;
-    if (!arena.failed &&
-        ub_signal_pack(job, &data, NULL, NULL, mean, identity, n, &signal) == UNBRAID_OK &&
+    const ub_packing packing = {.mean = mean, .matrix = identity, .rows = n, .whole = true};
+    if (!arena.failed && ub_signal_pack(job, &data, &packing, &signal) == UNBRAID_OK &&
         ub_optimiser_begin_groups(&optimiser, &arena, &signal, plan, NULL) == UNBRAID_OK) {
         for (size_t round = 0; round < ROUNDS; round++) {
             const double start = now();

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/convert.h"
 #include "base/linalg.h"
 
 /* The prepared signal's rows are BLAS strides, which are 32-bit. */
@@ -79,77 +80,21 @@ unbraid_status ub_watch_result(const ub_watch *watch, unbraid_status status, unb
                          "the recording could not be read from sample %zu on", failure - 1);
 }
 
-static size_t type_bytes(unbraid_type type) {
-    return type == UNBRAID_FLOAT64 ? 8 : type == UNBRAID_INT16 ? 2 : 4;
-}
-
-/* memcpy, because a mapped file's values need not be aligned. */
-static inline __attribute__((always_inline)) double value_at(const char *place, unbraid_type type) {
-    union {
-        double float64;
-        float float32;
-        int16_t int16;
-        int32_t int32;
-    } value;
-    memcpy(&value, place, type_bytes(type));
-    switch (type) {
-    case UNBRAID_FLOAT32:
-        return value.float32;
-    case UNBRAID_INT16:
-        return value.int16;
-    case UNBRAID_INT32:
-        return value.int32;
-    default:
-        return value.float64;
-    }
-}
-
-static inline __attribute__((always_inline)) void
-read_typed(const unbraid_data *data, unbraid_type type, size_t first, size_t count, double *rows) {
-    const size_t channels = data->channels;
-    const ptrdiff_t bytes = (ptrdiff_t)type_bytes(type);
-    const bool packed = data->sample_stride == 0 && data->channel_stride == 0;
-    const ptrdiff_t sample_stride = packed ? bytes * (ptrdiff_t)channels : data->sample_stride;
-    const ptrdiff_t channel_stride = packed ? bytes : data->channel_stride;
-    const char *start = (const char *)data->values + (ptrdiff_t)first * sample_stride;
-    if (channel_stride == bytes && sample_stride == bytes * (ptrdiff_t)channels) {
-        for (size_t i = 0; i < count * channels; i++) {
-            rows[i] = value_at(start + i * type_bytes(type), type);
-        }
-        return;
-    }
-    /* Short runs of samples keep both sides in cache when channels are stored one after another. */
-    enum { RUN = 16 };
-    for (size_t run = 0; run < count; run += RUN) {
-        const size_t end = run + RUN < count ? run + RUN : count;
-        for (size_t c = 0; c < channels; c++) {
-            const char *channel = start + (ptrdiff_t)c * channel_stride;
-            for (size_t t = run; t < end; t++) {
-                rows[t * channels + c] = value_at(channel + (ptrdiff_t)t * sample_stride, type);
-            }
-        }
-    }
-}
-
 void ub_data_read(const unbraid_data *data, size_t first, size_t count, double *rows) {
     if (data->values == NULL) {
         (void)data->read(data->read_context, first, count, rows); /* see ub_watch */
-        return;
+    } else {
+        ub_conversions_for(ub_best_isa())->read(data, first, count, rows);
     }
-    switch (data->type) {
-    case UNBRAID_FLOAT64:
-        read_typed(data, UNBRAID_FLOAT64, first, count, rows);
-        break;
-    case UNBRAID_FLOAT32:
-        read_typed(data, UNBRAID_FLOAT32, first, count, rows);
-        break;
-    case UNBRAID_INT16:
-        read_typed(data, UNBRAID_INT16, first, count, rows);
-        break;
-    case UNBRAID_INT32:
-        read_typed(data, UNBRAID_INT32, first, count, rows);
-        break;
+}
+
+const double *ub_data_view(const unbraid_data *data, size_t first, size_t count, double *room) {
+    if (data->values != NULL && data->type == UNBRAID_FLOAT64 &&
+        ub_data_is_packed(data, sizeof(double)) && (uintptr_t)data->values % sizeof(double) == 0) {
+        return (const double *)data->values + first * data->channels;
     }
+    ub_data_read(data, first, count, room);
+    return room;
 }
 
 void ub_data_segment_starts(const unbraid_data *data, uint8_t *starts) {

@@ -27,6 +27,9 @@ unbraid_status ub_watch_result(const ub_watch *watch, unbraid_status status, unb
 /* Fills `rows` (count x channels) with the samples from `first` on. */
 void ub_data_read(const unbraid_data *data, size_t first, size_t count, double *rows);
 
+/* The same, in place if they are stored that way, and else in `room`. */
+const double *ub_data_view(const unbraid_data *data, size_t first, size_t count, double *room);
+
 /* Sets or clears starts[t] (samples) by whether a segment begins at t. */
 void ub_data_segment_starts(const unbraid_data *data, uint8_t *starts);
 

@@ -3,6 +3,11 @@
 #include <math.h>
 
 #include "base/linalg.h"
+#include "base/memory.h"
+#include "platform/system.h"
+
+/* Under a limit on memory, most is left for BLAS's buffers, subsets and the chains' messages. */
+enum { MOST_ALLOWED = 512 << 20, SHARE_OF_LIMIT = 8 };
 
 const char *unbraid_version(void) {
     return UNBRAID_VERSION;
@@ -22,7 +27,8 @@ unbraid_settings unbraid_default_settings(void) {
 
 unbraid_status ub_job_begin(ub_job *job, const unbraid_settings *settings, unbraid_error *error) {
     *job = (ub_job){.settings = settings != NULL ? *settings : unbraid_default_settings(),
-                    .error = error};
+                    .error = error,
+                    .allowance = ub_min(MOST_ALLOWED, ub_os_memory_limit() / SHARE_OF_LIMIT)};
     const int asked = job->settings.threads;
     if (asked != UNBRAID_AUTO && (asked < 1 || asked > UNBRAID_MAX_THREADS)) {
         return UB_FAIL(error, UNBRAID_BAD_SETTING, "threads must be from 1 to %d, not %d",

@@ -12,7 +12,8 @@ typedef struct {
     unbraid_error *error;
     bool interrupted; /* the callback asked to stop: wind up with what there is */
     double fraction;
-    ub_watch input;          /* a failed read interrupts the job */
+    size_t allowance; /* bytes that a copy of the recording may take; a longer one goes in parts */
+    ub_watch input;   /* a failed read interrupts the job */
     const double *baselines; /* the recording's, or NULL. Parts of it would not match them */
 } ub_job;
 

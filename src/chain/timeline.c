@@ -1,5 +1,7 @@
 #include "chain/timeline.h"
 
+#include "base/marks.h"
+
 /* Counts the segments, and lists them if `segment` is not NULL. */
 static size_t find_segments(size_t samples, const uint8_t *starts, const uint8_t *skipped,
                             ub_segment *segment) {
@@ -7,6 +9,7 @@ static size_t find_segments(size_t samples, const uint8_t *starts, const uint8_t
     size_t packed = 0;
     size_t gap = 0;
     bool joined = false; /* no boundary has come since the last segment */
+    size_t boundary = 0; /* the next one */
     for (size_t t = 0; t < samples;) {
         joined = joined && !(starts != NULL && starts[t]);
         if (skipped != NULL && skipped[t]) {
@@ -19,9 +22,8 @@ static size_t find_segments(size_t samples, const uint8_t *starts, const uint8_t
         gap = 0;
         joined = true;
         const size_t first = t++;
-        while (t < samples && !(starts != NULL && starts[t]) && !(skipped != NULL && skipped[t])) {
-            t++;
-        }
+        boundary = boundary < t ? ub_next_mark(starts, UB_ANY_MARK, t, samples) : boundary;
+        t = ub_next_mark(skipped, UB_ANY_MARK, t, boundary);
         if (segment != NULL) {
             segment[count] = (ub_segment){first, t - first, packed, bridged};
         }
@@ -42,29 +44,52 @@ static size_t count_blocks(size_t steps) {
     return ub_divide_up(ub_divide_up(steps, UB_BLOCK_STEPS), multiple) * multiple;
 }
 
-static void fill_ages(ub_timeline *timeline) {
+/* Ages rise by `slope` a step, for `steps` steps. */
+typedef struct {
+    float age, slope;
+    size_t steps;
+} age_run;
+
+static age_run run_from(const ub_timeline *timeline, const ub_segment *segment, size_t packed) {
+    const size_t offset = packed - segment->packed;
+    if (packed >= timeline->length) {
+        return (age_run){-1, 0, SIZE_MAX};
+    }
+    if (offset >= segment->length) {
+        return (age_run){-0.5F, 0, segment[1].packed - packed};
+    }
+    return (age_run){(float)(ptrdiff_t)offset + (segment->bridged ? 0.5F : 0), 1,
+                     segment->length - offset};
+}
+
+void ub_timeline_fill_ages(const ub_timeline *timeline, size_t first, size_t end) {
     const ub_segment *segment[UB_LANES];
     for (size_t lane = 0; lane < UB_LANES; lane++) {
-        segment[lane] = ub_timeline_segment(timeline, lane * timeline->steps);
+        segment[lane] = ub_timeline_segment(timeline, ub_timeline_packed(timeline, lane, first));
     }
-    for (size_t step = 0; step <= timeline->steps; step++) {
+    end += end == timeline->steps;
+    for (size_t step = first, steps = 0; step < end; step += steps) {
+        float ages[UB_LANES], slopes[UB_LANES];
+        steps = ub_min(end - step, UB_BLOCK_STEPS);
         for (size_t lane = 0; lane < UB_LANES; lane++) {
-            const size_t packed = lane * timeline->steps + step;
-            float age = -1;
-            if (packed < timeline->length) {
-                const ub_segment *own = segment[lane] =
-                    ub_segment_from(timeline, segment[lane], packed);
-                const size_t offset = packed - own->packed;
-                age = offset < own->length ? (float)(ptrdiff_t)offset + (own->bridged ? 0.5F : 0)
-                                           : -0.5F;
+            const size_t packed = ub_timeline_packed(timeline, lane, step);
+            segment[lane] = ub_segment_from(timeline, segment[lane], packed);
+            const age_run run = run_from(timeline, segment[lane], packed);
+            ages[lane] = run.age;
+            slopes[lane] = run.slope;
+            steps = ub_min(steps, run.steps);
+        }
+        for (size_t t = step * UB_LANES; t < (step + steps) * UB_LANES; t += UB_LANES) {
+            for (size_t lane = 0; lane < UB_LANES; lane++) {
+                timeline->age[t + lane] = ages[lane];
+                ages[lane] += slopes[lane];
             }
-            timeline->age[step * UB_LANES + lane] = age;
         }
     }
 }
 
-ub_timeline ub_timeline_create(ub_arena *arena, size_t samples, const uint8_t *starts,
-                               const uint8_t *skipped) {
+ub_timeline ub_timeline_outline(ub_arena *arena, size_t samples, const uint8_t *starts,
+                                const uint8_t *skipped) {
     ub_timeline timeline = {.segments = find_segments(samples, starts, skipped, NULL)};
     timeline.segment = UB_NEW(arena, timeline.segments, ub_segment);
     if (timeline.segment == NULL || timeline.segments == 0) {
@@ -76,11 +101,26 @@ ub_timeline ub_timeline_create(ub_arena *arena, size_t samples, const uint8_t *s
     for (const ub_segment *segment = timeline.segment; segment <= last; segment++) {
         timeline.samples += segment->length;
     }
-    timeline.steps = ub_divide_up(timeline.length, UB_LANES);
-    timeline.blocks = count_blocks(timeline.steps);
-    timeline.age = UB_NEW(arena, (timeline.steps + 1) * UB_LANES, float);
+    return ub_timeline_piece(&timeline, 0, timeline.length);
+}
+
+ub_timeline ub_timeline_piece(const ub_timeline *whole, size_t origin, size_t length) {
+    ub_timeline piece = *whole;
+    piece.origin = origin;
+    piece.steps = ub_divide_up(ub_min(length, whole->length - origin), UB_LANES);
+    piece.blocks = count_blocks(piece.steps);
+    piece.age = NULL;
+    return piece;
+}
+
+ub_timeline ub_timeline_create(ub_arena *arena, size_t samples, const uint8_t *starts,
+                               const uint8_t *skipped) {
+    ub_timeline timeline = ub_timeline_outline(arena, samples, starts, skipped);
+    if (timeline.steps > 0) {
+        timeline.age = UB_NEW(arena, (timeline.steps + 1) * UB_LANES, float);
+    }
     if (timeline.age != NULL) {
-        fill_ages(&timeline);
+        ub_timeline_fill_ages(&timeline, 0, timeline.steps);
     }
     return timeline;
 }
@@ -96,9 +136,9 @@ ub_timeline ub_timeline_of_stretches(ub_arena *arena, const ub_timeline *whole,
         for (size_t lane = 0; lane < UB_LANES; lane++) {
             const float age = ages[firsts[lane]];
             timeline.age[step * UB_LANES + lane] = age < within ? age : within;
-            timeline.samples += age >= 0;
         }
     }
+    timeline.samples = timeline.age != NULL ? ub_timeline_live_samples(&timeline, 0) : 0;
     return timeline;
 }
 
@@ -123,9 +163,11 @@ const ub_segment *ub_timeline_segment(const ub_timeline *timeline, size_t packed
 }
 
 size_t ub_timeline_live_samples(const ub_timeline *timeline, size_t warmup) {
-    size_t live = 0;
-    for (size_t t = 0; t < ub_timeline_width(timeline); t++) {
-        live += timeline->age[t] >= (float)warmup;
+    const size_t width = ub_timeline_width(timeline);
+    const float least = (float)warmup;
+    uint32_t live = 0; /* as wide as an age, so that the loop vectorises */
+    for (size_t t = 0; t < width; t++) {
+        live += timeline->age[t] >= least;
     }
     return live;
 }

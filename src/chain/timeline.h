@@ -30,7 +30,8 @@ typedef struct {
 typedef struct {
     size_t samples;
     size_t length; /* packed places: the samples, and the bridged gaps between them */
-    size_t steps;  /* lane l holds the packed samples from l * steps on */
+    size_t origin; /* the first packed place: 0, except in a piece */
+    size_t steps;  /* lane l holds the packed samples from origin + l * steps on */
     size_t blocks;
     /* (steps + 1) x UB_LANES: the samples since the segment began, or -1 in the padding after the
      * last sample. Chains begin afresh at 0 and -1. A bridged gap has -0.5, and the segment after
@@ -54,6 +55,19 @@ typedef struct {
 ub_timeline ub_timeline_create(ub_arena *arena, size_t samples, const uint8_t *starts,
                                const uint8_t *skipped);
 
+/* The same without the ages. */
+ub_timeline ub_timeline_outline(ub_arena *arena, size_t samples, const uint8_t *starts,
+                                const uint8_t *skipped);
+
+/* Up to `length` packed places from `origin` on, in lanes of their own and without the ages. Unless
+ * it is the last piece, its length must be a multiple of UB_LANES. Its `samples`, `length` and
+ * segments are still those of the whole. */
+ub_timeline ub_timeline_piece(const ub_timeline *whole, size_t origin, size_t length);
+
+/* Fills the ages of the steps from `first` to before `end`, and with the last step the extra one.
+ */
+void ub_timeline_fill_ages(const ub_timeline *timeline, size_t first, size_t end);
+
 /* Each lane is `runs` stretches of `steps` steps, each a segment of its own. `origins` (runs x
  * UB_LANES) gives their first places in the rows of `whole`. It lists no segments. Check the arena.
  */
@@ -67,7 +81,11 @@ static inline size_t ub_timeline_width(const ub_timeline *timeline) {
     return timeline->steps * UB_LANES;
 }
 
-/* The place in a row of a packed sample. */
+static inline size_t ub_timeline_packed(const ub_timeline *timeline, size_t lane, size_t step) {
+    return timeline->origin + lane * timeline->steps + step;
+}
+
+/* The place in a row of a packed sample, counted from the origin. */
 static inline size_t ub_timeline_place(const ub_timeline *timeline, size_t packed) {
     return packed % timeline->steps * UB_LANES + packed / timeline->steps;
 }

@@ -26,7 +26,7 @@ static void multiply_lane(void *context, size_t lane, size_t worker) {
     const size_t stride = LONGEST_LAG + RUN;
     float *run = work->runs + worker * rows * stride;
     float *products = work->products + worker * LAGS * rows * rows;
-    const size_t end = ub_min(work->signal->timeline.steps, MOST_STEPS);
+    const size_t end = ub_min(ub_signal_held(work->signal), MOST_STEPS);
     double sums[MOST_ROWS] = {0};
     for (size_t first = 0; first < end; first += RUN) {
         const size_t steps = ub_min(RUN, end - first);

@@ -58,7 +58,7 @@ ub_pass *ub_pass_create(ub_arena *arena, ub_pass_plan plan) {
     *pass = (ub_pass){.plan = plan, .n = n, .kernels = ub_row_kernels_for(ub_best_isa())};
     /* An odd number of cache lines keeps the rows in different cache sets. */
     pass->stride =
-        ((plan.warmup + ub_divide_up(timeline->steps, timeline->blocks)) | 1U) * UB_LANES;
+        ((plan.warmup + ub_divide_up(timeline->steps, timeline->blocks) + 1) | 1U) * UB_LANES;
     pass->row_sets = plan.provider.computes ? ROOM + 1 : plan.unmixes ? ROOM : 0;
     pass->tree = ub_sum_tree_create(arena, plan.pool, timeline->blocks, size);
     pass->totals = UB_NEW(arena, size, double);
@@ -147,8 +147,8 @@ static void sum_block(void *context, size_t index, size_t worker, double *memory
         .powers = request->wanted & UB_SUM_CURVATURE ? row_set(pass, worker, POWERS) : NULL,
         .stride = pass->stride,
         .statistics = sums.statistics};
-    rows.sources =
-        provider->fetch(provider->context, rows.block, row_set(pass, worker, ROOM), pass->stride);
+    rows.sources = provider->fetch(provider->context, worker, rows.block,
+                                   row_set(pass, worker, ROOM), pass->stride);
     if (request->unmixing != NULL) {
         float *sources = row_set(pass, worker, SOURCES);
         ub_project_block(rows.sources, rows.block, pass->unmixing, pass->n, sources, pass->stride);

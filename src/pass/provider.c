@@ -1,28 +1,32 @@
 #include "pass/provider.h"
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the interface gives room to write to
-static ub_rows fetch_samples(const void *context, ub_block block, float *room, size_t stride) {
-    (void)room;
-    (void)stride;
-    return ub_rows_from(ub_signal_rows(context), block.first * UB_LANES);
+#include "prepare/samples.h"
+
+static ub_rows fetch_samples(const void *context, size_t worker, ub_block block, float *room,
+                             size_t stride) {
+    const size_t history = block.warmup * UB_LANES;
+    const ptrdiff_t first = (ptrdiff_t)block.first - (ptrdiff_t)block.warmup;
+    return ub_rows_from(ub_signal_read(context, worker, first, block.warmup + block.steps,
+                                       room != NULL ? room - history : NULL, stride),
+                        history);
 }
 
-static ub_rows fetch_differences(const void *context, ub_block block, float *room, size_t stride) {
-    const ub_signal *signal = context;
-    for (size_t row = 0; row < signal->rows; row++) {
-        const float *now = ub_signal_row(signal, row) + block.first * UB_LANES;
-        const float *before = now - UB_LANES;
-        float *restrict differences = room + row * stride;
-        for (size_t t = 0; t < block.steps * UB_LANES; t++) {
-            differences[t] = (now[t] - before[t]) * (float)(block.age[t] >= 1);
-        }
+static ub_rows fetch_differences(const void *context, size_t worker, ub_block block, float *room,
+                                 size_t stride) {
+    const ub_rows samples =
+        ub_signal_read(context, worker, (ptrdiff_t)block.first - 1, block.steps + 1, room, stride);
+    for (size_t row = 0; row < samples.count; row++) {
+        ub_sample_kernels_for(ub_best_isa())
+            ->difference(ub_row(samples, row), block.age, block.steps * UB_LANES,
+                         room + row * stride);
     }
-    return (ub_rows){room, (ptrdiff_t)stride, signal->rows};
+    return (ub_rows){room, (ptrdiff_t)stride, samples.count};
 }
 
 ub_provider ub_provide_samples(const ub_signal *signal) {
     return (ub_provider){.timeline = &signal->timeline,
                          .rows = signal->rows,
+                         .computes = signal->unheld > 0,
                          .context = signal,
                          .fetch = fetch_samples};
 }

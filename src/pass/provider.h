@@ -11,8 +11,10 @@ typedef struct {
     const void *context;
 
     /* The rows of a block, each after `block.warmup` steps of history: in place, or in `room`,
-     * which points at the first step of row 0. Called from several threads at once. */
-    ub_rows (*fetch)(const void *context, ub_block block, float *room, size_t stride);
+     * which points at the first step of row 0 and has one step to spare at the end. Called from
+     * several threads at once. */
+    ub_rows (*fetch)(const void *context, size_t worker, ub_block block, float *room,
+                     size_t stride);
 } ub_provider;
 
 /* Both borrow the signal. */

@@ -11,7 +11,7 @@ unbraid_status ub_highpass_cutoff(double hertz, double rate, double *cutoff, unb
 /* Filters one segment in place. `scratch` holds `count` values. */
 void ub_highpass(double cutoff, double *values, size_t count, double *scratch);
 
-/* Filters each segment of each row. */
+/* Filters each segment of each row of a signal that is held whole. */
 unbraid_status ub_signal_highpass(ub_job *job, const ub_signal *signal, double cutoff);
 
 #endif

@@ -6,10 +6,8 @@
 
 #include "base/linalg.h"
 #include "model/finish.h"
-#include "prepare/baselines.h"
 #include "prepare/highpass.h"
 #include "prepare/screen.h"
-#include "prepare/shuffle.h"
 
 static unbraid_status check_amount(const ub_prepared *prepared, size_t sources,
                                    unbraid_error *error) {
@@ -171,8 +169,8 @@ static unbraid_status whiten_again(ub_job *job, ub_prepared *prepared, ub_arena 
 /* Replaces `*data` by a view of it, if its rows are sorted and nothing says that they are in time.
  */
 static unbraid_status shuffle_sorted(ub_job *job, ub_prepared *prepared,
-                                     const ub_channel_survey *survey, ub_shuffled *view,
-                                     ub_arena *arena, const unbraid_data **data) {
+                                     const ub_channel_survey *survey, const unbraid_data **data) {
+    ub_arena *arena = &prepared->arena;
     const unbraid_settings *settings = &job->settings;
     const size_t channel = ub_sorting_channel(*data, survey);
     const bool timed = settings->structure == UNBRAID_STRUCTURE_TIME || settings->order > 0 ||
@@ -183,14 +181,15 @@ static unbraid_status shuffle_sorted(ub_job *job, ub_prepared *prepared,
                 "The rows are sorted by channel number %zu, so their order was not taken for time. "
                 "If that channel is a clock or a counter, leave it out.",
                 channel);
-        *data = ub_shuffle(view, arena, *data);
+        *data = ub_shuffle(&prepared->shuffled, arena, *data);
     }
     return arena->failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
 }
 
 /* Replaces `*data` by a view of it, if its segments have baselines of their own. */
-static unbraid_status level_segments(ub_job *job, ub_prepared *prepared, ub_levelled *view,
-                                     ub_arena *arena, const unbraid_data **data) {
+static unbraid_status level_segments(ub_job *job, ub_prepared *prepared,
+                                     const unbraid_data **data) {
+    ub_arena *arena = &prepared->arena;
     const size_t segments = ub_count_segments(*data);
     if (segments == 1 || (job->settings.fix & UNBRAID_FIX_MEAN)) {
         return UNBRAID_OK;
@@ -203,7 +202,7 @@ static unbraid_status level_segments(ub_job *job, ub_prepared *prepared, ub_leve
         ub_note(&prepared->notes,
                 "The %zu segments lie at different levels, so each has its own baseline.",
                 segments);
-        *data = ub_level(view, arena, *data, baselines, baselines);
+        *data = ub_level(&prepared->levelled, arena, *data, baselines, baselines);
     }
     return arena->failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
 }
@@ -221,13 +220,11 @@ static unbraid_status prepare_with(ub_job *job, const unbraid_data *data, ub_pre
         UB_TRY(ub_highpass_cutoff(settings->highpass, data->rate, &cutoff, job->error));
     }
     UB_TRY(ub_survey_channels(job, data, survey));
-    ub_shuffled shuffled = {0};
-    UB_TRY(shuffle_sorted(job, prepared, survey, &shuffled, scratch, &data));
+    UB_TRY(shuffle_sorted(job, prepared, survey, &data));
     UB_TRY(ub_screen(job, data, survey, starts, prepared->skipped));
     ub_note_skipped(&prepared->notes, prepared->skipped, data->samples);
     UB_TRY(ub_job_checkpoint(job, "preparing", 0.02));
-    ub_levelled view;
-    UB_TRY(level_segments(job, prepared, &view, scratch, &data));
+    UB_TRY(level_segments(job, prepared, &data));
     UB_TRY(ub_measure_moments(job, data, prepared->skipped, survey, &prepared->moments));
     UB_TRY(check_amount(prepared, 1, job->error));
     for (size_t c = 0; c < data->channels; c++) {
@@ -238,10 +235,15 @@ static unbraid_status prepare_with(ub_job *job, const unbraid_data *data, ub_pre
                            : find_sphere(job, prepared, survey, &rows));
     take_given_mean(settings, &prepared->moments);
     UB_TRY(ub_job_checkpoint(job, "preparing", 0.05));
-    UB_TRY(ub_signal_pack(job, data, starts, prepared->skipped, prepared->moments.mean,
-                          prepared->sphere, rows, &prepared->signal));
-    if (shuffled.order != NULL) {
-        ub_unshuffle(&shuffled, prepared->skipped, starts);
+    const ub_packing packing = {.starts = starts,
+                                .skipped = prepared->skipped,
+                                .mean = prepared->moments.mean,
+                                .matrix = prepared->sphere,
+                                .rows = rows,
+                                .whole = cutoff > 0};
+    UB_TRY(ub_signal_pack(job, data, &packing, &prepared->signal));
+    if (prepared->shuffled.order != NULL) {
+        ub_unshuffle(&prepared->shuffled, prepared->skipped, starts);
     }
     if (cutoff > 0) {
         UB_TRY(ub_signal_highpass(job, &prepared->signal, cutoff));

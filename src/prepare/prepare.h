@@ -4,6 +4,8 @@
 #define UB_PREPARE_H
 
 #include "model/model.h"
+#include "prepare/baselines.h"
+#include "prepare/shuffle.h"
 #include "prepare/signal.h"
 #include "prepare/whiten.h"
 
@@ -23,6 +25,8 @@ typedef struct {
     size_t samples;             /* of the recording */
     uint8_t *skipped;           /* samples: a ub_reason each */
     ub_notes notes;
+    ub_shuffled shuffled; /* views of the recording, which the signal may go on reading */
+    ub_levelled levelled;
 } ub_prepared;
 
 /* Below this, a covariance says nothing and any matrix seems to separate. */
@@ -30,7 +34,8 @@ static inline size_t ub_samples_needed(size_t sources) {
     return 2 * sources + 6;
 }
 
-/* Follows the settings' sources, highpass, init and fix. Free the result even on failure. */
+/* Follows the settings' sources, highpass, init and fix. The result must stay where it is. Free it
+ * even on failure. */
 unbraid_status ub_prepare(ub_job *job, const unbraid_data *data, ub_prepared *prepared);
 void ub_prepared_free(ub_prepared *prepared);
 

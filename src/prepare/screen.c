@@ -5,6 +5,8 @@
 
 #include "base/data.h"
 #include "base/linalg.h"
+#include "base/marks.h"
+#include "prepare/samples.h"
 
 /* A glitch leaves its neighbours by this many standard deviations, and is back within this many
  * samples. Heartbeats and blinks are too frequent for that: they widen the deviation itself. */
@@ -14,7 +16,8 @@ enum { GLITCH_SAMPLES = 8 };
 /* Spikes that share one pattern over the channels this often are a sparse source. */
 enum { RECURRENCES = 10, PATTERNS = 256 };
 
-enum { CHUNK_VALUES = 1 << 15 };
+/* A chunk is read at once, and a group of samples is put to the quick test at once. */
+enum { CHUNK_VALUES = 1 << 15, GROUP_VALUES = 256 };
 
 /* What the scan sees at a sample. */
 enum { SEEN_MISSING = 1, SEEN_RAIL = 2, SEEN_JUMP = 4, SEEN_REPEAT = 8 };
@@ -22,9 +25,11 @@ enum { SEEN_MISSING = 1, SEEN_RAIL = 2, SEEN_JUMP = 4, SEEN_REPEAT = 8 };
 typedef struct {
     const unbraid_data *data;
     const ub_channel_survey *channels;
-    double *jump_limit, *low, *high; /* channels */
-    size_t chunk;
-    double *rows; /* per worker: (chunk + 1) x channels */
+    const ub_sample_kernels *kernels;
+    double *jump_limit, *low, *high; /* group x channels: the same for each sample */
+    size_t chunk, group;             /* in samples */
+    size_t present;                  /* channels that are not absent */
+    double *rows;                    /* per worker: (chunk + 1) x channels */
     uint8_t *seen, *starts, *skipped;
 } screening;
 
@@ -48,38 +53,39 @@ static bool repeats(const screening *work, const double *row, const double *befo
     return c == work->data->channels;
 }
 
-/* The quick test that nearly all samples pass, two channels at a time. NaN fails it. */
-static bool ordinary(const screening *work, const double *row, const double *before) {
-    typedef double pair __attribute__((vector_size(16), aligned(8)));
-    typedef int64_t flags __attribute__((vector_size(16)));
+/* `before` is the sample before the `count` that are looked at, and they follow it. */
+static void scan_group(const screening *work, const double *before, size_t count, uint8_t *seen) {
     const size_t channels = work->data->channels;
-    flags fine = {-1, -1};
-    for (size_t next = 0; next < channels; next += 2) {
-        const size_t c = ub_min(next, channels - 2);
-        const pair value = *(const pair *)(row + c);
-        const pair change = value - *(const pair *)(before + c);
-        const pair limit = *(const pair *)(work->jump_limit + c);
-        fine &= (change < limit) & (-change < limit) & (value != *(const pair *)(work->low + c)) &
-                (value != *(const pair *)(work->high + c));
+    const ub_limits limits = {count * channels, work->jump_limit, work->low, work->high};
+    const size_t equal = work->kernels->count_repeats(limits, before + channels, before);
+    for (size_t t = 0; equal >= work->present && t < count; t++, before += channels) {
+        seen[t] =
+            (uint8_t)((equal == SIZE_MAX ? look_closely(work, before + channels, before) : 0) |
+                      (repeats(work, before + channels, before) ? SEEN_REPEAT : 0U));
     }
-    return fine[0] && fine[1];
 }
 
 static void scan_chunk(void *context, size_t index, size_t worker) {
     const screening *work = context;
     const size_t channels = work->data->channels;
-    const size_t first = index * work->chunk;
-    const size_t count = ub_min(work->chunk, work->data->samples - first);
-    double *rows = work->rows + worker * (work->chunk + 1) * channels;
-    ub_data_read(work->data, first > 0 ? first - 1 : 0, 1, rows);
-    ub_data_read(work->data, first, count, rows + channels);
-    for (size_t t = 0; t < count; t++) {
-        const double *before = rows + t * channels;
-        const double *row = before + channels;
-        const unsigned seen =
-            channels > 1 && ordinary(work, row, before) ? 0 : look_closely(work, row, before);
-        work->seen[first + t] = (uint8_t)(seen | (repeats(work, row, before) ? SEEN_REPEAT : 0U));
+    const size_t start = index * work->chunk;
+    const size_t end = ub_min(start + work->chunk, work->data->samples);
+    const size_t first = ub_max(start, 1);
+    memset(work->seen + start, 0, end - start);
+    memset(work->skipped + start, UB_KEPT, end - start);
+    const double *rows = ub_data_view(work->data, first - 1, end - first + 1,
+                                      work->rows + worker * (work->chunk + 1) * channels);
+    if (start == 0) {
+        work->seen[0] = (uint8_t)look_closely(work, rows, rows);
     }
+    for (size_t t = first; t < end; t += work->group) {
+        scan_group(work, rows + (t - first) * channels, ub_min(work->group, end - t),
+                   work->seen + t);
+    }
+}
+
+static size_t next_seen(const screening *work, unsigned what, size_t t) {
+    return ub_next_mark(work->seen, what, t, work->data->samples);
 }
 
 /* The end of the run of equal samples that begins at `first`. */
@@ -106,23 +112,27 @@ static bool is_at_rest(const screening *work, size_t t) {
 /* Noise-free discrete sources repeat all the time, so a dropout is a run far longer than the
  * median: a geometric length passes 16 medians once in 65,536 runs. */
 static void mark_dropouts(const screening *work) {
-    size_t octaves[64] = {0};
-    size_t runs = 0;
-    for (size_t t = 0; t < work->data->samples; runs++) {
-        const size_t end = run_end(work, t);
-        octaves[end - t == 1 ? 0 : 64 - __builtin_clzll(end - t - 1)]++;
-        t = end;
+    const size_t samples = work->data->samples;
+    size_t octaves[64] = {samples};
+    size_t runs = samples;
+    for (size_t t = next_seen(work, SEEN_REPEAT, 1); t < samples;) {
+        const size_t end = run_end(work, t - 1);
+        octaves[64 - __builtin_clzll(end - t)]++;
+        octaves[0] -= end - t + 1;
+        runs -= end - t;
+        t = next_seen(work, SEEN_REPEAT, end);
     }
     size_t octave = 0;
     for (size_t shorter = octaves[0]; 2 * shorter < runs;) {
         shorter += octaves[++octave];
     }
-    for (size_t t = 0; t < work->data->samples && octaves[0] < runs;) {
-        const size_t end = run_end(work, t);
-        if (end - t >= (size_t)16 << octave && !is_at_rest(work, t)) {
-            memset(work->skipped + t, UB_DROPOUT, end - t);
+    for (size_t t = runs < samples ? next_seen(work, SEEN_REPEAT, 1) : samples; t < samples;) {
+        const size_t first = t - 1;
+        const size_t end = run_end(work, first);
+        if (end - first >= (size_t)16 << octave && !is_at_rest(work, first)) {
+            memset(work->skipped + first, UB_DROPOUT, end - first);
         }
-        t = end;
+        t = next_seen(work, SEEN_REPEAT, end);
     }
 }
 
@@ -175,8 +185,9 @@ static void read_pattern(const screening *work, size_t t, double *pattern) {
 }
 
 static size_t next_jump(const screening *work, size_t t) {
-    while (t < work->data->samples && !((work->seen[t] & SEEN_JUMP) && continues(work, t))) {
-        t++;
+    t = next_seen(work, SEEN_JUMP, t);
+    while (t < work->data->samples && !continues(work, t)) {
+        t = next_seen(work, SEEN_JUMP, t + 1);
     }
     return t;
 }
@@ -209,26 +220,27 @@ static void mark_glitches(const screening *work, double *patterns) {
 
 /* Clipping that takes most of the recording leaves nothing better to fit than all of it. */
 static void mark_clipping(const screening *work) {
-    size_t kept = 0;
+    const size_t samples = work->data->samples;
     size_t clipped = 0;
-    for (size_t t = 0; t < work->data->samples; t++) {
-        kept += !work->skipped[t];
-        clipped += !work->skipped[t] && (work->seen[t] & SEEN_RAIL);
+    for (size_t t = 0; (t = next_seen(work, SEEN_RAIL, t)) < samples; t++) {
+        clipped += !work->skipped[t];
     }
-    for (size_t t = 0; t < work->data->samples && clipped > 0 && 2 * clipped < kept; t++) {
-        if (!work->skipped[t] && (work->seen[t] & SEEN_RAIL)) {
-            work->skipped[t] = UB_CLIPPED;
-        }
+    if (clipped == 0 || 2 * clipped >= ub_count_skipped(work->skipped, samples, UB_KEPT)) {
+        return;
+    }
+    for (size_t t = 0; (t = next_seen(work, SEEN_RAIL, t)) < samples; t++) {
+        work->skipped[t] = work->skipped[t] ? work->skipped[t] : UB_CLIPPED;
     }
 }
 
 static void mark_gaps(const screening *work) {
-    for (size_t t = 0; t < work->data->samples; t++) {
-        if (work->data->unusable != NULL && work->data->unusable[t]) {
-            work->skipped[t] = UB_MARKED_UNUSABLE;
-        } else if (work->seen[t] & SEEN_MISSING) {
-            work->skipped[t] = UB_MISSING;
-        }
+    const size_t samples = work->data->samples;
+    const uint8_t *unusable = work->data->unusable;
+    for (size_t t = 0; (t = next_seen(work, SEEN_MISSING, t)) < samples; t++) {
+        work->skipped[t] = UB_MISSING;
+    }
+    for (size_t t = 0; (t = ub_next_mark(unusable, UB_ANY_MARK, t, samples)) < samples; t++) {
+        work->skipped[t] = UB_MARKED_UNUSABLE;
     }
 }
 
@@ -237,26 +249,28 @@ unbraid_status ub_screen(ub_job *job, const unbraid_data *data, const ub_channel
     const size_t count = data->channels;
     ub_arena arena = {0};
     screening work = {.data = data, .channels = channels, .starts = starts, .skipped = skipped};
+    work.kernels = ub_sample_kernels_for(ub_best_isa());
     work.chunk = ub_min(CHUNK_VALUES / count, data->samples);
     work.rows = UB_NEW(&arena, ub_pool_size(job->pool) * (work.chunk + 1) * count, double);
-    work.jump_limit = UB_NEW(&arena, count, double);
-    work.low = UB_NEW(&arena, count, double);
-    work.high = UB_NEW(&arena, count, double);
+    work.group = ub_divide_up(GROUP_VALUES, count);
+    work.jump_limit = UB_NEW(&arena, work.group * count, double);
+    work.low = UB_NEW(&arena, work.group * count, double);
+    work.high = UB_NEW(&arena, work.group * count, double);
     work.seen = UB_NEW(&arena, data->samples, uint8_t);
     double *patterns = UB_NEW(&arena, (PATTERNS + 1) * count, double);
     if (arena.failed) {
         ub_release(&arena);
         return UB_NO_MEMORY(job->error);
     }
-    for (size_t c = 0; c < count; c++) {
-        const double spread = channels[c].spread;
-        work.jump_limit[c] = spread > 0 ? GLITCH_DEVIATIONS * spread : INFINITY;
-        work.low[c] = channels[c].rails[0];
-        work.high[c] = channels[c].rails[1];
+    for (size_t i = 0; i < work.group * count; i++) {
+        const ub_channel_survey *channel = &channels[i % count];
+        work.jump_limit[i] = channel->spread > 0 ? GLITCH_DEVIATIONS * channel->spread : INFINITY;
+        work.low[i] = channel->rails[0];
+        work.high[i] = channel->rails[1];
+        work.present += i < count && !channel->absent;
     }
     ub_parallel(job->pool, ub_divide_up(data->samples, work.chunk), scan_chunk, &work);
     ub_data_segment_starts(data, starts);
-    memset(skipped, UB_KEPT, data->samples);
     mark_dropouts(&work);
     mark_gaps(&work);
     mark_glitches(&work, patterns);
@@ -267,9 +281,9 @@ unbraid_status ub_screen(ub_job *job, const unbraid_data *data, const ub_channel
 
 size_t ub_count_skipped(const uint8_t *skipped, size_t samples, ub_reason reason) {
     const uint8_t *first = memchr(skipped, reason, samples);
-    size_t count = 0;
-    for (const uint8_t *own = first; first != NULL && own < skipped + samples; own++) {
-        count += *own == reason;
+    uint32_t count = 0; /* narrow, for the vectors' sake */
+    for (size_t t = first != NULL ? (size_t)(first - skipped) : samples; t < samples; t++) {
+        count += skipped[t] == (uint8_t)reason;
     }
     return count;
 }

@@ -8,6 +8,9 @@
 
 enum { HISTORY = UNBRAID_MAX_ORDER * UB_LANES };
 
+/* Steps that are held whatever the allowance: the 16,384 samples of the smallest subset. */
+enum { LEAST_HELD = 1024 };
+
 /* A tile of 64 channels in double is 256 KB. */
 enum { TILE_STEPS = 32, TILE = TILE_STEPS * UB_LANES };
 
@@ -22,7 +25,7 @@ static size_t tile_steps(const ub_signal *signal, size_t index) {
 void ub_signal_allocate(ub_signal *signal, size_t rows) {
     signal->rows = rows;
     /* An odd number of cache lines keeps the rows in different cache sets. */
-    signal->stride = ((UNBRAID_MAX_ORDER + signal->timeline.steps) | 1U) * UB_LANES;
+    signal->stride = ((UNBRAID_MAX_ORDER + ub_signal_held(signal)) | 1U) * UB_LANES;
     float *memory = UB_NEW(&signal->arena, rows * signal->stride, float);
     signal->values = memory != NULL ? memory + HISTORY : NULL;
 }
@@ -54,80 +57,81 @@ static void fill_histories(const ub_signal *signal) {
     }
 }
 
+ub_rows ub_signal_read(const ub_signal *signal, size_t worker, ptrdiff_t first, size_t steps,
+                       float *room, size_t stride) {
+    if (first + (ptrdiff_t)steps <= (ptrdiff_t)ub_signal_held(signal)) {
+        return (ub_rows){signal->values + first * UB_LANES, (ptrdiff_t)signal->stride,
+                         signal->rows};
+    }
+    const ub_lane_steps lanes = ub_lane_steps_of(&signal->timeline, first, steps);
+    ub_pack_lanes(signal->packer, worker, &lanes, room, stride);
+    return (ub_rows){room, (ptrdiff_t)stride, signal->rows};
+}
+
 typedef struct {
-    const unbraid_data *data;
-    const double *mean, *matrix;
-    bool *unused; /* channels */
-    ub_signal *signal;
-    double *scratch;
-    size_t scratch_size;
-} packing;
+    const ub_packer *packer;
+    const ub_signal *signal;
+    size_t task_steps;
+} filling;
 
-/* Reads `count` packed samples, with the mean in place of gaps and padding. */
-static void read_packed(const packing *work, size_t packed, size_t count, double *rows) {
-    const ub_timeline *timeline = &work->signal->timeline;
-    const size_t channels = work->data->channels;
-    const ub_segment *segment = ub_timeline_segment(timeline, packed);
-    for (size_t done = 0; done < count;) {
-        segment = ub_segment_from(timeline, segment, packed + done);
-        const size_t offset = packed + done - segment->packed;
-        if (offset < segment->length) {
-            const size_t run = ub_min(count - done, segment->length - offset);
-            ub_data_read(work->data, segment->first + offset, run, rows + done * channels);
-            done += run;
-        } else {
-            memcpy(rows + done++ * channels, work->mean, channels * sizeof *rows);
-        }
-    }
-}
-
-static void pack_tile(void *context, size_t index, size_t worker) {
-    const packing *work = context;
+static void fill_steps(void *context, size_t index, size_t worker) {
+    const filling *work = context;
     const ub_signal *signal = work->signal;
-    const size_t channels = work->data->channels;
-    const size_t steps = tile_steps(signal, index);
-    const size_t width = steps * UB_LANES;
-    double *lane_rows = work->scratch + worker * work->scratch_size;
-    double *centred = lane_rows + TILE_STEPS * channels;
-    double *projected = centred + TILE * channels;
-    for (size_t lane = 0; lane < UB_LANES; lane++) {
-        read_packed(work, lane * signal->timeline.steps + index * TILE_STEPS, steps, lane_rows);
-        for (size_t step = 0; step < steps; step++) {
-            double *sample = centred + (step * UB_LANES + lane) * channels;
-            for (size_t c = 0; c < channels; c++) {
-                sample[c] = lane_rows[step * channels + c] - work->mean[c];
-            }
-        }
-    }
-    for (size_t c = 0; c < channels; c++) {
-        for (size_t t = 0; work->unused[c] && t < width; t++) {
-            centred[t * channels + c] = 0;
-        }
-    }
-    ub_multiply(UB_NT, signal->rows, width, channels, work->matrix, centred, projected);
-    for (size_t row = 0; row < signal->rows; row++) {
-        ub_to_float(width, projected + row * width, ub_signal_row(signal, row) + index * TILE);
+    const size_t first = index * work->task_steps;
+    const size_t end = ub_min(first + work->task_steps, signal->timeline.steps);
+    ub_timeline_fill_ages(&signal->timeline, first, end);
+    if (first < ub_signal_held(signal)) {
+        const size_t steps = ub_min(end, ub_signal_held(signal)) - first;
+        const ub_lane_steps lanes = ub_lane_steps_of(&signal->timeline, (ptrdiff_t)first, steps);
+        ub_pack_lanes(work->packer, worker, &lanes, signal->values + first * UB_LANES,
+                      signal->stride);
     }
 }
 
-unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const uint8_t *starts,
-                              const uint8_t *skipped, const double *mean, const double *matrix,
-                              size_t rows, ub_signal *signal) {
+/* Each task writes to every row, so threads would otherwise wait for the same huge pages. */
+static void touch_row(void *context, size_t row, size_t worker) {
+    (void)worker;
+    enum { PAGE = 4096 / sizeof(float) };
+    const ub_signal *signal = context;
+    for (size_t t = 0; t < ub_signal_held(signal) * UB_LANES; t += PAGE) {
+        ub_signal_row(signal, row)[t] = 0;
+    }
+}
+
+void ub_signal_fill(ub_pool *pool, const ub_packer *packer, const ub_signal *signal) {
+    enum { LEAST_TASKS = 16, MOST_TILES = 8 };
+    const size_t steps = signal->timeline.steps;
+    const size_t tiles = ub_min(steps / packer->tile_steps / LEAST_TASKS + 1, MOST_TILES);
+    filling work = {packer, signal, tiles * packer->tile_steps};
+    ub_parallel(pool, signal->rows, touch_row, (void *)signal);
+    ub_parallel(pool, ub_divide_up(steps, work.task_steps), fill_steps, &work);
+    if (signal->unheld == 0 && signal->timeline.origin == 0) {
+        fill_histories(signal);
+    } else {
+        const ub_lane_steps before =
+            ub_lane_steps_of(&signal->timeline, -UNBRAID_MAX_ORDER, UNBRAID_MAX_ORDER);
+        ub_pack_lanes(packer, 0, &before, signal->values - HISTORY, signal->stride);
+    }
+}
+
+unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const ub_packing *packing,
+                              ub_signal *signal) {
+    const size_t rows = packing->rows;
     *signal = (ub_signal){0};
-    signal->timeline = ub_timeline_create(&signal->arena, data->samples, starts, skipped);
+    ub_timeline *timeline = &signal->timeline;
+    *timeline =
+        ub_timeline_outline(&signal->arena, data->samples, packing->starts, packing->skipped);
+    const size_t allowed = ub_max(job->allowance / (rows * UB_LANES * sizeof(float)), LEAST_HELD);
+    signal->unheld = packing->whole ? 0 : timeline->steps - ub_min(allowed, timeline->steps);
+    timeline->age = UB_NEW(&signal->arena, ub_timeline_width(timeline) + UB_LANES, float);
     ub_signal_allocate(signal, rows);
     ub_arena scratch = {0};
-    packing work = {.data = data, .mean = mean, .matrix = matrix, .signal = signal};
-    work.scratch_size = (TILE_STEPS + TILE) * data->channels + TILE * rows;
-    work.scratch = UB_NEW(&scratch, ub_pool_size(job->pool) * work.scratch_size, double);
-    work.unused = UB_NEW(&scratch, data->channels, bool);
+    ub_packer *packer = ub_packer_create(signal->unheld > 0 ? &signal->arena : &scratch, job->pool,
+                                         data, timeline, packing->mean, packing->matrix, rows);
+    signal->packer = signal->unheld > 0 ? packer : NULL;
     const bool failed = scratch.failed || signal->arena.failed;
-    if (!failed && signal->timeline.samples > 0) {
-        for (size_t c = 0; c < data->channels; c++) {
-            work.unused[c] = ub_column_is_zero(rows, data->channels, matrix, c);
-        }
-        ub_parallel(job->pool, count_tiles(signal), pack_tile, &work);
-        fill_histories(signal);
+    if (!failed && timeline->samples > 0) {
+        ub_signal_fill(job->pool, packer, signal);
     }
     ub_release(&scratch);
     return failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
@@ -139,9 +143,9 @@ ub_signal ub_signal_start(const ub_signal *signal, size_t samples) {
     for (size_t lane = 0; lane < UB_LANES; lane++) {
         origins[lane] = lane;
     }
-    if (samples + samples / 4 < signal->timeline.samples) {
-        view.timeline = ub_timeline_of_stretches(&view.arena, &signal->timeline, origins, 1,
-                                                 ub_divide_up(samples, UB_LANES));
+    if (samples + samples / 4 < signal->timeline.samples || signal->unheld > 0) {
+        const size_t steps = ub_min(ub_divide_up(samples, UB_LANES), ub_signal_held(signal));
+        view.timeline = ub_timeline_of_stretches(&view.arena, &signal->timeline, origins, 1, steps);
     }
     return view;
 }
@@ -191,6 +195,12 @@ unbraid_status ub_signal_mix(ub_job *job, const ub_signal *signal, const double 
 
 unbraid_status ub_signal_transform(ub_job *job, ub_signal *signal, const double *matrix,
                                    size_t rows) {
+    if (signal->unheld > 0) {
+        UB_TRY(ub_packer_mix(signal->packer, matrix, rows, job->error));
+        signal->rows = rows;
+        ub_signal_fill(job->pool, signal->packer, signal);
+        return UNBRAID_OK;
+    }
     const ub_signal before = ub_signal_view(signal, 0, signal->rows);
     signal->rows = rows;
     return mix_into(job, &before, matrix, signal);

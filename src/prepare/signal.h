@@ -1,20 +1,34 @@
-/* The one single-precision copy of a recording that fits work on, laid out on a timeline. */
+/* A recording as fits see it: in single precision, on a timeline. All of it is held in memory if
+ * the job's allowance suffices. Else only the start of each lane is, and the rest is computed from
+ * the recording whenever it is read. */
 #ifndef UB_SIGNAL_H
 #define UB_SIGNAL_H
 
 #include "base/job.h"
 #include "chain/rows.h"
-#include "chain/timeline.h"
+#include "prepare/packer.h"
 
 /* Each row is preceded by UNBRAID_MAX_ORDER steps of history, so any lag can be read in place. */
 typedef struct {
     ub_arena arena; /* holds only what is not borrowed from another signal */
     ub_timeline timeline;
     size_t rows;
-    size_t stride; /* floats between rows */
-    float *values; /* step 0 of row 0 */
+    size_t stride;     /* floats between rows */
+    float *values;     /* step 0 of row 0 */
+    size_t unheld;     /* the steps at the lanes' ends that `values` lacks */
+    ub_packer *packer; /* gives those */
 } ub_signal;
 
+static inline size_t ub_signal_held(const ub_signal *signal) {
+    return signal->timeline.steps - signal->unheld;
+}
+
+/* Some steps of all rows, from `first` on, which is negative in the history: in place, or in
+ * `room`. That has rows `stride` apart, and may be NULL if all steps are held. */
+ub_rows ub_signal_read(const ub_signal *signal, size_t worker, ptrdiff_t first, size_t steps,
+                       float *room, size_t stride);
+
+/* These two reach only the steps that are held. */
 static inline float *ub_signal_row(const ub_signal *signal, size_t row) {
     return signal->values + row * signal->stride;
 }
@@ -26,21 +40,30 @@ static inline ub_rows ub_signal_rows(const ub_signal *signal) {
 /* Gives a signal that has its timeline this many rows of zeros. Check its arena. */
 void ub_signal_allocate(ub_signal *signal, size_t rows);
 
-/* Borrows some rows. */
+/* Borrows some rows of a signal that is held whole. */
 ub_signal ub_signal_view(const ub_signal *signal, size_t first_row, size_t rows);
 
 /* Frees what a signal owns. The functions below leave a signal fit for this, even on failure. */
 void ub_signal_free(ub_signal *signal);
 
-/* signal = matrix (rows x channels) (x - mean), computed in double, over the samples that are not
- * skipped. Channels whose column is zero may hold anything. See ub_timeline_create for the marks.
- */
-unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const uint8_t *starts,
-                              const uint8_t *skipped, const double *mean, const double *matrix,
-                              size_t rows, ub_signal *signal);
+/* The signal is matrix (x - mean), over the samples that are not skipped. */
+typedef struct {
+    const uint8_t *starts, *skipped; /* see ub_timeline_create */
+    const double *mean;
+    const double *matrix; /* rows x channels. Channels whose column is zero may hold anything */
+    size_t rows;
+    bool whole; /* it must be held whole, whatever the allowance */
+} ub_packing;
 
-/* Borrows about `samples` samples at the start of the lanes, or all if they are not many more.
- * Check the view's arena. */
+/* The recording must last as long as the signal. */
+unbraid_status ub_signal_pack(ub_job *job, const unbraid_data *data, const ub_packing *packing,
+                              ub_signal *signal);
+
+/* Fills the ages and the held steps of a signal that has room for them. */
+void ub_signal_fill(ub_pool *pool, const ub_packer *packer, const ub_signal *signal);
+
+/* Borrows about `samples` samples at the start of the lanes, or all if they are not many more; but
+ * only those that are held. Check the view's arena. */
 ub_signal ub_signal_start(const ub_signal *signal, size_t samples);
 
 /* What is computed from a signal and kept beside it may take this many floats: 24 MB. */
@@ -55,7 +78,7 @@ unbraid_status ub_signal_mix(ub_job *job, const ub_signal *signal, const double 
 unbraid_status ub_signal_transform(ub_job *job, ub_signal *signal, const double *matrix,
                                    size_t rows);
 
-/* Second moments about zero (rows x rows), in double. */
+/* Second moments about zero (rows x rows), in double, of a signal that is held whole. */
 unbraid_status ub_signal_covariance(ub_job *job, const ub_signal *signal, double *covariance);
 
 /* Refreshes a row's history after its values have changed. */

@@ -2,6 +2,11 @@
 
 #include <math.h>
 
+#include "prepare/samples.h"
+
+/* Steps that are read at once. */
+enum { PART = 64 };
+
 /* Each lane is cut into cells, and a subset's stretch is the start of one. */
 typedef struct {
     const ub_signal *signal;
@@ -10,6 +15,7 @@ typedef struct {
     size_t runs;         /* stretches per lane of the subset */
     double *chances;     /* UB_LANES x cells: of being taken */
     size_t *origins;     /* runs x UB_LANES: each stretch's first place in the signal's rows */
+    float *room;         /* per worker: PART steps of each row, if some steps are not held */
 } sampling;
 
 static size_t first_place(const sampling *work, size_t cell) {
@@ -18,16 +24,15 @@ static size_t first_place(const sampling *work, size_t cell) {
 
 /* The square of the power, so that one source among many still stands out. */
 static void measure_cell(void *context, size_t cell, size_t worker) {
-    (void)worker;
     const sampling *work = context;
+    const ub_signal *signal = work->signal;
+    float *room = work->room != NULL ? work->room + worker * signal->rows * PART * UB_LANES : NULL;
     float powers[UB_LANES] = {0};
-    for (size_t row = 0; row < work->signal->rows; row++) {
-        const float *values = ub_signal_row(work->signal, row) + first_place(work, cell);
-        for (size_t t = 0; t < work->steps * UB_LANES; t += UB_LANES) {
-            for (size_t lane = 0; lane < UB_LANES; lane++) {
-                powers[lane] += values[t + lane] * values[t + lane];
-            }
-        }
+    for (size_t done = 0; done < work->steps; done += PART) {
+        const size_t steps = ub_min(PART, work->steps - done);
+        const ptrdiff_t first = (ptrdiff_t)(first_place(work, cell) / UB_LANES + done);
+        const ub_rows rows = ub_signal_read(signal, worker, first, steps, room, PART * UB_LANES);
+        ub_sample_kernels_for(ub_best_isa())->add_powers(rows, steps * UB_LANES, powers);
     }
     for (size_t lane = 0; lane < UB_LANES; lane++) {
         work->chances[lane * work->cells + cell] = (double)powers[lane] * powers[lane];
@@ -89,6 +94,18 @@ static void copy_row(void *context, size_t row, size_t worker) {
     }
 }
 
+static void pack_run(void *context, size_t run, size_t worker) {
+    const sampling *work = context;
+    ub_lane_steps lanes = {.steps = work->steps};
+    for (size_t lane = 0; lane < UB_LANES; lane++) {
+        const size_t place = work->origins[run * UB_LANES + lane];
+        lanes.firsts[lane] = (ptrdiff_t)ub_timeline_packed(&work->signal->timeline,
+                                                           place % UB_LANES, place / UB_LANES);
+    }
+    ub_pack_lanes(work->signal->packer, worker, &lanes,
+                  work->subset->values + run * work->steps * UB_LANES, work->subset->stride);
+}
+
 static unbraid_status take_subset(ub_job *job, const ub_signal *signal, size_t samples,
                                   bool by_leverage, ub_signal *subset) {
     if (samples + samples / 4 >= signal->timeline.samples ||
@@ -104,6 +121,10 @@ static unbraid_status take_subset(ub_job *job, const ub_signal *signal, size_t s
     *subset = (ub_signal){0};
     work.chances = UB_NEW(&subset->arena, UB_LANES * work.cells, double);
     work.origins = UB_NEW(&subset->arena, work.runs * UB_LANES, size_t);
+    if (signal->unheld > 0) {
+        work.room =
+            UB_NEW(&subset->arena, ub_pool_size(job->pool) * signal->rows * PART * UB_LANES, float);
+    }
     if (subset->arena.failed) {
         return UB_NO_MEMORY(job->error);
     }
@@ -116,7 +137,11 @@ static unbraid_status take_subset(ub_job *job, const ub_signal *signal, size_t s
     if (subset->arena.failed) {
         return UB_NO_MEMORY(job->error);
     }
-    ub_parallel(job->pool, signal->rows, copy_row, &work);
+    if (signal->unheld > 0) {
+        ub_parallel(job->pool, work.runs, pack_run, &work);
+    } else {
+        ub_parallel(job->pool, signal->rows, copy_row, &work);
+    }
     return UNBRAID_OK;
 }
 

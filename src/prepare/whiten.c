@@ -5,8 +5,10 @@
 
 #include "base/data.h"
 #include "base/linalg.h"
+#include "base/marks.h"
 #include "base/random.h"
 #include "base/sum.h"
+#include "prepare/samples.h"
 
 /* A direction counts as signal if its variance is this many times what rounding explains. */
 static const double ROUNDING_MARGIN = 3;
@@ -26,7 +28,9 @@ typedef struct {
     const unbraid_data *data;
     const uint8_t *skipped;
     const ub_channel_survey *survey;
+    const ub_sample_kernels *kernels;
     double *centre, *scale; /* channels */
+    double *weight;         /* channels: the scale, or 0 for an absent one */
     size_t sum_size;
     double *scratch; /* per worker: CHUNK x channels */
     double *total;
@@ -40,25 +44,18 @@ static void sum_task(void *context, size_t index, size_t worker, double *product
     const size_t end = ub_min((index + 1) * CHUNKS_PER_TASK * CHUNK, work->data->samples);
     for (size_t first = index * CHUNKS_PER_TASK * CHUNK; first < end; first += CHUNK) {
         const size_t count = ub_min(CHUNK, end - first);
-        ub_data_read(work->data, first, count, rows);
-        for (size_t c = 0; c < channels; c++) {
-            for (size_t t = 0; work->survey[c].absent && t < count; t++) {
-                rows[t * channels + c] = work->centre[c];
-            }
+        const double *samples = ub_data_view(work->data, first, count, rows);
+        const uint8_t *skipped = work->skipped + first;
+        size_t kept = 0;
+        for (size_t t = 0, stop = 0; t < count; t = stop + 1) {
+            stop = ub_next_mark(skipped, UB_ANY_MARK, t, count);
+            work->kernels->centre((ub_centring){channels, work->centre, work->weight},
+                                  samples + t * channels, stop - t, rows + kept * channels,
+                                  channels, sums);
+            kept += stop - t;
         }
-        for (size_t t = 0; t < count; t++) {
-            double *row = rows + t * channels;
-            if (work->skipped[first + t]) {
-                memset(row, 0, channels * sizeof *row);
-                continue;
-            }
-            for (size_t c = 0; c < channels; c++) {
-                row[c] = (row[c] - work->centre[c]) * work->scale[c];
-                sums[c] += row[c];
-            }
-            sums[channels]++;
-        }
-        ub_dsyrk_columns(channels, count, rows, 1, products);
+        sums[channels] += (double)kept;
+        ub_dsyrk_columns(channels, kept, rows, 1, products);
     }
 }
 
@@ -114,6 +111,8 @@ unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const u
     work.sum_size = count * count + count + 1;
     work.centre = UB_NEW(&arena, count, double);
     work.scale = UB_NEW(&arena, count, double);
+    work.weight = UB_NEW(&arena, count, double);
+    work.kernels = ub_sample_kernels_for(ub_best_isa());
     work.total = UB_NEW(&arena, work.sum_size, double);
     work.scratch = UB_NEW(&arena, ub_pool_size(job->pool) * CHUNK * count, double);
     const size_t tasks = ub_divide_up(data->samples, CHUNKS_PER_TASK * CHUNK);
@@ -123,6 +122,7 @@ unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const u
         for (size_t c = 0; c < count; c++) {
             work.centre[c] = channels[c].centre;
             work.scale[c] = isnormal(channels[c].spread) ? 1 / channels[c].spread : 1;
+            work.weight[c] = channels[c].absent ? 0 : work.scale[c];
         }
         ub_parallel_sum(tree, tasks, work.sum_size, sum_task, &work, work.total);
         status = finish_moments(&work, moments, job->error);

@@ -19,7 +19,7 @@ typedef struct {
 static void transform_frame(void *context, size_t index, size_t worker) {
     const transform *work = context;
     const size_t window = work->tiling.window;
-    const size_t steps = work->signal->timeline.steps;
+    const size_t steps = ub_signal_held(work->signal);
     const size_t frame = index % work->tiling.frames;
     const size_t first = frame * steps / work->tiling.frames;
     const float *row = ub_signal_row(work->signal, index / work->tiling.frames);

@@ -245,8 +245,8 @@ static unbraid_status decode_data(ub_job *job, const unbraid_model *model, const
     ub_data_segment_starts(data, starts);
     UB_TRY(ub_find_missing(job, data, unmixing, model->sources, missing));
     ub_blank_outputs(model, missing, data->samples, outputs);
-    UB_TRY(ub_signal_pack(job, levelled, starts, missing, model->mean, unmixing, model->sources,
-                          sources));
+    const ub_packing packing = {starts, missing, model->mean, unmixing, model->sources, true};
+    UB_TRY(ub_signal_pack(job, levelled, &packing, sources));
     if (sources->timeline.samples == 0) {
         return UNBRAID_OK;
     }

@@ -23,7 +23,9 @@ static unbraid_status separate(ub_job *job, const unbraid_data *data, size_t n, 
         return UB_FAIL(job->error, UNBRAID_BAD_DATA, "the channels have rank %zu, not %zu",
                        rank.kept, n);
     }
-    UB_TRY(ub_signal_pack(job, data, NULL, skipped, moments.mean, sphere, n, signal));
+    const ub_packing packing = {
+        .skipped = skipped, .mean = moments.mean, .matrix = sphere, .rows = n};
+    UB_TRY(ub_signal_pack(job, data, &packing, signal));
     UB_TRY(ub_find_fixed_point(job, signal, &witness, NULL));
     ub_multiply(UB_NN, n, channels, n, witness.unmixing, sphere, unmixing);
     UB_TRY(ub_invert(n, witness.unmixing, job->error));

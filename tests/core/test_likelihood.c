@@ -144,9 +144,9 @@ static void check_gradient_of(bool fixed_sources) {
     ub_identity(SOURCES, identity);
     ub_data_segment_starts(&own.data, starts);
     assert_int_equal(ub_job_begin(&job, NULL, NULL), UNBRAID_OK);
-    assert_int_equal(
-        ub_signal_pack(&job, &own.data, starts, NULL, model->mean, identity, SOURCES, &signal),
-        UNBRAID_OK);
+    const ub_packing packing = {
+        .starts = starts, .mean = model->mean, .matrix = identity, .rows = SOURCES};
+    assert_int_equal(ub_signal_pack(&job, &own.data, &packing, &signal), UNBRAID_OK);
     ub_optimiser optimiser;
     const ub_score_plan plan = {.pool = job.pool,
                                 .group = groups,

@@ -37,8 +37,8 @@ static void set_up(problem *self, setting asked) {
                                         asked.samples, INFINITY, asked.seed)};
     assert_ok(ub_job_begin(&self->job, NULL, NULL));
     const unbraid_model *truth = self->recording.truth;
-    assert_ok(ub_signal_pack(&self->job, &self->recording.data, NULL, NULL, truth->mean,
-                             truth->unmixing, n, &self->signal));
+    const ub_packing packing = {.mean = truth->mean, .matrix = truth->unmixing, .rows = n};
+    assert_ok(ub_signal_pack(&self->job, &self->recording.data, &packing, &self->signal));
     double *metric = UB_NEW(&self->arena, n * n, double);
     assert_ok(ub_signal_covariance(&self->job, &self->signal, metric));
     ub_group like = ub_group_create(&self->arena, n, asked.full);
