@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "arrays/npy.h"
 #include "artefacts.h"
 #include "describe.h"
 #include "files/map.h"
@@ -212,6 +213,14 @@ unbraid_status write_output(session *self, const char *path, const ub_output *ou
     asked.from_model = true;
     asked.may_round = self->arguments.round;
     return ub_write(&self->batch, path, &asked, self->pool, self->error);
+}
+
+unbraid_status begin_array(session *self, const char *path, unbraid_type type, size_t rows,
+                           size_t columns, ub_staged **file) {
+    UB_TRY(announce(self, path));
+    UB_TRY(ub_batch_open(&self->batch, path, file, self->error));
+    ub_begin_npy(*file, type, rows, columns);
+    return ub_staged_status(*file, self->error);
 }
 
 unbraid_status commit_outputs(session *self) {

@@ -42,6 +42,10 @@ unbraid_status write_text(session *self, const char *path, const char *content);
 unbraid_status write_model(session *self, const char *path, const unbraid_model *model);
 unbraid_status write_output(session *self, const char *path, const ub_output *output);
 
+/* Opens an NPY file, to which the caller appends all the rows. */
+unbraid_status begin_array(session *self, const char *path, unbraid_type type, size_t rows,
+                           size_t columns, struct ub_staged **file);
+
 unbraid_status commit_outputs(session *self);
 
 #endif

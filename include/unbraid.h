@@ -533,7 +533,8 @@ typedef struct {
     /* Of the result: its sources may differ from the true ones by a filter of this many taps. With
      * 0, that is 512 where either model is `convolutive`, and else 1. */
     size_t taps;
-    uint64_t reserved[3];
+    const unbraid_settings *settings; /* of the result, optional: the threads and the callback */
+    uint64_t reserved[2];
 } unbraid_separation;
 
 /* Ratios are in dB, within 150 of 0. What cannot be computed is NaN. */

@@ -43,6 +43,12 @@ static unbraid_status read_states(session *self, const char *path, unbraid_separ
         return UB_FAIL(self->error, UNBRAID_BAD_DATA, "%s has %zu samples, and the sources %zu",
                        path, data.samples, side->sources.samples);
     }
+    side->chains = data.channels;
+    if (data.type == UNBRAID_INT16 && data.values != NULL && (uintptr_t)data.values % 2 == 0 &&
+        data.channel_stride == 2 && data.sample_stride == 2 * (ptrdiff_t)data.channels) {
+        side->states = data.values;
+        return UNBRAID_OK;
+    }
     int16_t *states = UB_NEW(&self->arena, data.samples * data.channels, int16_t);
     double *row = UB_NEW(&self->arena, data.channels, double);
     if (states == NULL || row == NULL) {
@@ -51,11 +57,12 @@ static unbraid_status read_states(session *self, const char *path, unbraid_separ
     for (size_t t = 0; t < data.samples; t++) {
         UB_TRY(ub_rows_of_data(&data, t, 1, row, self->error));
         for (size_t c = 0; c < data.channels; c++) {
-            states[t * data.channels + c] = (int16_t)(row[c] >= 0 ? fmin(row[c], INT16_MAX) : -1);
+            states[t * data.channels + c] = (int16_t)(row[c] > INT16_MAX ? INT16_MAX
+                                                      : row[c] >= 0      ? row[c]
+                                                                         : -1);
         }
     }
     side->states = states;
-    side->chains = data.channels;
     return UNBRAID_OK;
 }
 
@@ -143,6 +150,7 @@ unbraid_status run_score(session *self) {
         UB_TRY(apply_to_mixture(self, &result));
     }
     result.taps = self->arguments.taps != UNBRAID_AUTO ? (size_t)self->arguments.taps : 0;
+    result.settings = &self->settings;
     unbraid_scores scores;
     unbraid_match *matches = UB_NEW(&self->arena, truth.sources.channels, unbraid_match);
     if (matches == NULL) {

@@ -1,10 +1,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "columns.h"
 #include "commands/commands.h"
 #include "describe.h"
 #include "files.h"
+#include "files/batch.h"
+#include "model/sample.h"
 
 enum { USUAL_SAMPLES = 10000 };
 
@@ -30,6 +31,33 @@ static unbraid_status choose_model(session *self, unbraid_model **model, size_t 
     return hold_model(self, *model);
 }
 
+/* Arrays grow as the draw goes on. Other formats may need to see all of the mixture first. */
+typedef struct {
+    const unbraid_model *model;
+    ub_staged *mixture, *sources, *states;
+    double *whole_mixture; /* where `mixture` is NULL */
+} destination;
+
+static unbraid_status append(ub_staged *file, const void *bytes, size_t size,
+                             unbraid_error *error) {
+    ub_append(file, bytes, size);
+    return ub_staged_status(file, error);
+}
+
+static unbraid_status store_rows(void *context, const ub_drawn_rows *rows, unbraid_error *error) {
+    const destination *to = context;
+    const size_t m = to->model->channels, chains = unbraid_model_chains(to->model);
+    if (to->mixture != NULL) {
+        UB_TRY(append(to->mixture, rows->mixture, rows->count * m * sizeof(double), error));
+    } else {
+        memcpy(to->whole_mixture + rows->first * m, rows->mixture,
+               rows->count * m * sizeof(double));
+    }
+    UB_TRY(append(to->sources, rows->sources, rows->count * to->model->sources * sizeof(double),
+                  error));
+    return append(to->states, rows->states, rows->count * chains * sizeof(int16_t), error);
+}
+
 unbraid_status run_simulate(session *self) {
     const arguments *asked = &self->arguments;
     unbraid_model *model = NULL;
@@ -51,22 +79,21 @@ unbraid_status run_simulate(session *self) {
     UB_TRY(make_folder(self, folder));
     UB_TRY(ub_check_output(&self->batch, path, &output, self->error));
 
-    const unbraid_draw draw = {
-        .mixture = {UB_NEW(&self->arena, samples * model->channels, double), UNBRAID_FLOAT64},
-        .sources = {UB_NEW(&self->arena, samples * model->sources, double), UNBRAID_FLOAT64},
-        .states = UB_NEW(&self->arena, samples * unbraid_model_chains(model), int16_t)};
-    UB_TRY(check_memory(self));
     if (!isnan(asked->snr)) {
         UB_TRY(unbraid_model_set_snr(model, asked->snr, samples, &self->settings, self->error));
     }
-    UB_TRY(unbraid_sample(model, samples, &self->settings, &draw, self->error));
-    mixture.values = draw.mixture.values;
+    destination to = {.model = model};
+    if (has_extension(path, "npy") && output.type == UNBRAID_FLOAT64) {
+        UB_TRY(begin_array(self, path, output.type, samples, model->channels, &to.mixture));
+    } else {
+        mixture.values = to.whole_mixture = UB_NEW(&self->arena, samples * model->channels, double);
+    }
+    UB_TRY(begin_array(self, text(self, "%s/sources.npy", folder), UNBRAID_FLOAT64, samples,
+                       model->sources, &to.sources));
+    UB_TRY(begin_array(self, text(self, "%s/states.npy", folder), UNBRAID_INT16, samples,
+                       unbraid_model_chains(model), &to.states));
+    UB_TRY(ub_sample_in_order(model, samples, &self->settings, store_rows, &to, self->error));
+    UB_TRY(to.mixture == NULL ? write_output(self, path, &output) : UNBRAID_OK);
     describe_model(self, model);
-
-    application truth = {self, model, .samples = samples,
-                         .whole = {.sources = draw.sources, .states = draw.states}};
-    UB_TRY(write_output(self, path, &output));
-    UB_TRY(write_columns(&truth, SOURCES, text(self, "%s/sources.npy", folder)));
-    UB_TRY(write_columns(&truth, STATES, text(self, "%s/states.npy", folder)));
     return write_model(self, text(self, "%s/model.json", folder), model);
 }

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "recording/signal.h"
+
 enum { MAGIC_BYTES = 6, MAX_NPY_HEADER = 1 << 20, HEADER_BYTES = 128 };
 
 /* What follows 'key': in the header's dictionary, or NULL. */
@@ -123,6 +125,13 @@ static void append_header(ub_staged *file, unbraid_type type, bool column_major,
     memset(header + 10 + length, ' ', HEADER_BYTES - 10 - length);
     header[HEADER_BYTES - 1] = '\n';
     ub_append(file, header, HEADER_BYTES);
+}
+
+void ub_begin_npy(ub_staged *file, unbraid_type type, size_t rows, size_t columns) {
+    char shape[48];
+    snprintf(shape, sizeof shape, "%zu, %zu", rows, columns);
+    append_header(file, type, false, shape);
+    ub_reserve(file, rows * columns * ub_type_bytes(type));
 }
 
 unbraid_status ub_write_npy(ub_writer *writer) {

@@ -22,4 +22,7 @@ unbraid_status ub_read_npy(const ub_input *input);
 unbraid_status ub_read_npz(const ub_input *input);
 unbraid_status ub_write_npy(ub_writer *writer);
 
+/* Writes the header of a table whose packed rows the caller appends. */
+void ub_begin_npy(ub_staged *file, unbraid_type type, size_t rows, size_t columns);
+
 #endif

@@ -1,210 +1,146 @@
-/* Drawing recordings from a model, a chunk of time after another. Each source and each block of
- * noise has a random stream of its own, so threads change nothing. */
+/* Drawing recordings from a model: chunks of its sources are mixed, and handed on in parts that
+ * stay in the cache. Each block of noise has a random stream of its own, so threads change nothing.
+ */
+#include "model/sample.h"
+
 #include <math.h>
 #include <string.h>
 
-#include "base/data.h"
-#include "base/job.h"
 #include "base/linalg.h"
-#include "base/random.h"
 #include "model/check.h"
 #include "model/model.h"
+#include "model/source_draw.h"
 #include "model/type.h"
 
-enum { BLOCK = 256, CHUNK_VALUES = 1 << 18, HISTORY = UNBRAID_MAX_ORDER };
+/* A part is one task, of whole blocks, and a chunk has parts for many threads. */
+enum { BLOCK = 256, PART_VALUES = 1 << 15, CHUNK_VALUES = 1 << 20 };
 
-/* Streams below this one belong to chains, and those from it on to blocks of noise. */
-#define NOISE_STREAMS (UNBRAID_MAX_SOURCES + 1)
-
-typedef struct {
-    ub_random random;
-    int state;   /* -1 before the first sample */
-    int entered; /* the state before the current chunk */
-} walker;
-
+/* The rows go to one of `draw`, `sink` and `moments`. */
 typedef struct {
     const unbraid_model *model;
-    const unbraid_draw *draw;
-    uint64_t seed;
-    size_t capacity; /* samples in a full chunk */
-    size_t first;    /* the current chunk */
-    size_t count;
-    walker *walkers;      /* sources, then the shared chain */
-    int16_t *states;      /* chains x capacity */
-    double *rows;         /* sources x (HISTORY + capacity): innovations, then filtered in place */
-    double *factors;      /* `coupled`: the Cholesky factor of each state's covariance */
+    unbraid_draw draw;
+    ub_row_sink sink;
+    void *context;
+    double *moments; /* per channel: the sum and sum of squares about the mean, without noise */
+
+    ub_job *job;
+    unbraid_status status; /* of the sink */
+    ub_source_draw chunk;
+    size_t first;         /* of the chunk */
+    size_t part;          /* samples in a full part */
     double *noise_factor; /* channels x channels, with factor' factor = covariance; or NULL */
-    double *scratch;      /* per worker: BLOCK x (sources + 2 channels) */
-    double *moments;      /* if wanted, per channel: the sum and sum of squares about the mean */
+    double *scratch;      /* per worker: part x (sources + 2 channels) */
+    int16_t *states;      /* per worker: part x chains */
 } sampler;
 
-static bool is_coupled(const sampler *self) {
-    return self->model->kind == UNBRAID_MODEL_COUPLED;
+typedef struct {
+    size_t offset, count; /* within the chunk */
+    double *mixture, *white, *sources;
+    int16_t *states;
+} part;
+
+static part part_of(const sampler *self, size_t index, size_t worker) {
+    const size_t m = self->model->channels;
+    double *scratch = self->scratch + worker * self->part * (self->model->sources + 2 * m);
+    return (part){.offset = index * self->part,
+                  .count = ub_min(self->part, self->chunk.count - index * self->part),
+                  .mixture = scratch,
+                  .white = scratch + self->part * m,
+                  .sources = scratch + 2 * self->part * m,
+                  .states = self->states + worker * self->part * unbraid_model_chains(self->model)};
 }
 
-static double *row_of(const sampler *self, size_t source) {
-    return self->rows + source * (HISTORY + self->capacity) + HISTORY;
-}
-
-static double *scratch_of(const sampler *self, size_t worker) {
-    return self->scratch + worker * BLOCK * (self->model->sources + 2 * self->model->channels);
-}
-
-static int16_t step(const unbraid_chain *chain, walker *at) {
-    const double *weights =
-        at->state < 0 ? chain->initial : chain->transitions + (size_t)at->state * chain->states;
-    at->state = chain->states == 1 ? 0 : (int)ub_categorical(&at->random, weights, chain->states);
-    return (int16_t)at->state;
-}
-
-/* Under `coupled` the innovations are left white, for correlate_block. */
-static void draw_innovations(void *context, size_t index, size_t worker) {
-    (void)worker;
-    const sampler *self = context;
-    const unbraid_source *source = &self->model->source[index];
-    double *row = row_of(self, index);
-    walker at = self->walkers[index];
-    at.entered = at.state;
-    for (size_t t = 0; t < self->count; t++) {
-        row[t] = ub_gaussian(&at.random);
-        if (!is_coupled(self)) {
-            const int before = at.state;
-            const int16_t k = step(&source->chain, &at);
-            const bool onset = source->onset_means != NULL && k != before;
-            self->states[index * self->capacity + t] = k;
-            row[t] = (onset ? source->onset_means : source->means)[k] +
-                     sqrt((onset ? source->onset_variances : source->variances)[k]) * row[t];
-        }
-    }
-    self->walkers[index] = at;
-}
-
-static void correlate_block(void *context, size_t block, size_t worker) {
-    const sampler *self = context;
-    const size_t n = self->model->sources;
-    const double *means = self->model->shared_means;
-    double *white = scratch_of(self, worker);
-    for (size_t t = block * BLOCK; t < ub_min((block + 1) * BLOCK, self->count); t++) {
-        const double *factor = self->factors + (size_t)self->states[t] * n * n;
-        for (size_t i = 0; i < n; i++) {
-            white[i] = row_of(self, i)[t];
-            row_of(self, i)[t] = (means != NULL ? means[(size_t)self->states[t] * n + i]
-                                                : self->model->source[i].means[0]) +
-                                 ub_dot(i + 1, factor + i * n, white);
-        }
-    }
-}
-
-static void filter_source(void *context, size_t index, size_t worker) {
-    (void)worker;
-    const sampler *self = context;
-    const unbraid_source *source = &self->model->source[index];
-    double *row = row_of(self, index);
-    for (size_t t = 0; source->order > 0 && t < self->count; t++) {
-        const size_t k = is_coupled(self) ? 0 : (size_t)self->states[index * self->capacity + t];
-        if (source->onset_means != NULL &&
-            (int)k != (t > 0 ? self->states[index * self->capacity + t - 1]
-                             : self->walkers[index].entered)) {
-            continue;
-        }
-        const double *filter = source->filters + k * source->order;
-        const double *last = row + t - 1;
-        double sum = row[t];
-        for (size_t lag = source->order; lag-- > 0;) {
-            sum += filter[lag] * *(last - lag);
-        }
-        row[t] = sum;
-    }
-    memmove(row - HISTORY, row + self->count - HISTORY, HISTORY * sizeof *row);
-}
-
-static size_t block_length(const sampler *self, size_t block) {
-    return ub_min(BLOCK, self->count - block * BLOCK);
-}
-
-/* Leaves the mixture, without mean or noise, at the start of the worker's scratch. */
-static void mix_block(void *context, size_t block, size_t worker) {
+/* Without mean or noise. */
+static void mix(void *context, size_t index, size_t worker) {
     const sampler *self = context;
     const unbraid_model *model = self->model;
-    ub_dgemm(UB_TT, block_length(self, block), model->channels, model->sources, 1,
-             row_of(self, 0) + block * BLOCK, HISTORY + self->capacity, model->mixing,
-             model->sources, 0, scratch_of(self, worker), model->channels);
+    const part rows = part_of(self, index, worker);
+    ub_dgemm(UB_TT, rows.count, model->channels, model->sources, 1,
+             self->chunk.sources + rows.offset, self->chunk.stride, model->mixing, model->sources,
+             0, rows.mixture, model->channels);
 }
 
-static void add_moments(void *context, size_t block, size_t worker) {
+static void add_moments(void *context, size_t index, size_t worker) {
     const sampler *self = context;
     const size_t m = self->model->channels;
-    const double *mixture = scratch_of(self, worker);
-    for (size_t i = 0; i < block_length(self, block) * m; i++) {
-        self->moments[2 * (i % m)] += mixture[i];
-        self->moments[2 * (i % m) + 1] += mixture[i] * mixture[i];
+    const part rows = part_of(self, index, worker);
+    for (size_t t = 0; t < rows.count; t++) {
+        for (size_t c = 0; c < m; c++) {
+            const double value = rows.mixture[t * m + c];
+            self->moments[2 * c] += value;
+            self->moments[2 * c + 1] += value * value;
+        }
     }
 }
 
-static void store_mixture(void *context, size_t block, size_t worker) {
-    const sampler *self = context;
+static void add_noise_and_mean(const sampler *self, const part *rows) {
     const size_t m = self->model->channels;
-    const size_t count = block_length(self, block);
-    const size_t first = self->first + block * BLOCK;
-    double *mixture = scratch_of(self, worker);
-    mix_block(context, block, worker);
     if (self->noise_factor != NULL) {
-        double *white = mixture + BLOCK * m;
-        ub_random random = ub_random_stream(self->seed, NOISE_STREAMS + first / BLOCK);
-        for (size_t i = 0; i < count * m; i++) {
-            white[i] = ub_gaussian(&random);
+        for (size_t t = 0; t < rows->count; t += BLOCK) {
+            const size_t stream = UB_SOURCE_STREAMS + (self->first + rows->offset + t) / BLOCK;
+            self->chunk.kernels->gaussians(ub_random_stream(self->job->settings.seed, stream),
+                                           UB_GAUSSIAN_DRAWS, ub_min(BLOCK, rows->count - t) * m,
+                                           rows->white + t * m);
         }
-        ub_dgemm(UB_NN, count, m, m, 1, white, m, self->noise_factor, m, 1, mixture, m);
+        ub_dgemm(UB_NN, rows->count, m, m, 1, rows->white, m, self->noise_factor, m, 1,
+                 rows->mixture, m);
     }
-    for (size_t t = 0; t < count; t++) {
-        ub_add_scaled(m, 1, self->model->mean, mixture + t * m);
+    for (size_t t = 0; t < rows->count; t++) {
+        ub_add_scaled(m, 1, self->model->mean, rows->mixture + t * m);
     }
-    ub_buffer_write(self->draw->mixture, first * m, count * m, mixture);
 }
 
-static void store_truth(void *context, size_t block, size_t worker) {
-    const sampler *self = context;
-    const size_t n = self->model->sources;
-    const size_t chains = unbraid_model_chains(self->model);
-    double *sources = scratch_of(self, worker);
-    for (size_t t = block * BLOCK; t < block * BLOCK + block_length(self, block); t++) {
-        if (self->draw->sources.values != NULL) {
-            for (size_t i = 0; i < n; i++) {
-                sources[i] = row_of(self, i)[t];
+/* Turns `lines` rows of the chunk into columns. A few at a time keep both sides in the cache. */
+static inline __attribute__((always_inline)) void transpose(const sampler *self, const part *rows,
+                                                            size_t lines, size_t bytes,
+                                                            const void *from, void *to) {
+    enum { RUN = 8 };
+    const size_t stride = self->chunk.stride, count = rows->count;
+    const char *start = (const char *)from + rows->offset * bytes;
+    for (size_t run = 0; run < lines; run += RUN) {
+        for (size_t t = 0; t < count; t++) {
+            for (size_t i = run; i < ub_min(run + RUN, lines); i++) {
+                memcpy((char *)to + (t * lines + i) * bytes, start + (i * stride + t) * bytes,
+                       bytes);
             }
-            ub_buffer_write(self->draw->sources, (self->first + t) * n, n, sources);
-        }
-        for (size_t i = 0; self->draw->states != NULL && i < chains; i++) {
-            self->draw->states[(self->first + t) * chains + i] =
-                self->states[i * self->capacity + t];
         }
     }
 }
 
-static unbraid_status draw_chunk(sampler *self, ub_job *job) {
-    const size_t n = self->model->sources;
-    const size_t blocks = ub_divide_up(self->count, BLOCK);
-    ub_parallel(job->pool, n, draw_innovations, self);
-    if (is_coupled(self)) {
-        for (size_t t = 0; t < self->count; t++) {
-            self->states[t] = step(&self->model->shared_chain, &self->walkers[n]);
-        }
-        ub_parallel(job->pool, blocks, correlate_block, self);
+static void make_part(void *context, size_t index, size_t worker) {
+    const sampler *self = context;
+    const unbraid_draw *draw = &self->draw;
+    const size_t m = self->model->channels, n = self->model->sources;
+    const size_t chains = unbraid_model_chains(self->model);
+    const part rows = part_of(self, index, worker);
+    const size_t first = self->first + rows.offset;
+    if (self->sink != NULL || draw->mixture.values != NULL) {
+        mix(context, index, worker);
+        add_noise_and_mean(self, &rows);
     }
-    ub_parallel(job->pool, n, filter_source, self);
-    for (size_t i = 0; i < n; i++) {
-        if (!(fabs(row_of(self, i)[self->count - 1]) < 1e30)) {
-            return UB_FAIL(job->error, UNBRAID_BAD_MODEL,
-                           "sources[%zu] grows without bound: its filter is unstable", i);
-        }
+    if (draw->mixture.values != NULL) {
+        ub_buffer_write(draw->mixture, first * m, rows.count * m, rows.mixture);
     }
-    ub_parallel(job->pool, blocks, store_truth, self);
-    if (self->moments != NULL) {
-        ub_parallel_ordered(job->pool, blocks, mix_block, add_moments, self);
-    } else if (self->draw->mixture.values != NULL) {
-        ub_parallel(job->pool, blocks, store_mixture, self);
+    if (self->sink != NULL || draw->sources.values != NULL) {
+        transpose(self, &rows, n, sizeof(double), self->chunk.sources, rows.sources);
     }
-    return UNBRAID_OK;
+    if (draw->sources.values != NULL) {
+        ub_buffer_write(draw->sources, first * n, rows.count * n, rows.sources);
+    }
+    if (self->sink != NULL || draw->states != NULL) {
+        transpose(self, &rows, chains, sizeof(int16_t), self->chunk.states,
+                  self->sink != NULL ? rows.states : draw->states + first * chains);
+    }
+}
+
+static void hand_on(void *context, size_t index, size_t worker) {
+    sampler *self = context;
+    const part rows = part_of(self, index, worker);
+    const ub_drawn_rows drawn = {self->first + rows.offset, rows.count, rows.mixture, rows.sources,
+                                 rows.states};
+    if (self->status == UNBRAID_OK) {
+        self->status = self->sink(self->context, &drawn, self->job->error);
+    }
 }
 
 /* From eigenvectors, as an estimated covariance may be singular; and of the correlations, so that
@@ -227,45 +163,63 @@ static unbraid_status factor_noise(size_t m, double *matrix, double *scratch,
     return UNBRAID_OK;
 }
 
-static unbraid_status run(sampler *self, size_t samples, ub_arena *arena, ub_job *job) {
+/* For a kind of model that draws in its own way. */
+static unbraid_status draw_whole(sampler *self, size_t samples, ub_arena *arena) {
     const unbraid_model *model = self->model;
-    UB_TRY(ub_model_check(model, true, job->error));
-    const ub_model_type *type = ub_model_type_of(model->kind);
-    if (type->sample != NULL) {
-        return type->sample(job, model, samples, self->draw, self->moments);
+    unbraid_draw *draw = &self->draw;
+    if (self->sink != NULL) {
+        *draw = (unbraid_draw){
+            .mixture = {UB_NEW(arena, samples * model->channels, double), UNBRAID_FLOAT64},
+            .sources = {UB_NEW(arena, samples * model->sources, double), UNBRAID_FLOAT64},
+            .states = UB_NEW(arena, samples * unbraid_model_chains(model), int16_t)};
     }
-    if (type->own_fields != NULL) {
-        return UB_FAIL(job->error, UNBRAID_BAD_MODEL, "a %s model cannot be simulated",
-                       unbraid_kind_name(model->kind));
-    }
-    const size_t m = model->channels;
-    const size_t n = model->sources;
-    self->seed = job->settings.seed;
-    self->capacity = BLOCK * ub_divide_up(ub_min(CHUNK_VALUES / n, samples), BLOCK);
-    self->walkers = UB_NEW(arena, n + 1, walker);
-    self->states = UB_NEW(arena, unbraid_model_chains(model) * self->capacity, int16_t);
-    self->rows = UB_NEW(arena, n * (HISTORY + self->capacity), double);
-    self->factors = UB_COPY(arena, model->covariances, model->shared_chain.states * n * n, double);
-    self->noise_factor = UB_COPY(arena, model->noise_covariance, m * m, double);
-    self->scratch = UB_NEW(arena, ub_pool_size(job->pool) * BLOCK * (n + 2 * m), double);
     if (arena->failed) {
-        return UB_NO_MEMORY(job->error);
+        return UB_NO_MEMORY(self->job->error);
     }
-    for (size_t i = 0; i <= n; i++) {
-        self->walkers[i] = (walker){.random = ub_random_stream(self->seed, i), .state = -1};
-    }
-    for (size_t k = 0; k < model->shared_chain.states; k++) {
-        ub_cholesky(n, self->factors + k * n * n);
-    }
-    if (self->noise_factor != NULL) {
+    UB_TRY(ub_model_type_of(model->kind)->sample(self->job, model, samples, draw, self->moments));
+    const ub_drawn_rows drawn = {0, samples, draw->mixture.values, draw->sources.values,
+                                 draw->states};
+    return self->sink != NULL ? self->sink(self->context, &drawn, self->job->error) : UNBRAID_OK;
+}
+
+static unbraid_status draw_in_chunks(sampler *self, size_t samples, ub_arena *arena) {
+    const unbraid_model *model = self->model;
+    ub_job *job = self->job;
+    const size_t m = model->channels, n = model->sources, workers = ub_pool_size(job->pool);
+    self->part = BLOCK * ub_divide_up(ub_min(PART_VALUES / ub_max(m, n), samples), BLOCK);
+    const size_t capacity =
+        self->part * ub_divide_up(ub_min(CHUNK_VALUES / n, samples), self->part);
+    self->noise_factor = UB_COPY(arena, model->noise_covariance, m * m, double);
+    self->scratch = UB_NEW(arena, workers * self->part * (n + 2 * m), double);
+    self->states = UB_NEW(arena, workers * self->part * unbraid_model_chains(model), int16_t);
+    UB_TRY(ub_source_draw_begin(&self->chunk, model, capacity, arena, job));
+    if (self->noise_factor != NULL && self->moments == NULL) {
         UB_TRY(factor_noise(m, self->noise_factor, self->scratch, job->error));
     }
-    for (self->first = 0; self->first < samples; self->first += self->count) {
+    for (self->first = 0; self->first < samples; self->first += capacity) {
         UB_TRY(ub_job_checkpoint(job, "sampling", (double)self->first / (double)samples));
-        self->count = ub_min(self->capacity, samples - self->first);
-        UB_TRY(draw_chunk(self, job));
+        UB_TRY(ub_source_draw_next(&self->chunk, ub_min(capacity, samples - self->first), job));
+        const size_t parts = ub_divide_up(self->chunk.count, self->part);
+        if (self->moments != NULL) {
+            ub_parallel_ordered(job->pool, parts, mix, add_moments, self);
+        } else {
+            ub_parallel_ordered(job->pool, parts, make_part, self->sink ? hand_on : NULL, self);
+        }
+        UB_TRY(self->status);
     }
     return UNBRAID_OK;
+}
+
+static unbraid_status run(sampler *self, size_t samples, ub_arena *arena, ub_job *job) {
+    UB_TRY(ub_model_check(self->model, true, job->error));
+    const ub_model_type *type = ub_model_type_of(self->model->kind);
+    if (type->sample == NULL && type->own_fields != NULL) {
+        return UB_FAIL(job->error, UNBRAID_BAD_MODEL, "a %s model cannot be simulated",
+                       unbraid_kind_name(self->model->kind));
+    }
+    self->job = job;
+    return type->sample != NULL ? draw_whole(self, samples, arena)
+                                : draw_in_chunks(self, samples, arena);
 }
 
 static unbraid_status sample(sampler *self, size_t samples, const unbraid_settings *settings,
@@ -287,7 +241,14 @@ unbraid_status unbraid_sample(const unbraid_model *model, size_t samples,
                               unbraid_error *error) {
     UB_TRY(ub_buffer_check(draw->mixture, error));
     UB_TRY(ub_buffer_check(draw->sources, error));
-    return sample(&(sampler){.model = model, .draw = draw}, samples, settings, error);
+    return sample(&(sampler){.model = model, .draw = *draw}, samples, settings, error);
+}
+
+unbraid_status ub_sample_in_order(const unbraid_model *model, size_t samples,
+                                  const unbraid_settings *settings, ub_row_sink sink, void *context,
+                                  unbraid_error *error) {
+    return sample(&(sampler){.model = model, .sink = sink, .context = context}, samples, settings,
+                  error);
 }
 
 unbraid_status unbraid_model_set_snr(unbraid_model *model, double snr, size_t samples,
@@ -303,9 +264,7 @@ unbraid_status unbraid_model_set_snr(unbraid_model *model, double snr, size_t sa
     if (moments == NULL || noise == NULL) {
         return UB_NO_MEMORY(error);
     }
-    const unbraid_draw nothing = {0};
-    UB_TRY(sample(&(sampler){.model = model, .draw = &nothing, .moments = moments}, samples,
-                  settings, error));
+    UB_TRY(sample(&(sampler){.model = model, .moments = moments}, samples, settings, error));
     double power = 0;
     for (size_t c = 0; c < m; c++) {
         const double mean = moments[2 * c] / (double)samples;

@@ -2,13 +2,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/data.h"
 #include "base/linalg.h"
 #include "base/memory.h"
 #include "model/assign.h"
 #include "model/filtered.h"
+#include "model/tallies.h"
 
-enum { BLOCK = 512, LABELS = UNBRAID_MAX_STATES, TABLE = LABELS * LABELS };
+enum { LABELS = UNBRAID_MAX_STATES, TABLE = LABELS * LABELS };
 
 /* About what double precision can resolve. */
 #define CEILING_DB 150.0
@@ -30,66 +30,6 @@ typedef struct {
 static double decibels(double power, double rest) {
     return power > 0 ? fmin(fmax(10 * log10(power / fmax(rest, 0)), -CEILING_DB), CEILING_DB)
                      : -CEILING_DB;
-}
-
-/* Packs the block's whole samples as rows of both sides, less `centre`. Returns their count. */
-static size_t read_block(const scorer *self, size_t first, const double *centre, double *sides,
-                         double *rows) {
-    const size_t count = ub_min(BLOCK, self->truth->sources.samples - first);
-    double *estimates = sides + BLOCK * self->n;
-    ub_data_read(&self->truth->sources, first, count, sides);
-    ub_data_read(&self->result->sources, first, count, estimates);
-    size_t kept = 0;
-    for (size_t t = 0; t < count; t++) {
-        double *row = rows + kept * self->both;
-        memcpy(row, sides + t * self->n, self->n * sizeof *row);
-        memcpy(row + self->n, estimates + t * self->estimates, self->estimates * sizeof *row);
-        bool whole = true;
-        for (size_t i = 0; i < self->both; i++) {
-            whole &= isfinite(row[i]) != 0;
-            row[i] -= centre[i];
-        }
-        kept += whole;
-    }
-    return kept;
-}
-
-static unbraid_status measure_moments(scorer *self) {
-    const size_t samples = self->truth->sources.samples;
-    const size_t both = self->both;
-    double *sides = UB_NEW(&self->arena, BLOCK * both, double);
-    double *rows = UB_NEW(&self->arena, BLOCK * both, double);
-    double *centre = UB_NEW(&self->arena, both, double);
-    double *sum = UB_NEW(&self->arena, both, double);
-    self->moments = UB_NEW(&self->arena, both * both, double);
-    if (self->arena.failed) {
-        return UB_NO_MEMORY(self->error);
-    }
-    size_t used = 0;
-    for (size_t first = 0; first < samples; first += BLOCK) {
-        const size_t count = read_block(self, first, centre, sides, rows);
-        for (size_t t = 0; t < count; t++) {
-            ub_add_scaled(both, 1, rows + t * both, sum);
-        }
-        used += count;
-    }
-    if (used <= self->n) {
-        return UB_FAIL(self->error, UNBRAID_BAD_DATA,
-                       "%zu samples without missing values are too few to score", used);
-    }
-    ub_add_scaled(both, 1 / (double)used, sum, centre);
-    self->filtered.centre = centre;
-    for (size_t first = 0; first < samples; first += BLOCK) {
-        ub_dsyrk_columns(both, read_block(self, first, centre, sides, rows), rows, 1,
-                         self->moments);
-    }
-    ub_mirror_lower(both, self->moments);
-    for (size_t i = 0; i < both; i++) {
-        if (!isfinite(self->moments[i * both + i])) {
-            return UB_FAIL(self->error, UNBRAID_BAD_DATA, "the sources are too large to square");
-        }
-    }
-    return UNBRAID_OK;
 }
 
 static double moment(const scorer *self, size_t i, size_t j) {
@@ -192,36 +132,6 @@ static double performance_index(const scorer *self) {
     return isnan(sum) ? NAN : decibels(sum, 2);
 }
 
-static int state_of(const unbraid_separation *side, size_t t, size_t source) {
-    return side->states[t * side->chains + (side->chains == 1 ? 0 : source)];
-}
-
-/* All pairs in one pass, as the states lie sample after sample. */
-static unbraid_status count_states(scorer *self, const int *estimate_of) {
-    if (self->truth->states == NULL || self->result->states == NULL) {
-        return UNBRAID_OK;
-    }
-    self->together = UB_NEW(&self->arena, self->n * TABLE, double);
-    if (self->together == NULL) {
-        return UB_NO_MEMORY(self->error);
-    }
-    for (size_t t = 0; t < self->truth->sources.samples; t++) {
-        for (size_t i = 0; i < self->n; i++) {
-            const int truth = state_of(self->truth, t, i);
-            const int guess =
-                estimate_of[i] < 0 ? -1 : state_of(self->result, t, (size_t)estimate_of[i]);
-            if (truth >= LABELS || guess >= LABELS) {
-                return UB_FAIL(self->error, UNBRAID_BAD_DATA, "sample %zu has a state above %d", t,
-                               LABELS - 1);
-            }
-            if (truth >= 0 && guess >= 0) {
-                self->together[(truth * LABELS + guess) * self->n + i]++;
-            }
-        }
-    }
-    return UNBRAID_OK;
-}
-
 static unbraid_status state_accuracy(const scorer *self, size_t source, double *accuracy) {
     double together[TABLE];
     double known = 0;
@@ -268,8 +178,16 @@ static unbraid_status score_pair(const scorer *self, size_t source, size_t estim
     return state_accuracy(self, source, &match->quality.state_accuracy);
 }
 
-static unbraid_status score(scorer *self, unbraid_scores *scores, unbraid_match *matches) {
-    UB_TRY(measure_moments(self));
+static unbraid_status score(scorer *self, ub_job *job, unbraid_scores *scores,
+                            unbraid_match *matches) {
+    double *centre = UB_NEW(&self->arena, self->both, double);
+    self->moments = UB_NEW(&self->arena, self->both * self->both, double);
+    if (self->arena.failed) {
+        return UB_NO_MEMORY(self->error);
+    }
+    UB_TRY(ub_tally_moments(job, &self->truth->sources, &self->result->sources, centre,
+                            self->moments));
+    self->filtered.centre = centre;
     UB_TRY(self->filtered.taps > 1 ? ub_project_filtered(&self->arena, &self->filtered, self->error)
                                    : measure_power(self));
     double *sdr = UB_NEW(&self->arena, self->n * self->estimates, double);
@@ -281,7 +199,12 @@ static unbraid_status score(scorer *self, unbraid_scores *scores, unbraid_match 
         sdr[i] = signal_to_distortion(self, i / self->estimates, i % self->estimates);
     }
     UB_TRY(ub_assign(self->n, self->estimates, sdr, estimate_of, self->error));
-    UB_TRY(count_states(self, estimate_of));
+    if (self->truth->states != NULL && self->result->states != NULL) {
+        self->together = UB_NEW(&self->arena, self->n * TABLE, double);
+        UB_TRY(self->together != NULL
+                   ? ub_tally_states(job, self->truth, self->result, estimate_of, self->together)
+                   : UB_NO_MEMORY(self->error));
+    }
     *scores = (unbraid_scores){.index = performance_index(self),
                                .matched = ub_min(self->n, self->estimates)};
     for (size_t i = 0; i < self->n; i++) {
@@ -336,9 +259,10 @@ unbraid_status unbraid_score(const unbraid_separation *truth, const unbraid_sepa
     scorer self = {&sides[0], &sides[1], n, estimates, n + estimates, .error = error};
     self.filtered =
         (ub_filtered){&sides[0].sources, &sides[1].sources, .taps = taps_of(truth, result)};
-    UB_TRY(ub_blas_enter(error));
-    const unbraid_status status = score(&self, scores, matches);
-    ub_blas_leave();
+    ub_job job;
+    UB_TRY(ub_job_begin(&job, result->settings, error));
+    const unbraid_status status = score(&self, &job, scores, matches);
+    ub_job_end(&job);
     ub_release(&self.arena);
     return ub_watch_result(&watches[0], ub_watch_result(&watches[1], status, error), error);
 }

@@ -77,13 +77,14 @@ def test_a_full_disk_leaves_all_as_it_was(unbraid, mixture):
     room = limited(resource.RLIMIT_FSIZE, 60_000)
     unbraid.refuses("separate x.npy -o .", 1, "cannot write ./sources.npy", **room)
     unbraid.refuses("separate x.npy -o new", 1, "cannot write new/sources.npy", **room)
+    unbraid.refuses("simulate -o new", 1, "cannot write new/mixture.npy", **room)
 
 
 @pytest.mark.parametrize("kind", [resource.RLIMIT_AS, resource.RLIMIT_DATA])
 def test_memory_limits_give_a_result_or_a_refusal(unbraid, mixture, plain_build, kind):
     unbraid.refuses("fit x.npy -o m.json", 1, "out of memory", **limited(kind, 100 << 20))
     unbraid("fit x.npy -o m.json --threads 8", **limited(kind, 300 << 20))
-    too_long = "simulate --samples 100000000 -o long"
+    too_long = "simulate --samples 100000000 --format csv -o long"
     unbraid.refuses(too_long, 1, "out of memory", **limited(kind, 300 << 20))
 
 
@@ -93,6 +94,14 @@ def test_apply_and_clean_need_no_room_for_the_recording(unbraid, plain_build):
     room = limited(resource.RLIMIT_DATA, (129 + 40) << 20)
     unbraid("apply m.json x.npy -o /dev/null", **room)
     unbraid("clean m.json x.npy --remove 1 -o /dev/null", **room)
+
+
+def test_simulate_needs_no_room_for_its_arrays(unbraid, plain_build):
+    unbraid("simulate --samples 800000 -o .", **limited(resource.RLIMIT_DATA, (129 + 40) << 20))
+    mixed, sources = unbraid.load("mixture.npy"), unbraid.load("sources.npy")
+    assert mixed.shape == (800_000, 4)
+    mixing = np.array(unbraid.load("model.json")["mixing"])
+    np.testing.assert_allclose(mixed[::97], sources[::97] @ mixing.T, atol=1e-12)
 
 
 def test_a_failed_print_is_a_failure(unbraid):

@@ -1,8 +1,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/random.h"
 #include "check.h"
 #include "model/check.h"
+#include "model/sample.h"
 #include "models.h"
 
 enum { SAMPLES = 200000 };
@@ -28,7 +30,6 @@ static drawn draw_from(const unbraid_model *model, size_t samples, int threads) 
     return out;
 }
 
-/* Two sources, so that the draw spans several chunks. */
 TEST(a_source_follows_its_chain_and_filters) {
     unbraid_model *model = whole_model_from(
         "{'mixing': [[1, 0], [0, 1]], 'sources': [{}, {'initial': [0, 1], 'means': [-1, 2],"
@@ -122,6 +123,77 @@ TEST(an_unstable_filter_is_named) {
     unbraid_model_free(model);
 }
 
+TEST(many_gaussians_are_those_drawn_one_by_one) {
+    enum { COUNT = 100003 };
+    static double values[COUNT];
+    for (ub_isa isa = UB_BASELINE; isa < UB_ISA_COUNT && ub_isa_supported(isa); isa++) {
+        const size_t stride = UB_GAUSSIAN_DRAWS + isa % 2;
+        ub_random random = ub_random_stream(7, isa);
+        ub_random_kernels_for(isa)->gaussians(random, stride, COUNT, values);
+        for (size_t i = 0; i < COUNT; i++) {
+            const double expected = ub_gaussian(&random);
+            assert_close(values[i], expected, 1e-14);
+            if (stride > UB_GAUSSIAN_DRAWS) {
+                ub_uniform(&random);
+            }
+        }
+    }
+}
+
+typedef struct {
+    const unbraid_model *model;
+    drawn whole;
+    size_t next, fail_from;
+    bool same;
+} comparison;
+
+static unbraid_status compare_rows(void *context, const ub_drawn_rows *rows, unbraid_error *error) {
+    (void)error;
+    comparison *self = context;
+    const size_t m = self->model->channels, n = self->model->sources;
+    const size_t chains = unbraid_model_chains(self->model), t = self->next, count = rows->count;
+    self->same &= rows->first == t &&
+                  !memcmp(rows->mixture, self->whole.mixture + t * m, count * m * sizeof(double)) &&
+                  !memcmp(rows->sources, self->whole.sources + t * n, count * n * sizeof(double)) &&
+                  !memcmp(rows->states, self->whole.states + t * chains, count * chains * 2);
+    self->next += count;
+    return t >= self->fail_from ? UNBRAID_BAD_DATA : UNBRAID_OK;
+}
+
+/* 70 sources make two chunks of 30 parts. */
+TEST(a_sink_gets_the_whole_draw_in_order_until_it_fails) {
+    enum { LENGTH = 17001 };
+    unbraid_model *model = NULL;
+    assert_int_equal(unbraid_preset_model("demo", 70, 73, 1, &model, NULL), UNBRAID_OK);
+    assert_int_equal(unbraid_model_set_snr(model, 10, 1000, NULL, NULL), UNBRAID_OK);
+    unbraid_settings settings = unbraid_default_settings();
+    settings.threads = 3;
+    comparison seen = {model, draw_from(model, LENGTH, 1), .fail_from = LENGTH, .same = true};
+    assert_int_equal(ub_sample_in_order(model, LENGTH, &settings, compare_rows, &seen, NULL),
+                     UNBRAID_OK);
+    assert_true(seen.same && seen.next == LENGTH);
+    seen.next = 0;
+    seen.fail_from = 1;
+    assert_int_equal(ub_sample_in_order(model, LENGTH, &settings, compare_rows, &seen, NULL),
+                     UNBRAID_BAD_DATA);
+    assert_true(seen.same && seen.next < LENGTH / 10);
+    for (size_t i = 0; i < model->sources; i += 4) { /* the filters run on from chunk to chunk */
+        const unbraid_source *source = &model->source[i];
+        for (size_t t = source->order; t < LENGTH; t++) {
+            const double *now = seen.whole.sources + t * model->sources + i;
+            const size_t k = (size_t)seen.whole.states[t * model->sources + i];
+            double innovation = *now - source->means[k];
+            for (size_t lag = 1; lag <= source->order; lag++) {
+                innovation -=
+                    source->filters[k * source->order + lag - 1] * *(now - lag * model->sources);
+            }
+            assert_true(fabs(innovation) < 6 * sqrt(source->variances[k]));
+        }
+    }
+    ub_release(&seen.whole.arena);
+    unbraid_model_free(model);
+}
+
 TEST(presets_have_unit_sources_on_any_number_of_threads) {
     enum { LENGTH = 50000 };
     for (size_t p = 0; unbraid_preset_at(p) != NULL; p++) {
@@ -165,6 +237,8 @@ int main(void) {
         cmocka_unit_test(noise_has_its_covariance_in_any_units),
         cmocka_unit_test(an_snr_sets_the_noise),
         cmocka_unit_test(an_unstable_filter_is_named),
+        cmocka_unit_test(many_gaussians_are_those_drawn_one_by_one),
+        cmocka_unit_test(a_sink_gets_the_whole_draw_in_order_until_it_fails),
         cmocka_unit_test(presets_have_unit_sources_on_any_number_of_threads),
         cmocka_unit_test(presets_take_other_sizes),
     };

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/random.h"
 #include "check.h"
 #include "model/assign.h"
@@ -139,6 +141,56 @@ TEST(a_result_may_lack_sources_but_not_samples) {
     assert_int_equal(unbraid_score(&e.truth, &e.result, &scores, NULL, NULL), UNBRAID_BAD_DATA);
 }
 
+static bool refuse(const unbraid_progress *progress, void *context) {
+    (void)progress;
+    (void)context;
+    return false;
+}
+
+/* Source i comes out as estimate N - 1 - i, with a known share of its states wrong. */
+TEST(long_scores_are_right_on_any_number_of_threads) {
+    enum { N = 35, LENGTH = 18000 };
+    static double sources[LENGTH][N], estimates[LENGTH][N];
+    static int16_t states[LENGTH][N], guesses[LENGTH][N];
+    ub_random random = ub_random_stream(3, 0);
+    for (size_t t = 0; t < LENGTH; t++) {
+        for (size_t i = 0; i < N; i++) {
+            sources[t][i] = 1e3 + ub_uniform(&random);
+            estimates[t][N - 1 - i] = sources[t][i] + 0.1 * ub_uniform(&random);
+            states[t][i] = (int16_t)(t % 3);
+            guesses[t][N - 1 - i] = (int16_t)((t + 1 + (t % 100 < i)) % 3);
+        }
+    }
+    sources[LENGTH - 1][N - 1] = INFINITY;
+    estimates[5000][3] = NAN;
+    unbraid_settings settings = unbraid_default_settings();
+    const unbraid_separation truth = {
+        {sources, .samples = LENGTH, .channels = N}, .states = *states, .chains = N};
+    const unbraid_separation result = {{estimates, .samples = LENGTH, .channels = N},
+                                       .states = *guesses,
+                                       .chains = N,
+                                       .settings = &settings};
+    unbraid_scores scores;
+    unbraid_match one[N], three[N];
+    settings.threads = 1;
+    assert_int_equal(unbraid_score(&truth, &result, &scores, one, NULL), UNBRAID_OK);
+    settings.threads = 3;
+    assert_int_equal(unbraid_score(&truth, &result, &scores, three, NULL), UNBRAID_OK);
+    for (size_t i = 0; i < N; i++) {
+        assert_true(one[i].quality.sdr == three[i].quality.sdr &&
+                    one[i].quality.sir == three[i].quality.sir);
+        assert_int_equal(three[i].estimate, N - 1 - i);
+        assert_close(three[i].quality.sdr, 20, 0.2);
+        assert_close(three[i].quality.state_accuracy, 1 - (double)i / 100, 1e-12);
+    }
+    unbraid_error error;
+    states[17000][0] = guesses[16000][0] = UNBRAID_MAX_STATES;
+    assert_int_equal(unbraid_score(&truth, &result, &scores, NULL, &error), UNBRAID_BAD_DATA);
+    assert_non_null(strstr(error.message, "sample 16000 "));
+    settings.progress = refuse;
+    assert_int_equal(unbraid_score(&truth, &result, &scores, NULL, NULL), UNBRAID_CANCELLED);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(assignment_is_the_best_of_all),
@@ -146,6 +198,7 @@ int main(void) {
         cmocka_unit_test(models_give_the_interference_of_the_matrices),
         cmocka_unit_test(states_are_relabelled),
         cmocka_unit_test(a_result_may_lack_sources_but_not_samples),
+        cmocka_unit_test(long_scores_are_right_on_any_number_of_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
