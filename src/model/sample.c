@@ -23,7 +23,7 @@ typedef struct {
     void *context;
     double *moments; /* per channel: the sum and sum of squares about the mean, without noise */
 
-    ub_job *job;
+    ub_job job;
     unbraid_status status; /* of the sink */
     ub_source_draw chunk;
     size_t first;         /* of the chunk */
@@ -78,7 +78,7 @@ static void add_noise_and_mean(const sampler *self, const part *rows) {
     if (self->noise_factor != NULL) {
         for (size_t t = 0; t < rows->count; t += BLOCK) {
             const size_t stream = UB_SOURCE_STREAMS + (self->first + rows->offset + t) / BLOCK;
-            self->chunk.kernels->gaussians(ub_random_stream(self->job->settings.seed, stream),
+            self->chunk.kernels->gaussians(ub_random_stream(self->job.settings.seed, stream),
                                            UB_GAUSSIAN_DRAWS, ub_min(BLOCK, rows->count - t) * m,
                                            rows->white + t * m);
         }
@@ -139,7 +139,7 @@ static void hand_on(void *context, size_t index, size_t worker) {
     const ub_drawn_rows drawn = {self->first + rows.offset, rows.count, rows.mixture, rows.sources,
                                  rows.states};
     if (self->status == UNBRAID_OK) {
-        self->status = self->sink(self->context, &drawn, self->job->error);
+        self->status = self->sink(self->context, &drawn, self->job.error);
     }
 }
 
@@ -174,17 +174,17 @@ static unbraid_status draw_whole(sampler *self, size_t samples, ub_arena *arena)
             .states = UB_NEW(arena, samples * unbraid_model_chains(model), int16_t)};
     }
     if (arena->failed) {
-        return UB_NO_MEMORY(self->job->error);
+        return UB_NO_MEMORY(self->job.error);
     }
-    UB_TRY(ub_model_type_of(model->kind)->sample(self->job, model, samples, draw, self->moments));
+    UB_TRY(ub_model_type_of(model->kind)->sample(&self->job, model, samples, draw, self->moments));
     const ub_drawn_rows drawn = {0, samples, draw->mixture.values, draw->sources.values,
                                  draw->states};
-    return self->sink != NULL ? self->sink(self->context, &drawn, self->job->error) : UNBRAID_OK;
+    return self->sink != NULL ? self->sink(self->context, &drawn, self->job.error) : UNBRAID_OK;
 }
 
 static unbraid_status draw_in_chunks(sampler *self, size_t samples, ub_arena *arena) {
     const unbraid_model *model = self->model;
-    ub_job *job = self->job;
+    ub_job *job = &self->job;
     const size_t m = model->channels, n = model->sources, workers = ub_pool_size(job->pool);
     self->part = BLOCK * ub_divide_up(ub_min(PART_VALUES / ub_max(m, n), samples), BLOCK);
     const size_t capacity =
@@ -210,14 +210,14 @@ static unbraid_status draw_in_chunks(sampler *self, size_t samples, ub_arena *ar
     return UNBRAID_OK;
 }
 
-static unbraid_status run(sampler *self, size_t samples, ub_arena *arena, ub_job *job) {
+static unbraid_status run(sampler *self, size_t samples, ub_arena *arena) {
+    const ub_job *job = &self->job;
     UB_TRY(ub_model_check(self->model, true, job->error));
     const ub_model_type *type = ub_model_type_of(self->model->kind);
     if (type->sample == NULL && type->own_fields != NULL) {
         return UB_FAIL(job->error, UNBRAID_BAD_MODEL, "a %s model cannot be simulated",
                        unbraid_kind_name(self->model->kind));
     }
-    self->job = job;
     return type->sample != NULL ? draw_whole(self, samples, arena)
                                 : draw_in_chunks(self, samples, arena);
 }
@@ -227,12 +227,11 @@ static unbraid_status sample(sampler *self, size_t samples, const unbraid_settin
     if (samples == 0) {
         return UB_FAIL(error, UNBRAID_BAD_SETTING, "samples must be at least 1");
     }
-    ub_job job;
-    UB_TRY(ub_job_begin(&job, settings, error));
+    UB_TRY(ub_job_begin(&self->job, settings, error));
     ub_arena arena = {0};
-    const unbraid_status status = run(self, samples, &arena, &job);
+    const unbraid_status status = run(self, samples, &arena);
     ub_release(&arena);
-    ub_job_end(&job);
+    ub_job_end(&self->job);
     return status;
 }
 
@@ -247,8 +246,8 @@ unbraid_status unbraid_sample(const unbraid_model *model, size_t samples,
 unbraid_status ub_sample_in_order(const unbraid_model *model, size_t samples,
                                   const unbraid_settings *settings, ub_row_sink sink, void *context,
                                   unbraid_error *error) {
-    return sample(&(sampler){.model = model, .sink = sink, .context = context}, samples, settings,
-                  error);
+    sampler self = {.model = model, .sink = sink, .context = context};
+    return sample(&self, samples, settings, error);
 }
 
 unbraid_status unbraid_model_set_snr(unbraid_model *model, double snr, size_t samples,

@@ -67,6 +67,9 @@ FILE *ub_os_fopen(const char *path);
 int64_t ub_os_read(int descriptor, void *bytes, size_t size);
 int64_t ub_os_write(int descriptor, const void *bytes, size_t size);
 
+/* The same from a place in a regular file, on several threads at once. Seek before a plain read. */
+int64_t ub_os_read_at(int descriptor, void *bytes, size_t size, uint64_t offset);
+
 /* As lseek. It fails on a pipe. */
 int64_t ub_os_seek(int descriptor, int64_t offset, int whence);
 

@@ -117,6 +117,14 @@ int64_t ub_os_read(int descriptor, void *bytes, size_t size) {
     return moved;
 }
 
+int64_t ub_os_read_at(int descriptor, void *bytes, size_t size, uint64_t offset) {
+    ssize_t moved = 0;
+    do {
+        moved = pread(descriptor, bytes, size < MOST_BYTES ? size : MOST_BYTES, (off_t)offset);
+    } while (moved < 0 && errno == EINTR);
+    return moved;
+}
+
 int64_t ub_os_write(int descriptor, const void *bytes, size_t size) {
     ssize_t moved = 0;
     do {
@@ -170,7 +178,8 @@ void ub_os_copy_permissions(const char *from, int descriptor) {
 bool ub_os_reserve(int descriptor, size_t size) {
 #ifdef FALLOC_FL_KEEP_SIZE
     const off_t place = lseek(descriptor, 0, SEEK_CUR);
-    return fallocate(descriptor, FALLOC_FL_KEEP_SIZE, place, (off_t)size) == 0 || errno != ENOSPC;
+    return fallocate(descriptor, FALLOC_FL_KEEP_SIZE, place, (off_t)size) == 0 ||
+           (errno != ENOSPC && errno != EFBIG);
 #else
     (void)descriptor;
     (void)size;

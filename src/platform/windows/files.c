@@ -194,6 +194,15 @@ int64_t ub_os_read(int descriptor, void *bytes, size_t size) {
     return ub_os_succeeded(done) ? (int64_t)moved : -1;
 }
 
+int64_t ub_os_read_at(int descriptor, void *bytes, size_t size, uint64_t offset) {
+    DWORD moved = 0;
+    OVERLAPPED place = {.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32U)};
+    const bool done =
+        ReadFile(handle_of(descriptor), bytes, min(size, MOST_BYTES), &moved, &place) ||
+        GetLastError() == ERROR_HANDLE_EOF;
+    return ub_os_succeeded(done) ? (int64_t)moved : -1;
+}
+
 int64_t ub_os_write(int descriptor, const void *bytes, size_t size) {
     DWORD moved = 0;
     const bool done = WriteFile(handle_of(descriptor), bytes, min(size, MOST_BYTES), &moved, NULL);
