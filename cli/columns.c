@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "artefacts/active.h"
+#include "decoded.h"
 #include "files.h"
 #include "pieces.h"
 #include "shares.h"
@@ -144,10 +145,12 @@ unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
     if (wanted[SOURCES] && (work->sources_whole || !works_in_blocks(work))) {
         whole->sources = new_buffer(work, model->sources, real_type(work));
     }
-    if (wanted[STATES]) {
+    work->decodes_later = works_in_blocks(work) && model->room == NULL && !work->sources_whole &&
+                          are_too_many_to_hold(work, wanted);
+    if (wanted[STATES] && !work->decodes_later) {
         whole->states = UB_NEW(&self->arena, work->samples * unbraid_model_chains(model), int16_t);
     }
-    if (wanted[POSTERIORS]) {
+    if (wanted[POSTERIORS] && !work->decodes_later) {
         whole->posteriors = new_buffer(work, unbraid_model_states(model), UNBRAID_FLOAT32);
     }
     if (splits_a_total(model)) {
@@ -164,6 +167,9 @@ unbraid_status decode(application *work, const bool wanted[OUTPUT_KINDS]) {
         remark(self, "warnings",
                text(self, "The states assume the model's rate of %g Hz, not the input's %g Hz.",
                     model->rate, data.rate));
+    }
+    if (work->decodes_later) {
+        return UNBRAID_OK;
     }
     const char *caution = NULL;
     unbraid_outputs outputs = *whole;
@@ -260,6 +266,9 @@ unbraid_status write_columns(application *work, output_kind kind, const char *pa
         output.type = kind == STATES && has_gaps(work->recording) ? UNBRAID_FLOAT32 : output.type;
         return write_pieces(path, output,
                             (pieces){work, kind, output.columns, .taken = output.columns});
+    }
+    if (work->decodes_later && kind != SOURCES) {
+        return write_decoded(work, kind, path, output);
     }
     const unbraid_buffer whole = kind == SOURCES ? work->whole.sources : work->whole.posteriors;
     if (kind != STATES && whole.values != NULL) {

@@ -12,6 +12,7 @@ typedef struct {
     size_t samples;
     bool sources_whole;      /* `decode` computes the sources too, even where blocks would do */
     bool in_pieces;          /* `decode` computes nothing: see pieces.h */
+    bool decodes_later;      /* `decode` has left the states and posteriors: see decoded.h */
     const double *baselines; /* of the recording's segments, or NULL for the model's mean */
     size_t *block_lengths;   /* room for the segments of one block */
     unbraid_outputs whole;

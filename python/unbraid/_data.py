@@ -100,6 +100,17 @@ class Recording:
         """Room for a result with a row for each sample."""
         return np.empty((self.samples, columns), dtype or self.result_type)
 
+    def check_output(self, out: Array, columns: int, *types: type) -> None:
+        """Whether the library may write such a result to an array."""
+        shape = (self.samples, columns)
+        if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype not in types:
+            names = " or ".join(kind.__name__ for kind in types)
+            raise ValueError(f"out must be an array of {names} with the shape {shape}")
+        if not out.flags.carray:
+            raise ValueError("out must be writable, aligned and in C order")
+        if np.may_share_memory(out, self.values):
+            raise ValueError("out must not overlap the recording")
+
 
 class Sensors:
     """An unbraid_sensor for each channel, with everything that they point to."""

@@ -314,17 +314,31 @@ class Separator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             for index, (source, s) in enumerate(zip(self.model_.sources, found, strict=True))
         }
 
-    def decode(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Array:
-        """The most likely path of states, with a column for each chain; -1 where unknown."""
+    def decode(
+        self, X: ArrayLike, lengths: ArrayLike | None = None, *, out: Array | None = None
+    ) -> Array:
+        """The most likely path of states, with a column for each chain; -1 where unknown.
+
+        `out` is an int16 array to fill, such as a memory-mapped file.
+        """
         recording = self._recording(X, lengths)
-        states = recording.output(lib.unbraid_model_chains(self.model_._c), np.int16)
+        chains = lib.unbraid_model_chains(self.model_._c)
+        states = recording.output(chains, np.int16) if out is None else out
+        recording.check_output(states, chains, np.int16)
         self._apply(recording, states=pointer(states, "int16_t *"))
         return states
 
-    def posteriors(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Array:
-        """The probability of each state, with a column for each, chain after chain."""
+    def posteriors(
+        self, X: ArrayLike, lengths: ArrayLike | None = None, *, out: Array | None = None
+    ) -> Array:
+        """The probability of each state, with a column for each, chain after chain.
+
+        `out` is a float32 or float64 array to fill, such as a memory-mapped file.
+        """
         recording = self._recording(X, lengths)
-        posteriors = recording.output(lib.unbraid_model_states(self.model_._c))
+        states = lib.unbraid_model_states(self.model_._c)
+        posteriors = recording.output(states) if out is None else out
+        recording.check_output(posteriors, states, np.float32, np.float64)
         self._apply(recording, posteriors=buffer(posteriors))
         return posteriors
 

@@ -25,10 +25,14 @@ unbraid_settings unbraid_default_settings(void) {
     };
 }
 
+size_t ub_allowance(void) {
+    return ub_min(MOST_ALLOWED, ub_os_memory_limit() / SHARE_OF_LIMIT);
+}
+
 unbraid_status ub_job_begin(ub_job *job, const unbraid_settings *settings, unbraid_error *error) {
     *job = (ub_job){.settings = settings != NULL ? *settings : unbraid_default_settings(),
                     .error = error,
-                    .allowance = ub_min(MOST_ALLOWED, ub_os_memory_limit() / SHARE_OF_LIMIT)};
+                    .allowance = ub_allowance()};
     const int asked = job->settings.threads;
     if (asked != UNBRAID_AUTO && (asked < 1 || asked > UNBRAID_MAX_THREADS)) {
         return UB_FAIL(error, UNBRAID_BAD_SETTING, "threads must be from 1 to %d, not %d",

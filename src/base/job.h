@@ -17,6 +17,9 @@ typedef struct {
     const double *baselines; /* the recording's, or NULL. Parts of it would not match them */
 } ub_job;
 
+/* The allowance that a job begins with. */
+size_t ub_allowance(void);
+
 /* `settings` may be NULL. On success, end the job with ub_job_end. */
 unbraid_status ub_job_begin(ub_job *job, const unbraid_settings *settings, unbraid_error *error);
 void ub_job_end(ub_job *job);

@@ -87,6 +87,11 @@ static void smooth_block(void *context, size_t index, size_t worker) {
 
 unbraid_status ub_chain_smooth(const ub_chain_problem *problem, float *emissions, double *counts,
                                double *log_likelihood) {
+    return ub_chain_smooth_piece(problem, (ub_edges){0}, emissions, counts, log_likelihood);
+}
+
+unbraid_status ub_chain_smooth_piece(const ub_chain_problem *problem, ub_edges edges,
+                                     float *emissions, double *counts, double *log_likelihood) {
     const size_t states = problem->chain->states;
     const size_t blocks = problem->timeline->blocks;
     const size_t count_size = states * (states + 1);
@@ -105,8 +110,10 @@ unbraid_status ub_chain_smooth(const ub_chain_problem *problem, float *emissions
         return UB_NO_MEMORY(problem->error);
     }
     ub_parallel(problem->pool, blocks, summarise_block, &work);
+    ub_links_set_ends(&work.links, edges);
     *log_likelihood = ub_links_solve(&work.links, work.transfers);
     ub_parallel(problem->pool, blocks, smooth_block, &work);
+    ub_links_get_ends(&work.links, edges);
     if (counts != NULL) {
         memset(counts, 0, count_size * sizeof *counts);
     }

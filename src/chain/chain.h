@@ -29,4 +29,19 @@ unbraid_status ub_chain_smooth(const ub_chain_problem *problem, float *emissions
 unbraid_status ub_chain_viterbi(const ub_chain_problem *problem, const float *emissions,
                                 uint8_t *path);
 
+/* The same two for a piece of a timeline. Each of the `edges` has a value per state. */
+unbraid_status ub_chain_smooth_piece(const ub_chain_problem *problem, ub_edges edges,
+                                     float *emissions, double *counts, double *log_likelihood);
+
+/* Where a piece's paths meet its neighbours'. Arrays are over the states, and any may be NULL. */
+typedef struct {
+    const float *before; /* log2: the scores of the best paths at the sample before the piece */
+    float *after;        /* result: those at its last sample */
+    uint8_t *origins;    /* result: the state before the piece of the best path to each last one */
+    uint8_t *last;       /* the path's last state: a result beside `origins`, and else given */
+} ub_path_ends;
+
+unbraid_status ub_chain_viterbi_piece(const ub_chain_problem *problem, ub_path_ends ends,
+                                      const float *emissions, uint8_t *path);
+
 #endif

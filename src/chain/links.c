@@ -29,6 +29,28 @@ ub_edges ub_links_edges(const ub_links *links, size_t block) {
                       links->onward + first};
 }
 
+static size_t last_place(const ub_links *links) {
+    return place_of(links, links->timeline->blocks * UB_LANES - 1);
+}
+
+void ub_links_set_ends(const ub_links *links, ub_edges ends) {
+    for (size_t k = 0; ends.entering != NULL && k < links->states; k++) {
+        links->entering[k * UB_LANES] = ends.entering[k];
+    }
+    for (size_t k = 0; ends.beyond != NULL && k < links->states; k++) {
+        links->beyond[last_place(links) + k * UB_LANES] = ends.beyond[k];
+    }
+}
+
+void ub_links_get_ends(const ub_links *links, ub_edges ends) {
+    for (size_t k = 0; ends.leaving != NULL && k < links->states; k++) {
+        ends.leaving[k] = links->leaving[last_place(links) + k * UB_LANES];
+    }
+    for (size_t k = 0; ends.onward != NULL && k < links->states; k++) {
+        ends.onward[k] = links->onward[k * UB_LANES];
+    }
+}
+
 double ub_links_exchange(ub_links *links) {
     double correction = 0;
     for (size_t stretch = 1; stretch < links->timeline->blocks * UB_LANES; stretch++) {
@@ -112,12 +134,14 @@ double ub_links_solve_forward(ub_links *links, ub_transfer transfers) {
             total += weights[i];
         }
         bits += log2(total);
-        for (size_t j = 0; stretch + 1 < stretches && j < states; j++) {
+        float *after = stretch + 1 < stretches ? links->entering + place_of(links, stretch + 1)
+                                               : links->leaving + place_of(links, stretch);
+        for (size_t j = 0; j < states; j++) {
             double next = 0;
             for (size_t i = 0; i < states; i++) {
                 next += weights[i] * leaving[(i * states + j) * UB_LANES];
             }
-            links->entering[place_of(links, stretch + 1) + j * UB_LANES] = (float)(next / total);
+            after[j * UB_LANES] = (float)(next / total);
         }
     }
     return bits * M_LN2;

@@ -17,6 +17,11 @@ ub_links ub_links_create(ub_arena *arena, const ub_timeline *timeline, const ub_
 
 ub_edges ub_links_edges(const ub_links *links, size_t block);
 
+/* At the two ends of the timeline, with a value per state: takes `entering` and `beyond`, and gives
+ * `leaving` and `onward`. */
+void ub_links_set_ends(const ub_links *links, ub_edges ends);
+void ub_links_get_ends(const ub_links *links, ub_edges ends);
+
 /* After all blocks were smoothed, hands each one's results to its neighbours for the next pass.
  * Returns what to add to that pass's log-likelihood for having used older messages. This is exact
  * for a chain that forgets within a stretch; for a slower one, messages travel a stretch a pass. */
@@ -30,7 +35,7 @@ ub_transfer ub_transfer_of(ub_transfer all, size_t states, size_t block);
  * the log-likelihood of the emission ratios, in nats. */
 double ub_links_solve(ub_links *links, ub_transfer transfers);
 
-/* The same for `entering` alone. */
+/* The same for `entering` alone, and for what leaves the last stretch. */
 double ub_links_solve_forward(ub_links *links, ub_transfer transfers);
 
 #endif

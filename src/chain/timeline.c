@@ -148,18 +148,34 @@ ub_block ub_timeline_block(const ub_timeline *timeline, size_t index, size_t war
     return (ub_block){first, end - first, timeline->age + first * UB_LANES, warmup};
 }
 
-const ub_segment *ub_timeline_segment(const ub_timeline *timeline, size_t packed) {
+/* The last segment that begins by a packed place, or by a sample of the recording. */
+static const ub_segment *search(const ub_timeline *timeline, size_t place, bool packed) {
     size_t low = 0;
     size_t high = timeline->segments;
     while (high - low > 1) {
         const size_t middle = low + (high - low) / 2;
-        if (timeline->segment[middle].packed <= packed) {
+        if ((packed ? timeline->segment[middle].packed : timeline->segment[middle].first) <=
+            place) {
             low = middle;
         } else {
             high = middle;
         }
     }
     return &timeline->segment[low];
+}
+
+const ub_segment *ub_timeline_segment(const ub_timeline *timeline, size_t packed) {
+    return search(timeline, packed, true);
+}
+
+size_t ub_timeline_locate(const ub_timeline *timeline, size_t t) {
+    const ub_segment *segment = search(timeline, t, false);
+    if (timeline->segments == 0 || t < segment->first) {
+        return SIZE_MAX;
+    }
+    const size_t packed = segment->packed + t - segment->first;
+    const bool last = segment + 1 == timeline->segment + timeline->segments;
+    return packed < (last ? timeline->length : segment[1].packed) ? packed : SIZE_MAX;
 }
 
 size_t ub_timeline_live_samples(const ub_timeline *timeline, size_t warmup) {

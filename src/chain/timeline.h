@@ -100,6 +100,9 @@ static inline const ub_segment *ub_segment_from(const ub_timeline *timeline,
            (before + 1 < timeline->segment + timeline->segments && packed == before[1].packed);
 }
 
+/* The packed place of the recording's sample t, or SIZE_MAX if it has none. */
+size_t ub_timeline_locate(const ub_timeline *timeline, size_t t);
+
 size_t ub_timeline_live_samples(const ub_timeline *timeline, size_t warmup);
 
 #endif

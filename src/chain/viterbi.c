@@ -7,6 +7,7 @@
 
 typedef struct {
     const ub_chain_problem *problem;
+    ub_path_ends ends;
     size_t states, words;
     ub_markov log_chain;
     float *scores;     /* blocks x states x UB_LANES: at the last step of each block */
@@ -28,7 +29,9 @@ static bool sweep(const decoding *work, const float *emissions, bool first_sweep
     const size_t size = work->states * UB_LANES;
     float scores[UNBRAID_MAX_STATES * UB_LANES] = {0};
     for (size_t i = 0; i < size; i++) {
-        scores[i] = i % UB_LANES == 0 ? 0 : work->scores[(timeline->blocks - 1) * size + i - 1];
+        scores[i] = i % UB_LANES > 0 ? work->scores[(timeline->blocks - 1) * size + i - 1]
+                    : work->ends.before != NULL ? work->ends.before[i / UB_LANES]
+                                                : 0;
     }
     for (size_t index = 0; index < timeline->blocks; index++) {
         const ub_block block = ub_timeline_block(timeline, index, work->problem->warmup);
@@ -66,21 +69,52 @@ static void trace_back(const decoding *work, uint8_t *path) {
                 previous_state(work, step, lane, path[step * UB_LANES + lane]);
         }
     }
-    /* A lane really ends where the next one comes from. Mend it until the two paths meet. */
-    for (size_t lane = UB_LANES - 1; lane-- > 0;) {
-        uint8_t state = previous_state(work, 0, lane + 1, path[lane + 1]);
-        for (size_t step = last + 1; step-- > 0 && path[step * UB_LANES + lane] != state;) {
+}
+
+/* Makes the path end in `state`, and each lane where the next one comes from: it is mended until
+ * the two paths meet. Returns the state before the first. */
+static uint8_t join_lanes(const decoding *work, uint8_t state, uint8_t *path) {
+    for (size_t lane = UB_LANES; lane-- > 0;) {
+        for (size_t step = work->problem->timeline->steps;
+             step-- > 0 && path[step * UB_LANES + lane] != state;) {
             path[step * UB_LANES + lane] = state;
             state = previous_state(work, step, lane, state);
         }
+        state = previous_state(work, 0, lane, path[lane]);
     }
+    return state;
+}
+
+static void find_path(const decoding *work, uint8_t *path) {
+    const ub_timeline *timeline = work->problem->timeline;
+    const ub_path_ends ends = work->ends;
+    trace_back(work, path);
+    const bool given = ends.last != NULL && ends.origins == NULL;
+    const uint8_t last = given ? *ends.last : path[ub_timeline_width(timeline) - 1];
+    for (size_t k = 0; ends.origins != NULL && k < work->states; k++) {
+        ends.origins[k] = join_lanes(work, (uint8_t)k, path);
+    }
+    for (size_t k = 0; ends.after != NULL && k < work->states; k++) {
+        ends.after[k] =
+            work->scores[((timeline->blocks - 1) * work->states + k + 1) * UB_LANES - 1];
+    }
+    if (ends.last != NULL) {
+        *ends.last = last;
+    }
+    join_lanes(work, last, path);
 }
 
 unbraid_status ub_chain_viterbi(const ub_chain_problem *problem, const float *emissions,
                                 uint8_t *path) {
+    return ub_chain_viterbi_piece(problem, (ub_path_ends){0}, emissions, path);
+}
+
+unbraid_status ub_chain_viterbi_piece(const ub_chain_problem *problem, ub_path_ends ends,
+                                      const float *emissions, uint8_t *path) {
     const unbraid_chain *chain = problem->chain;
     const size_t states = chain->states;
-    decoding work = {.problem = problem, .states = states, .log_chain.states = states};
+    decoding work = {
+        .problem = problem, .ends = ends, .states = states, .log_chain.states = states};
     work.words = ub_divide_up(states, UB_POINTERS_PER_WORD);
     for (size_t i = 0; i < states * states; i++) {
         work.log_chain.initial[i % states] = (float)fmax(log2(chain->initial[i % states]), -1e30);
@@ -97,7 +131,7 @@ unbraid_status ub_chain_viterbi(const ub_chain_problem *problem, const float *em
     for (size_t sweeps = 0; sweeps < UB_LANES && !settled; sweeps++) {
         settled = sweep(&work, emissions, sweeps == 0);
     }
-    trace_back(&work, path);
+    find_path(&work, path);
     ub_release(&arena);
     return UNBRAID_OK;
 }

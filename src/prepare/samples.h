@@ -31,6 +31,8 @@ typedef struct {
      * finite. */
     size_t (*count_repeats)(ub_limits limits, const double *values, const double *before);
 
+    bool (*are_finite)(const double *values, size_t count);
+
     /* Sorts each column of `values` (count x UB_SORTED_AT_ONCE), which holds no NaN. */
     void (*sort)(size_t count, double *values);
 

@@ -71,6 +71,23 @@ static size_t count_repeats(ub_limits limits, const double *values, const double
     return ordinary ? repeats : SIZE_MAX;
 }
 
+static bool are_finite(const double *values, size_t count) {
+    flags fine = ~(flags){0};
+    size_t i = 0;
+    for (; i + WIDTH <= count; i += WIDTH) {
+        ub_fetch_ahead(values + i, AHEAD);
+        fine &= load(values + i) * 0 == 0;
+    }
+    bool finite = true;
+    for (; i < count; i++) {
+        finite &= isfinite(values[i]) != 0;
+    }
+    for (size_t k = 0; k < WIDTH; k++) {
+        finite &= fine[k] != 0;
+    }
+    return finite;
+}
+
 UB_INLINE void order_pair(double *first, double *second) {
     for (size_t k = 0; k < UB_SORTED_AT_ONCE; k += WIDTH) {
         const doubles a = load(first + k), b = load(second + k);
@@ -124,4 +141,4 @@ static void difference(const float *before, const float *age, size_t width, floa
     }
 }
 
-UB_KERNELS(ub_sample_kernels) = {centre, count_repeats, sort, add_powers, difference};
+UB_KERNELS(ub_sample_kernels) = {centre, count_repeats, are_finite, sort, add_powers, difference};

@@ -4,6 +4,8 @@
 
 #include "base/data.h"
 #include "base/linalg.h"
+#include "base/marks.h"
+#include "prepare/samples.h"
 
 enum { CHUNK_VALUES = 1 << 15, TILE_STEPS = 64 };
 
@@ -19,8 +21,11 @@ static void check_chunk(void *context, size_t index, size_t worker) {
     const checking *work = context;
     const size_t channels = work->data->channels;
     const size_t count = ub_min(work->chunk, work->data->samples - index * work->chunk);
-    double *rows = work->rows + worker * work->chunk * channels;
-    ub_data_read(work->data, index * work->chunk, count, rows);
+    const double *rows = ub_data_view(work->data, index * work->chunk, count,
+                                      work->rows + worker * work->chunk * channels);
+    if (ub_sample_kernels_for(ub_best_isa())->are_finite(rows, count * channels)) {
+        return;
+    }
     for (size_t t = 0; t < count; t++) {
         bool missing = false;
         for (size_t c = 0; c < channels; c++) {
@@ -53,11 +58,11 @@ void ub_blank_outputs(const unbraid_model *model, const uint8_t *missing, size_t
     const size_t chains = outputs->states != NULL ? unbraid_model_chains(model) : 0;
     const size_t columns = outputs->posteriors.values != NULL ? unbraid_model_states(model) : 0;
     const double unknown = NAN;
-    for (size_t t = 0; t < samples; t++) {
-        for (size_t i = 0; missing[t] && i < chains; i++) {
+    for (size_t t = 0; (t = ub_next_mark(missing, UB_ANY_MARK, t, samples)) < samples; t++) {
+        for (size_t i = 0; i < chains; i++) {
             outputs->states[t * chains + i] = -1;
         }
-        for (size_t i = 0; missing[t] && i < columns; i++) {
+        for (size_t i = 0; i < columns; i++) {
             ub_buffer_write(outputs->posteriors, t * columns + i, 1, &unknown);
         }
     }
@@ -68,11 +73,11 @@ void ub_blank_outputs(const unbraid_model *model, const uint8_t *missing, size_t
 
 typedef struct scattering {
     const ub_timeline *timeline;
-    /* Writes what lies at `place` in the rows to sample t of the recording. */
+    /* Writes what lies at `place` in the rows to row t of the destination. */
     void (*write)(const struct scattering *work, size_t place, size_t t);
     const void *rows;
     size_t count, column, columns;
-    unbraid_buffer buffer;
+    ub_destination to;
 } scattering;
 
 static void scatter_tile(void *context, size_t index, size_t worker) {
@@ -81,19 +86,21 @@ static void scatter_tile(void *context, size_t index, size_t worker) {
     const ub_timeline *timeline = work->timeline;
     const size_t end = ub_min((index + 1) * TILE_STEPS, timeline->steps);
     for (size_t lane = 0; lane < UB_LANES; lane++) {
-        size_t packed = lane * timeline->steps + index * TILE_STEPS;
+        size_t packed = ub_timeline_packed(timeline, lane, index * TILE_STEPS);
         const ub_segment *segment = ub_timeline_segment(timeline, packed);
         for (size_t step = index * TILE_STEPS; step < end && packed < timeline->length;
              step++, packed++) {
             segment = ub_segment_from(timeline, segment, packed);
-            work->write(work, step * UB_LANES + lane, segment->first + packed - segment->packed);
+            work->write(work, step * UB_LANES + lane,
+                        work->to.packed ? packed - timeline->origin
+                                        : segment->first + packed - segment->packed);
         }
     }
 }
 
 static void write_states(const scattering *work, size_t place, size_t t) {
     const uint8_t *paths = (const uint8_t *)work->rows + place;
-    int16_t *states = (int16_t *)work->buffer.values + t * work->count;
+    int16_t *states = work->to.states + t * work->count;
     const size_t width = ub_timeline_width(work->timeline);
     for (size_t i = 0; i < work->count; i++) {
         states[i] = paths[i * width];
@@ -108,21 +115,25 @@ static void write_posteriors(const scattering *work, size_t place, size_t t) {
         total += values[k];
     }
     const double scale = total > 0 ? 1 / total : NAN;
-    for (size_t k = 0; k < work->count; k++) {
-        values[k] *= scale;
+    const unbraid_buffer buffer = work->to.posteriors;
+    for (size_t k = 0, i = t * work->columns + work->column; k < work->count; k++, i++) {
+        if (buffer.type == UNBRAID_FLOAT64) {
+            ((double *)buffer.values)[i] = values[k] * scale;
+        } else {
+            ((float *)buffer.values)[i] = (float)(values[k] * scale);
+        }
     }
-    ub_buffer_write(work->buffer, t * work->columns + work->column, work->count, values);
 }
 
 void ub_scatter_states(ub_pool *pool, const ub_timeline *timeline, const uint8_t *paths,
-                       size_t chains, int16_t *states) {
-    scattering work = {.timeline = timeline, .write = write_states, .rows = paths, .count = chains};
-    work.buffer.values = states;
+                       size_t chains, ub_destination to) {
+    scattering work = {
+        .timeline = timeline, .write = write_states, .rows = paths, .count = chains, .to = to};
     ub_parallel(pool, ub_divide_up(timeline->steps, TILE_STEPS), scatter_tile, &work);
 }
 
 void ub_scatter_posteriors(ub_pool *pool, const ub_timeline *timeline, const float *posteriors,
-                           size_t states, size_t column, size_t columns, unbraid_buffer buffer) {
-    scattering work = {timeline, write_posteriors, posteriors, states, column, columns, buffer};
+                           size_t states, size_t column, size_t columns, ub_destination to) {
+    scattering work = {timeline, write_posteriors, posteriors, states, column, columns, to};
     ub_parallel(pool, ub_divide_up(timeline->steps, TILE_STEPS), scatter_tile, &work);
 }
