@@ -54,34 +54,33 @@ ub_probabilities ub_free_table(const ub_constraints *constraints, const ub_estim
                                                chain.transitions};
 }
 
-static double metric_times(const ub_constraints *constraints, size_t channels, size_t row,
-                           const double *column, size_t stride) {
+static double metric_times(const double *metric, size_t channels, size_t row, const double *column,
+                           size_t stride) {
     double sum = 0;
     for (size_t c = 0; c < channels; c++) {
-        sum += constraints->metric[row * channels + c] * column[c * stride];
+        sum += metric[row * channels + c] * column[c * stride];
     }
     return sum;
 }
 
-double ub_column_product(const ub_constraints *constraints, const ub_estimate *estimate,
-                         const double *a, const double *b) {
+double ub_column_product(const double *metric, const ub_estimate *estimate, const double *a,
+                         const double *b) {
     const size_t columns = estimate->sources + 1;
     double sum = 0;
     for (size_t c = 0; c < estimate->channels; c++) {
-        sum += a[c * columns] * metric_times(constraints, estimate->channels, c, b, columns);
+        sum += a[c * columns] * metric_times(metric, estimate->channels, c, b, columns);
     }
     return sum;
 }
 
-double ub_column_reach(const ub_constraints *constraints, const ub_estimate *estimate,
-                       size_t source) {
-    return ub_column_product(constraints, estimate, estimate->mixing + source,
+double ub_column_reach(const double *metric, const ub_estimate *estimate, size_t source) {
+    return ub_column_product(metric, estimate, estimate->mixing + source,
                              estimate->mixing + source);
 }
 
 double ub_typical_variance(const ub_constraints *constraints, const ub_estimate *estimate,
                            size_t source) {
-    const double reach = ub_column_reach(constraints, estimate, source);
+    const double reach = ub_column_reach(constraints->metric, estimate, source);
     return UB_VARIANCE_PRIOR_SHARE / (reach > 0 ? reach : 1);
 }
 
@@ -140,7 +139,7 @@ void ub_add_mixing_prior_gradient(const ub_constraints *constraints, const ub_es
         pull *= typical / UB_VARIANCE_PRIOR_SHARE;
         for (size_t c = 0; c < m; c++) {
             gradient[c * (n + 1) + j] +=
-                pull * metric_times(constraints, m, c, estimate->mixing + j, n + 1);
+                pull * metric_times(constraints->metric, m, c, estimate->mixing + j, n + 1);
         }
     }
     for (size_t i = 0; constraints->prior_mean != NULL && i < m * n; i++) {

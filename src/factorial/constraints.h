@@ -52,13 +52,12 @@ static inline bool ub_column_is_free(const ub_constraints *constraints, size_t c
 }
 
 /* a' metric b for two columns of matrices like the mixing. */
-double ub_column_product(const ub_constraints *constraints, const ub_estimate *estimate,
-                         const double *a, const double *b);
+double ub_column_product(const double *metric, const ub_estimate *estimate, const double *a,
+                         const double *b);
 
-/* The same of a source's column with itself: the share of the data's variance along it that a
- * variance of 1 explains. */
-double ub_column_reach(const ub_constraints *constraints, const ub_estimate *estimate,
-                       size_t source);
+/* The same of a source's column with itself. Under the constraints' metric, it is the share of the
+ * data's variance along it that a variance of 1 explains. */
+double ub_column_reach(const double *metric, const ub_estimate *estimate, size_t source);
 
 /* Where the prior on a source's variances peaks. It follows the source's scale. */
 double ub_typical_variance(const ub_constraints *constraints, const ub_estimate *estimate,

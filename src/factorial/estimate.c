@@ -65,6 +65,17 @@ void ub_scale_column(const ub_estimate *estimate, size_t j, double factor) {
     }
 }
 
+void ub_estimate_within(const ub_estimate *estimate, double *covariance) {
+    const size_t m = estimate->channels;
+    const size_t n = estimate->sources;
+    memcpy(covariance, estimate->noise, m * m * sizeof *covariance);
+    for (size_t j = 0; j < n; j++) {
+        const unbraid_source source = ub_estimate_source(estimate, j);
+        ub_dgemm(UB_NT, m, m, 1, ub_moments_of(&source).geometric, estimate->mixing + j, n + 1,
+                 estimate->mixing + j, n + 1, 1, covariance, m);
+    }
+}
+
 unbraid_status ub_estimate_linear(const ub_estimate *estimate, double *unmixing,
                                   unbraid_error *error) {
     const size_t m = estimate->channels;
@@ -116,13 +127,12 @@ bool ub_noise_precision(const ub_estimate *estimate, const uint8_t *missing, dou
     return true;
 }
 
-ub_statistics ub_statistics_create(ub_arena *arena, const ub_estimate *estimate, bool information) {
+ub_statistics ub_statistics_create(ub_arena *arena, const ub_estimate *estimate) {
     const size_t m = estimate->channels;
     const size_t columns = estimate->sources + 1;
     const size_t states = estimate->states;
     ub_statistics expected = {.size =
                                   m * m + (m + columns) * columns + 4 * states + estimate->pairs};
-    expected.size += information ? 2 * states + columns * m * m : 0;
     double *next = expected.values = UB_NEW(arena, expected.size, double);
     if (next == NULL) {
         return expected;
@@ -135,11 +145,6 @@ ub_statistics ub_statistics_create(ub_arena *arena, const ub_estimate *estimate,
     expected.squares = take(&next, states);
     expected.starts = take(&next, states);
     expected.pairs = take(&next, estimate->pairs);
-    if (information) {
-        expected.mean_information = take(&next, states);
-        expected.variance_information = take(&next, states);
-        expected.column_information = next;
-    }
     return expected;
 }
 

@@ -40,6 +40,10 @@ unbraid_source ub_estimate_source(const ub_estimate *estimate, size_t index);
 
 void ub_scale_column(const ub_estimate *estimate, size_t j, double factor);
 
+/* The channels' covariance within typical states: channels x channels. Sources enter by the
+ * geometric mean of their variances, since narrow states hold most of the information. */
+void ub_estimate_within(const ub_estimate *estimate, double *covariance);
+
 /* The best linear estimate of the sources, unmixing (x - E x) + E s: sources x channels. */
 unbraid_status ub_estimate_linear(const ub_estimate *estimate, double *unmixing,
                                   unbraid_error *error);
@@ -67,12 +71,9 @@ typedef struct {
     double *counts, *firsts, *squares; /* states: 1, s - mean, and its square */
     double *starts;                    /* states: at the first sample of a segment */
     double *pairs;                     /* pairs: transitions, straight after `starts` */
-    /* Fisher information given the states, where asked for. */
-    double *mean_information, *variance_information; /* states; the second of the logarithm */
-    double *column_information;                      /* (sources + 1) x channels x channels */
 } ub_statistics;
 
-ub_statistics ub_statistics_create(ub_arena *arena, const ub_estimate *estimate, bool information);
+ub_statistics ub_statistics_create(ub_arena *arena, const ub_estimate *estimate);
 void ub_statistics_clear(ub_statistics *expected);
 
 /* The log-probability of a path that takes each choice so many times. */

@@ -1,5 +1,5 @@
 /* The noise R is matched by a sum of terms t_i b_i b_i', one for each column and each channel, by
- * least squares weighted with W, the inverse of the mean covariance within states. With F_ij =
+ * least squares weighted with W, the inverse of the covariance within typical states. With F_ij =
  * (b_i' W b_j)^2 and g_i = b_i' W R W b_i, the sizes are t = F^-1 g. The misfit is tr (W R)^2 - g'
  * t, and the likelihood loses a quarter of it a sample. */
 #include "factorial/form.h"
@@ -22,18 +22,6 @@ typedef struct {
     double *products, *system;  /* side x side */
     double *sizes;              /* side: t */
 } matching;
-
-static bool find_weight(const ub_estimate *estimate, double *weight) {
-    const size_t m = estimate->channels;
-    const size_t n = estimate->sources;
-    memcpy(weight, estimate->noise, m * m * sizeof *weight);
-    for (size_t j = 0; j < n; j++) {
-        const unbraid_source source = ub_estimate_source(estimate, j);
-        ub_dgemm(UB_NT, m, m, 1, ub_moments_of(&source).within, estimate->mixing + j, n + 1,
-                 estimate->mixing + j, n + 1, 1, weight, m);
-    }
-    return ub_invert_symmetric(m, weight, NULL);
-}
 
 /* Finds the sizes under the constraints' form, and returns the loss. Isotropic noise ties the
  * channels' terms into one. */
@@ -121,7 +109,10 @@ unbraid_status ub_simplify_noise(ub_constraints *constraints, const ub_estimate 
                            .products = UB_NEW(&arena, side * side, double),
                            .system = UB_NEW(&arena, side * side, double),
                            .sizes = UB_NEW(&arena, side, double)};
-    const bool ready = !arena.failed && find_weight(estimate, work.weight);
+    if (!arena.failed) {
+        ub_estimate_within(estimate, work.weight);
+    }
+    const bool ready = !arena.failed && ub_invert_symmetric(m, work.weight, NULL);
     ub_constraints tried = *constraints;
     double least = INFINITY;
     for (tried.form = UNBRAID_FORM_FULL; ready && tried.form <= UNBRAID_FORM_ISOTROPIC;

@@ -93,11 +93,12 @@ static void match_mean(ub_factorial_problem problem, const ub_estimate *estimate
     }
     for (size_t i = 0; problem.given->mean != NULL && i < ROUNDS * n; i++) {
         const size_t j = i % n;
-        const double reach = ub_column_reach(problem.constraints, estimate, j);
+        const double reach = ub_column_reach(problem.constraints->metric, estimate, j);
         if (given_source(problem, j)->means == NULL && reach > 0) {
             const unbraid_source source = ub_estimate_source(estimate, j);
-            const double shift =
-                ub_column_product(problem.constraints, estimate, estimate->mixing + j, gap) / reach;
+            const double shift = ub_column_product(problem.constraints->metric, estimate,
+                                                   estimate->mixing + j, gap) /
+                                 reach;
             ub_source_transform(&source, 1, shift);
             for (size_t c = 0; c < m; c++) {
                 gap[c * (n + 1)] -= shift * estimate->mixing[c * (n + 1) + j];
@@ -112,12 +113,12 @@ void ub_start_conform(ub_factorial_problem problem, const ub_estimate *estimate,
     for (size_t j = 0; j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
         ub_scale_column(estimate, j, 1 / take_over_source(&source, given_source(problem, j)));
-        reaches[j] = ub_column_reach(problem.constraints, estimate, j);
+        reaches[j] = ub_column_reach(problem.constraints->metric, estimate, j);
     }
     ub_estimate_import(estimate, problem.observed, problem.given);
     for (size_t j = 0; problem.given->mixing != NULL && j < n; j++) {
         const unbraid_source source = ub_estimate_source(estimate, j);
-        const double reach = ub_column_reach(problem.constraints, estimate, j);
+        const double reach = ub_column_reach(problem.constraints->metric, estimate, j);
         const unbraid_source *given = given_source(problem, j);
         if (given->means == NULL && given->variances == NULL && reach > 0) {
             ub_source_transform(&source, sqrt(reaches[j] / reach), 0);

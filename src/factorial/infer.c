@@ -24,7 +24,7 @@ static unbraid_status infer_jointly(ub_job *job, ub_arena *arena, const ub_metho
     const ub_decoded passes[] = {{.sources = decoded.sources, .posteriors = decoded.posteriors},
                                  {.path = decoded.path}};
     ub_joint joint;
-    ub_joint_create(arena, method->pool, method->observed, estimate, false, &joint);
+    ub_joint_create(arena, method->pool, method->observed, estimate, &joint);
     UB_TRY(arena->failed ? UB_NO_MEMORY(method->error) : UNBRAID_OK);
     size_t overlap = 0;
     for (size_t i = path_alone; i < (decoded.path != NULL ? 2 : 1); i++) {
@@ -49,7 +49,7 @@ static unbraid_status infer_by_source(ub_job *job, ub_arena *arena, const ub_met
     ub_mean_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD};
     ub_mean_field field =
         ub_mean_field_create(arena, method->pool, method->observed, estimate, 0, method->error);
-    ub_statistics expected = ub_statistics_create(arena, estimate, false);
+    ub_statistics expected = ub_statistics_create(arena, estimate);
     field.job = job;
     UB_TRY(arena->failed ? UB_NO_MEMORY(method->error)
                          : ub_mean_field_start(&field, estimate, &expected));

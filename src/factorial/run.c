@@ -138,7 +138,7 @@ static void create(run *self) {
     const bool sweeps = method->algorithm != UNBRAID_ALGORITHM_EM;
     const bool climbs = method->joint && (!sweeps || method->anneal);
     if (method->joint) {
-        ub_joint_create(arena, method->pool, method->observed, estimate, climbs, &self->joint);
+        ub_joint_create(arena, method->pool, method->observed, estimate, &self->joint);
         self->exact = (ub_exact){.joint = &self->joint, .error = method->error};
     } else {
         self->field = ub_mean_field_create(arena, method->pool, method->observed, estimate,
@@ -146,14 +146,14 @@ static void create(run *self) {
     }
     if (climbs) {
         ub_exact_em_create(arena, &self->exact, method->constraints, estimate, &self->em);
-        self->cooled = ub_statistics_create(arena, estimate, false);
+        self->cooled = ub_statistics_create(arena, estimate);
     }
     if (method->joint && sweeps) {
         self->sweeper =
             ub_sweeper_create(arena, &self->joint, estimate, method->algorithm, method->seed);
     }
     if (sweeps) {
-        self->expected = ub_statistics_create(arena, estimate, false);
+        self->expected = ub_statistics_create(arena, estimate);
         self->other = ub_estimate_clone(arena, estimate);
         self->heading = UB_NEW(arena, estimate->channels * (estimate->sources + 1), double);
         self->scratch = UB_NEW(arena, ub_update_scratch(estimate), double);

@@ -28,9 +28,11 @@ ub_source_moments ub_moments_of(const unbraid_source *source) {
     const double *means = onsets ? source->onset_means : source->means;
     const double *variances = onsets ? source->onset_variances : source->variances;
     ub_source_moments moments = {.mean = ub_dot(states, shares, means),
-                                 .within = ub_dot(states, shares, variances)};
+                                 .within = ub_dot(states, shares, variances),
+                                 .geometric = 1};
     for (size_t k = 0; k < states; k++) {
         moments.variance += shares[k] * (variances[k] + pow(means[k] - moments.mean, 2));
+        moments.geometric *= pow(variances[k], shares[k]);
     }
     return moments;
 }

@@ -9,7 +9,8 @@ void ub_source_overlay(const unbraid_source *to, const unbraid_source *from);
 
 typedef struct {
     double mean, variance;
-    double within; /* the part of that variance which lies within states */
+    double within;    /* the part of that variance which lies within states */
+    double geometric; /* the geometric mean of the states' variances */
 } ub_source_moments;
 
 /* In the long run. Onsets stand for their states, and a filter

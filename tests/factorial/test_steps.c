@@ -42,7 +42,7 @@ static void set_up(bench *at, recipe plan, unbraid_form form) {
     ub_identity(m, metric);
     at->constraints = (ub_constraints){form, .unit = at->observed.unit, .metric = metric};
     ub_constrain_noise(&at->constraints, m, at->estimate.noise);
-    ub_joint_create(arena, NULL, &at->observed, &at->estimate, true, &at->joint);
+    ub_joint_create(arena, NULL, &at->observed, &at->estimate, &at->joint);
     at->exact.joint = &at->joint;
     ub_exact_em_create(arena, &at->exact, &at->constraints, &at->estimate, &at->em);
     assert_int_equal(ub_exact_em_begin(&at->em), UNBRAID_OK);
@@ -160,7 +160,7 @@ static void check_sampler(recipe plan, unbraid_algorithm algorithm, bool joint, 
     assert_int_equal(at.observed.samples, plan.samples);
     ub_sweeper sweeper = ub_sweeper_create(arena, &at.joint, &at.estimate, algorithm, 1);
     ub_mean_field field = ub_mean_field_create(arena, NULL, &at.observed, &at.estimate, 1, NULL);
-    ub_statistics drawn = ub_statistics_create(arena, &at.estimate, false);
+    ub_statistics drawn = ub_statistics_create(arena, &at.estimate);
     uint8_t *path = UB_NEW(arena, plan.samples * n, uint8_t);
     double *posteriors = UB_NEW(arena, count, double);
     enum { BATCHES = 20 };
@@ -210,7 +210,7 @@ TEST(relaxation_ends_where_no_single_sample_can_do_better) {
     set_up(&at, (recipe){2, {3, 2}, SAMPLES, 0.6, 4, .segment = 25}, UNBRAID_FORM_FULL);
     ub_sweeper sweeper =
         ub_sweeper_create(&at.made.arena, &at.joint, &at.estimate, UNBRAID_ALGORITHM_VITERBI, 0);
-    ub_statistics sums = ub_statistics_create(&at.made.arena, &at.estimate, false);
+    ub_statistics sums = ub_statistics_create(&at.made.arena, &at.estimate);
     for (size_t i = 0; i < 10; i++) {
         ub_sweeper_run(&sweeper, &at.estimate, &sums);
     }
@@ -236,7 +236,7 @@ TEST(mean_field_sums_are_exact_for_one_source) {
     set_up(&at, (recipe){3, {3}, 700, 0.8, .holes = 0.2, .segment = 200}, UNBRAID_FORM_FULL);
     ub_mean_field field =
         ub_mean_field_create(&at.made.arena, NULL, &at.observed, &at.estimate, 0, NULL);
-    ub_statistics sums = ub_statistics_create(&at.made.arena, &at.estimate, false);
+    ub_statistics sums = ub_statistics_create(&at.made.arena, &at.estimate);
     const ub_mean_field_request request = {.algorithm = UNBRAID_ALGORITHM_MEAN_FIELD};
     assert_int_equal(ub_mean_field_sweep(&field, &at.estimate, request, &sums), UNBRAID_OK);
     assert_at_most(largest_gap(sums.size, sums.values, at.em.expected.values), 5e-3);

@@ -136,93 +136,89 @@ static double try_step(void *context, const double *step, double *gradient) {
     return evaluate_trial(self, gradient);
 }
 
-static void factor_column(const ub_exact_em *self, size_t j) {
+/* The noise's information falls with its share of the covariance within states. */
+static void measure_noise(const ub_exact_em *self, const double *precision, double *inverses) {
     const size_t m = self->estimate->channels;
-    const size_t n = self->estimate->sources;
-    double *factor = self->column_factors + j * m * m;
-    memcpy(factor, self->expected.column_information + j * m * m, m * m * sizeof *factor);
-    for (size_t c = 0; c < m; c++) {
-        factor[c * m + c] = factor[c * m + c] > 0 ? factor[c * m + c] * (1 + 1e-10) : 1;
-        if (j < n && self->constraints->prior_precision != NULL) {
-            factor[c * m + c] += self->constraints->prior_precision[c * n + j];
-        }
-    }
-    if (!ub_cholesky(m, factor)) {
-        for (size_t i = 0; i < m * m; i++) {
-            factor[i] = i % (m + 1) == 0 ? 1e8 : 0;
-        }
-    }
-}
-
-/* The noise's information falls with its share of the data's variance, given the states. */
-static void measure_noise(const ub_exact_em *self, double *inverses) {
-    const size_t m = self->estimate->channels;
-    const double *of_mean = self->expected.column_information + self->estimate->sources * m * m;
-    double *shares = self->scratch + m * m; /* on the diagonal, summed over the samples */
-    ub_multiply(UB_TN, m, m, m, self->noise_factor, of_mean, self->scratch);
-    ub_multiply(UB_NN, m, m, m, self->scratch, self->noise_factor, shares);
+    double *shares = self->scratch; /* on its diagonal */
+    ub_multiply(UB_TN, m, m, m, self->noise_factor, precision, inverses);
+    ub_multiply(UB_NN, m, m, m, inverses, self->noise_factor, shares);
     keep_form(self->constraints->form, m, shares);
     for (size_t i = 0; i < m * m; i++) {
         const double both = fmax(shares[i / m * (m + 1)], 0) * fmax(shares[i % m * (m + 1)], 0);
-        inverses[i] = 2 / (sqrt(both) + UB_NOISE_PRIOR_SAMPLES);
+        inverses[i] = 2 / (samples_of(self) * sqrt(both) + UB_NOISE_PRIOR_SAMPLES);
     }
 }
 
-static void measure_source(const ub_exact_em *self, size_t j, const ub_estimate *inverses) {
+/* Source j is seen through the noise and the others' variances. Returns the sum of squares of its
+ * posterior mean. */
+static double measure_source(const ub_exact_em *self, const double *precision, size_t j,
+                             const ub_estimate *inverses) {
     const ub_estimate *estimate = self->estimate;
-    const ub_statistics *sums = &self->expected;
+    const unbraid_source source = ub_estimate_source(estimate, j);
     const ub_layout at = estimate->source[j];
     const double typical = ub_typical_variance(self->constraints, estimate, j);
+    const double seen = ub_column_reach(precision, estimate, j);
+    const double others = fmax(1 / seen - ub_moments_of(&source).geometric, 0);
+    double squares = 0;
     for (size_t k = at.first; k < at.first + at.states; k++) {
-        const double prior =
-            UB_VARIANCE_PRIOR_SAMPLES / 2 * fmax(typical / estimate->variances[k], 1);
-        inverses->means[k] = 1 / (sums->mean_information[k] + UB_VARIANCE_PRIOR_SHARE / typical);
-        inverses->variances[k] = 1 / (sums->variance_information[k] + prior);
+        const double count = self->expected.counts[k];
+        const double variance = estimate->variances[k];
+        const double share = variance / (variance + others);
+        const double prior = UB_VARIANCE_PRIOR_SAMPLES * fmax(typical / variance, 1);
+        inverses->means[k] = 1 / (count * share / variance + UB_VARIANCE_PRIOR_SHARE / typical);
+        inverses->variances[k] = 2 / (count * share * share + prior);
+        squares += count * (pow(estimate->means[k], 2) + variance * share);
     }
     for (size_t i = 2 * j; i < 2 * j + 2; i++) {
         const ub_probabilities table = ub_free_table(self->constraints, estimate, i);
         const ptrdiff_t first = table.values - estimate->initial;
-        ub_probabilities_inverse_curvatures(table, sums->starts + first, inverses->initial + first);
+        ub_probabilities_inverse_curvatures(table, self->expected.starts + first,
+                                            inverses->initial + first);
     }
+    return squares;
 }
 
 static void accept(void *context) {
     ub_exact_em *self = context;
     const size_t m = self->estimate->channels;
     const size_t n = self->estimate->sources;
+    const ub_estimate *inverses = &self->inverse_curvatures;
+    const double *prior = self->constraints->prior_precision;
     const ub_statistics spare = self->expected;
     self->expected = self->tried;
     self->tried = spare;
     ub_estimate_assign(self->estimate, &self->trial);
     memcpy(self->noise_factor, self->estimate->noise, m * m * sizeof(double));
     ub_cholesky(m, self->noise_factor);
-    measure_noise(self, self->inverse_curvatures.noise);
-    for (size_t j = 0; j < n; j++) {
-        measure_source(self, j, &self->inverse_curvatures);
-    }
+    ub_estimate_within(self->estimate, self->within);
+    double *precision = memcpy(self->scratch + m * m, self->within, m * m * sizeof(double));
+    ub_invert_symmetric(m, precision, NULL);
+    measure_noise(self, precision, inverses->noise);
     for (size_t j = 0; j <= n; j++) {
-        factor_column(self, j);
+        const double squares =
+            j < n ? measure_source(self, precision, j, inverses) : samples_of(self);
+        for (size_t c = 0; c < m; c++) {
+            const double weight =
+                squares +
+                (j < n && prior != NULL ? prior[c * n + j] * self->within[c * (m + 1)] : 0);
+            inverses->mixing[c * (n + 1) + j] = weight > 0 ? 1 / sqrt(weight) : 0;
+        }
     }
 }
 
-/* The curvature has a block for each column of the mixing, and is diagonal after them. */
+/* A column's inverse curvature is the covariance within states, scaled on both sides. */
 static void precondition(void *context, double *vector) {
     const ub_exact_em *self = context;
     const size_t m = self->estimate->channels;
     const size_t columns = self->estimate->sources + 1;
-    for (size_t j = 0; j < columns; j++) {
-        for (size_t c = 0; c < m; c++) {
-            self->scratch[c] = vector[c * columns + j];
-        }
-        ub_cholesky_solve(m, self->column_factors + j * m * m, 1, self->scratch);
-        for (size_t c = 0; c < m; c++) {
-            vector[c * columns + j] = self->scratch[c];
-        }
+    const double *inverses = self->inverse_curvatures.values;
+    for (size_t i = 0; i < m * columns; i++) {
+        self->scratch[i] = vector[i] * inverses[i];
     }
-    for (size_t i = m * columns; i < self->estimate->size; i++) {
-        vector[i] *= self->inverse_curvatures.values[i];
+    ub_multiply(UB_NN, m, columns, m, self->within, self->scratch, vector);
+    for (size_t i = 0; i < self->estimate->size; i++) {
+        vector[i] *= inverses[i] * samples_of(self);
     }
-    ub_scale(self->estimate->size, samples_of(self), vector);
 }
 
 static double restrain(void *context, double *vector) {
@@ -251,13 +247,13 @@ void ub_exact_em_create(ub_arena *arena, ub_exact *exact, const ub_constraints *
         .exact = exact,
         .constraints = constraints,
         .estimate = estimate,
-        .expected = ub_statistics_create(arena, estimate, true),
+        .expected = ub_statistics_create(arena, estimate),
         .trial = ub_estimate_clone(arena, estimate),
-        .tried = ub_statistics_create(arena, estimate, true),
+        .tried = ub_statistics_create(arena, estimate),
         .lbfgs = ub_lbfgs_create(arena, &ASCENT, self, estimate->size, REMEMBERED_STEPS),
         .noise_factor = UB_NEW(arena, m * m, double),
         .inverse_curvatures = ub_estimate_over(estimate, UB_NEW(arena, estimate->size, double)),
-        .column_factors = UB_NEW(arena, (estimate->sources + 1) * m * m, double),
+        .within = UB_NEW(arena, m * m, double),
         .scratch = UB_NEW(arena, ub_update_scratch(estimate), double),
     };
     self->lbfgs.rounding = ROUNDING;

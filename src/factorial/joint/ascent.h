@@ -1,6 +1,6 @@
 /* Exact EM, accelerated. An E-step gives the likelihood's gradient as well as the M-step, so once
- * EM has found the hill, L-BFGS climbs it, preconditioned by the information given the states. That
- * does not count the sources as missing data, which is what freezes EM as the noise falls. */
+ * EM has found the hill, L-BFGS climbs it, preconditioned by the information within typical states.
+ * That does not count the sources as missing data, which is what freezes EM as the noise falls. */
 #ifndef UB_ASCENT_H
 #define UB_ASCENT_H
 
@@ -20,8 +20,8 @@ typedef struct {
     bool accelerating;
     unbraid_status status;          /* of the passes so far */
     double *noise_factor;           /* channels x channels: of the estimate */
-    ub_estimate inverse_curvatures; /* of all but the mixing */
-    double *column_factors;         /* of the columns' information */
+    double *within;                 /* channels x channels: its covariance within states */
+    ub_estimate inverse_curvatures; /* for the mixing, their roots in units of that covariance */
     double *scratch;
 } ub_exact_em;
 

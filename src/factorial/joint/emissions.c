@@ -28,7 +28,7 @@ ub_emissions ub_emissions_create(ub_arena *arena, const ub_product_chain *produc
         .projector = UB_NEW(arena, rank * (m + 1), float),
         .vectors = UB_NEW(arena, ub_emissions_floats(product, m), float),
         .gains = UB_NEW(arena, product->row * n * (1 + rank), float),
-        .scratch = UB_NEW(arena, 4 * m * (m + n + 1) + (n + 3) * rank * (rank + 1), double),
+        .scratch = UB_NEW(arena, 4 * m * (m + n + 1) + rank * (rank + n + 1), double),
     };
 }
 

@@ -18,7 +18,7 @@ struct ub_joint_worker {
 };
 
 static void create_worker(ub_arena *arena, const ub_joint *joint, const ub_estimate *estimate,
-                          bool information, struct ub_joint_worker *worker) {
+                          struct ub_joint_worker *worker) {
     const ub_product_chain *product = &joint->product;
     const size_t m = estimate->channels;
     const size_t vectors = UB_EMISSION_STEPS * product->width;
@@ -34,11 +34,11 @@ static void create_worker(ub_arena *arena, const ub_joint *joint, const ub_estim
     worker->sums = UB_NEW(arena, joint->size, double);
     worker->scatter = UB_NEW(arena, (m + 1) * (m + 1), double);
     worker->scratch = UB_NEW(arena, UB_SCATTER_RUN * (m + 1), double);
-    worker->expected = ub_statistics_create(arena, estimate, information);
+    worker->expected = ub_statistics_create(arena, estimate);
 }
 
 void ub_joint_create(ub_arena *arena, ub_pool *pool, const ub_observed *observed,
-                     const ub_estimate *estimate, bool information, ub_joint *joint) {
+                     const ub_estimate *estimate, ub_joint *joint) {
     const size_t m = estimate->channels;
     const size_t n = estimate->sources;
     const ub_product_chain *product = &joint->product;
@@ -52,7 +52,7 @@ void ub_joint_create(ub_arena *arena, ub_pool *pool, const ub_observed *observed
     joint->workers = UB_NEW(arena, ub_pool_size(pool), struct ub_joint_worker);
     size_t widest = joint->size;
     for (size_t i = 0; i < ub_pool_size(pool) && !arena->failed; i++) {
-        create_worker(arena, joint, estimate, information, &joint->workers[i]);
+        create_worker(arena, joint, estimate, &joint->workers[i]);
         widest = ub_max(widest, joint->workers[i].expected.size);
     }
     joint->tree = ub_sum_tree_create(arena, pool, UB_JOINT_TASKS + observed->patterns, widest);

@@ -34,7 +34,7 @@ typedef struct {
 
 /* It points into itself, and must stay where it is. Check the arena. */
 void ub_joint_create(ub_arena *arena, ub_pool *pool, const ub_observed *observed,
-                     const ub_estimate *estimate, bool information, ub_joint *joint);
+                     const ub_estimate *estimate, ub_joint *joint);
 
 /* Takes an estimate, zeroes the total, and gives the part of the log-likelihood that the rows leave
  * out. False if the noise covariance is not positive definite. */

@@ -15,10 +15,8 @@ enum { MAX_RANK = UB_MAX_CHAINS };
 
 /* Sums in the emissions' directions. */
 typedef struct {
-    double *noise;                     /* rank x rank */
-    double *cross;                     /* rank x (sources + 1) */
-    double *information;               /* (sources + 1) x rank x rank */
-    double weights[UB_MAX_CHAINS + 1]; /* the same information, in each other direction */
+    double *noise; /* rank x rank */
+    double *cross; /* rank x (sources + 1) */
 } reduced;
 
 typedef struct {
@@ -127,53 +125,6 @@ static void add_noise(const ub_emissions *emissions, const joint_state *at, cons
     add_unwhitened(rank, at->inverse, rank, half, sums->noise, rank);
 }
 
-/* A column's information is C^-1 times the mean square of its source's posterior mean. */
-static void add_information(const ub_emissions *emissions, const joint_state *at, reduced *sums,
-                            const ub_statistics *expected) {
-    const size_t n = emissions->product->chains;
-    const size_t rank = emissions->rank;
-    double precision[MAX_RANK * MAX_RANK];
-    for (size_t a = 0; a < rank; a++) {
-        for (size_t b = 0; b <= a; b++) {
-            double sum = 0;
-            for (size_t k = a; k < rank; k++) {
-                sum += at->inverse[k * (k + 1) / 2 + a] * at->inverse[k * (k + 1) / 2 + b];
-            }
-            precision[a * rank + b] = precision[b * rank + a] = sum;
-        }
-    }
-    for (size_t j = 0; j <= n; j++) {
-        double weight = at->count;
-        if (j < n) {
-            const double seen = along(emissions, at, j, at->loadings + j, n);
-            const double share = at->variances[j] * seen;
-            expected->mean_information[at->index[j]] += at->count * seen;
-            expected->variance_information[at->index[j]] += at->count * share * share / 2;
-            weight *= at->means[j] * at->means[j] + at->variances[j] * share;
-        }
-        sums->weights[j] += weight;
-        ub_add_scaled(rank * rank, weight, precision, sums->information + j * rank * rank);
-    }
-}
-
-/* information = weight x precision + P' (reduced - weight I) P. */
-static void lift_information(const ub_emissions *emissions, const reduced *sums, double *scratch,
-                             const ub_statistics *expected) {
-    const size_t m = emissions->estimate->channels;
-    const size_t rank = emissions->rank;
-    for (size_t j = 0; j <= emissions->product->chains; j++) {
-        double *own = sums->information + j * rank * rank;
-        double *information = expected->column_information + j * m * m;
-        const double outside = emissions->remainder ? sums->weights[j] : 0;
-        for (size_t a = 0; a < rank; a++) {
-            own[a * rank + a] -= outside;
-        }
-        ub_multiply(UB_NN, rank, m, rank, own, emissions->projection, scratch);
-        ub_multiply(UB_TN, m, m, rank, emissions->projection, scratch, information);
-        ub_add_scaled(m * m, outside, emissions->precision, information);
-    }
-}
-
 static double mean_of(const ub_emissions *emissions, size_t channel) {
     const size_t n = emissions->estimate->sources;
     return emissions->estimate->mixing[channel * (n + 1) + n];
@@ -245,20 +196,16 @@ void ub_emissions_expect(const ub_emissions *emissions, const double *tally, con
     const size_t m = emissions->estimate->channels;
     const size_t n = emissions->estimate->sources;
     const size_t rank = emissions->rank;
-    const size_t size = (n + 2) * rank * rank + rank * (n + 1);
+    const size_t size = rank * (rank + n + 1);
     double *scratch = emissions->scratch + size;
     memset(emissions->scratch, 0, size * sizeof(double));
-    reduced sums = {.noise = emissions->scratch, .cross = emissions->scratch + rank * rank};
-    sums.information = sums.cross + rank * (n + 1);
+    const reduced sums = {.noise = emissions->scratch, .cross = emissions->scratch + rank * rank};
     joint_state at;
     for (size_t state = 0; state < emissions->product->states; state++) {
         if (tally[state * emissions->entries] > 0) {
             load_state(emissions, state, tally + state * emissions->entries, &at);
             add_sources(emissions, &at, expected);
             add_noise(emissions, &at, &sums);
-            if (expected->column_information != NULL) {
-                add_information(emissions, &at, &sums, expected);
-            }
         }
     }
     ub_mirror_lower(n + 1, expected->second);
@@ -269,9 +216,6 @@ void ub_emissions_expect(const ub_emissions *emissions, const double *tally, con
              n + 1);
     ub_multiply(UB_NN, rank, m, rank, sums.noise, emissions->basis, scratch);
     ub_dgemm(UB_TN, m, m, rank, 1, emissions->basis, m, scratch, m, 1, expected->noise, m);
-    if (expected->column_information != NULL) {
-        lift_information(emissions, &sums, scratch, expected);
-    }
     if (emissions->missing != NULL) {
         ub_statistics_impute(emissions->estimate, emissions->precision,
                              expected->second[n * (n + 1) + n], scratch, expected);

@@ -50,7 +50,7 @@ ub_mean_field ub_mean_field_create(ub_arena *arena, ub_pool *pool, const ub_obse
         ub_max(side * side, UNBRAID_MAX_STATES * sizeof(ub_partial_sums) / sizeof(double)));
     field.floats = UB_NEW(arena, ub_pool_size(pool) * side * side, float);
     field.doubles = UB_NEW(arena, 4 * side * side, double);
-    field.part = ub_statistics_create(arena, estimate, false);
+    field.part = ub_statistics_create(arena, estimate);
     if (arena->failed) {
         return field;
     }

@@ -62,12 +62,13 @@ static size_t find_jump(const ub_observed *observed, ub_random *random) {
  * in size too. */
 static double novelty(ub_factorial_problem problem, const ub_estimate *estimate, size_t earlier,
                       bool jump, const double *candidate) {
-    const double square = ub_column_product(problem.constraints, estimate, candidate, candidate);
+    const double square =
+        ub_column_product(problem.constraints->metric, estimate, candidate, candidate);
     double least = square;
     for (size_t j = earlier - ub_min(earlier, RIVALS); j < earlier; j++) {
-        const double own = ub_column_reach(problem.constraints, estimate, j);
-        const double both =
-            ub_column_product(problem.constraints, estimate, estimate->mixing + j, candidate);
+        const double own = ub_column_reach(problem.constraints->metric, estimate, j);
+        const double both = ub_column_product(problem.constraints->metric, estimate,
+                                              estimate->mixing + j, candidate);
         least = fmin(least, jump ? square + own - 2 * fabs(both) : square - both * both / own);
     }
     return fmax(least, 0) + 1e-6 * square;
@@ -104,7 +105,7 @@ static void size_column(ub_factorial_problem problem, ub_start_kind kind,
     ub_scale_column(estimate, j,
                     kind == UB_START_JUMPS && source.chain.states > 1
                         ? 1 / (source.means[1] - source.means[0])
-                        : sqrt(reach / ub_column_reach(problem.constraints, estimate, j)));
+                        : sqrt(reach / ub_column_reach(problem.constraints->metric, estimate, j)));
 }
 
 void ub_start_by_chance(ub_factorial_problem problem, ub_start_kind kind, ub_random *random,
