@@ -53,7 +53,6 @@ void ub_beam_begin(ub_beam *beam, double size) {
 static double follow(const ub_moves *moves, const ub_hypothesis *parent, const ub_branch *branch,
                      double score, double precision, const ub_hypothesis *child) {
     const size_t r = moves->filtered;
-
     const ub_move *move[UB_BEAM_SOURCES];
     double filter[UB_BEAM_SOURCES] = {0};
     double variance[UB_BEAM_SOURCES] = {0};

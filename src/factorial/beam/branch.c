@@ -18,7 +18,6 @@ enum { TRIES_A_BRANCH = 128 };
 typedef struct ub_stem {
     ub_branch root;
     const ub_hypothesis *parent;
-
     const ub_move *likeliest[UB_BEAM_SOURCES];
     double pull[UB_BEAM_SOURCES]; /* covariances of the last values with the prediction */
     /* The least log probability that a change from this chain on costs. */

@@ -93,13 +93,18 @@ static void update_source(const learning *work, size_t j) {
     source->shared_filter &= source->order == 0 || held->filters != NULL;
 }
 
+static ub_trellis_request learning_request(const ub_observed *observed, const unbraid_model *model,
+                                           size_t samples) {
+    return (ub_trellis_request){.model = model,
+                                .observed = observed,
+                                .width = ub_beam_width(model) / NARROWING,
+                                .samples = samples,
+                                .stage = "fitting"};
+}
+
 unbraid_status ub_beam_preview(ub_job *job, const ub_observed *observed, const unbraid_model *model,
                                float *sources) {
-    ub_trellis_request request = {.model = model,
-                                  .observed = observed,
-                                  .width = ub_beam_width(model) / NARROWING,
-                                  .samples = LEARNT_SAMPLES,
-                                  .stage = "fitting"};
+    ub_trellis_request request = learning_request(observed, model, LEARNT_SAMPLES);
     request.decoded.sources = sources;
     ub_arena arena = {0};
     ub_trellis_sums *sums = NULL;
@@ -109,12 +114,9 @@ unbraid_status ub_beam_preview(ub_job *job, const ub_observed *observed, const u
 }
 
 static unbraid_status expect(learning *work, size_t samples) {
-    const ub_trellis_request request = {.model = work->model,
-                                        .observed = work->constraints->observed,
-                                        .width = ub_beam_width(work->model) / NARROWING,
-                                        .samples = samples,
-                                        .tally = work->tally,
-                                        .stage = "fitting"};
+    ub_trellis_request request =
+        learning_request(work->constraints->observed, work->model, samples);
+    request.tally = work->tally;
     ub_release(&work->arena);
     const unbraid_status status = ub_trellis_pass(work->job, &work->arena, &request, &work->sums);
     return status == UNBRAID_CANCELLED ? UNBRAID_OK : status;

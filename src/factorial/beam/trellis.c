@@ -234,8 +234,7 @@ static void run_block(void *context, size_t index, size_t worker, double *values
     ub_trellis_sums *sums = (ub_trellis_sums *)values;
     walker *own = &work->walkers[worker];
     const block at = work->block[index];
-    const double done =
-        request->from + (request->to - request->from) * (double)index / (double)work->blocks;
+    const double done = request->to * (double)index / (double)work->blocks;
     if (worker == 0 && !ub_job_continues(work->job, request->stage, 0, done, NAN)) {
         work->abandoned = true;
     }

@@ -33,7 +33,7 @@ typedef struct {
     const bool *tally;  /* sources: those whose sums are wanted; or NULL */
     ub_decoded decoded; /* zeroed */
     const char *stage;  /* to report */
-    double from, to;    /* of the progress bar */
+    double to;          /* where it takes the progress bar */
 } ub_trellis_request;
 
 /* The width that decoding this model takes: more, the more joint states are likely. */

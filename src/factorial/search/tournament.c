@@ -156,7 +156,6 @@ static unbraid_status make_start(const tournament *work, size_t number, ub_candi
     const ub_estimate *estimate = &candidate->estimate;
     ub_job *job = work->search->job;
     ub_factorial_problem problem = work->search->problem;
-
     unbraid_model given = *problem.given;
     const bool whole = ub_is_whole(&given);
     if (whole && number > 0) {
