@@ -1,18 +1,19 @@
 """Reading and writing each format, beside the library that its users would call.
 
 Each side converts the file to NPY, or NPY to the file: unbraid as a whole process, the peer with
-its imports done. The last column is the peer's own call, without the NPY file.
+its imports done. Then each does the job inside Python, where reading gives an array of float64.
 """
 
-import resource
+import sys
 import time
+import warnings
 
 import hdf5storage
 import mne
 import numpy as np
 import pandas as pd
 import soundfile
-from program import Program, parser, print_header, print_row, timed
+from program import Program, parser, print_header, print_row, processor_time, timed
 from scipy import io, signal
 
 RATE = 1000
@@ -60,6 +61,10 @@ def save_sound(path, values):
     soundfile.write(path, values, RATE, "PCM_24" if path.suffix == ".flac" else "FLOAT")
 
 
+def save_pcm(path, values):
+    soundfile.write(path, values, RATE, "PCM_16")
+
+
 def load_sound(path):
     return soundfile.read(path, dtype="float32")[0]
 
@@ -97,17 +102,14 @@ def formats(values):
             False,
         ),
         ("NPY", "npy", values, "NumPy", np.save, np.load, False),
+        ("NPY of float64", "npy", values.astype(float), "NumPy", np.save, np.load, False),
         ("NPZ", "npz", values, "NumPy", np.savez, lambda p: np.load(p)["arr_0"], False),
         ("WAV", "wav", sound, "soundfile", save_sound, load_sound, True),
+        ("WAV of 16 bits", "wav", sound, "soundfile", save_pcm, load_sound, False),
         ("FLAC", "flac", sound, "soundfile", save_sound, load_sound, True),
         ("CSV, 2 decimals", "csv", part.round(2), "pandas", save_table, pd.read_csv, True),
         ("CSV, 17 digits", "csv", part, "pandas", save_table, pd.read_csv, True),
     ]
-
-
-def processor_time():
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def main():
@@ -117,7 +119,11 @@ def main():
     made.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
     options = made.parse_args()
     mne.set_log_level("error")
+    warnings.simplefilter("ignore")
     program = Program(options.program)
+    sys.path.insert(0, str(program.path.parent / "python"))
+    import unbraid
+
     noise = np.random.default_rng(options.seed).standard_normal((options.samples, options.channels))
     recording = signal.lfilter([5], [1, -0.95], noise, axis=0).astype(np.float32, order="C")
 
@@ -131,32 +137,49 @@ def main():
             times.append(clock() - start)
 
         times = []
-        timed(once, budget=1.5, most=3)
+        timed(once, budget=1.0, most=7)
         return min(times)
 
-    def compare(job, shape, peer, ours, theirs, alone):
-        size, speed_up = f"{shape[1]} x {shape[0]:,}", f"{theirs / ours:.1f}"
-        print_row(job, size, f"{ours:.3f}", peer, f"{theirs:.3f}", speed_up, f"{alone:.3f}")
+    def compare(job, shape, peer, *times):
+        cells = []
+        for ours, theirs in (times[:2], times[2:]):
+            cells += f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}"
+        print_row(job, f"{shape[1]} x {shape[0]:,}", peer, *cells)
 
     def time_format(name, extension, values, peer, save, load, written):
         given, out = (program.folder / f"{stem}.{extension}" for stem in ("given", "out"))
         array = out.with_suffix(".npy")
         save(given, values)
-        ours = seconds(program.run, "convert", given, "-o", array)
-        theirs = seconds(lambda: np.save(array, load(given)))
-        compare(f"Read {name}", values.shape, peer, ours, theirs, seconds(load, given))
-        if written:
+        # soundfile widens the values as it reads, sooner than NumPy would afterwards.
+        load_doubles = (lambda path: soundfile.read(path)[0]) if peer == "soundfile" else load
+        if options.only in f"Read {name}":
+            compare(
+                f"Read {name}",
+                values.shape,
+                peer,
+                seconds(program.run, "convert", given, "-o", array),
+                seconds(lambda: np.save(array, load(given))),
+                seconds(lambda: unbraid.read(given).data),
+                seconds(lambda: np.asarray(load_doubles(given), float)),
+            )
+        if written and options.only in f"Write {name}":
             program.store(values)
-            rate = () if extension == "csv" else ("--rate", RATE)
-            ours = seconds(program.run, "convert", program.input, *rate, "--round", "-o", out)
-            theirs = seconds(lambda: save(out, np.load(program.input)))
-            compare(f"Write {name}", values.shape, peer, ours, theirs, seconds(save, out, values))
+            rate = None if extension == "csv" else RATE
+            given_rate = ("--rate", rate) if rate else ()
+            compare(
+                f"Write {name}",
+                values.shape,
+                peer,
+                seconds(program.run, "convert", program.input, *given_rate, "--round", "-o", out),
+                seconds(lambda: save(out, np.load(program.input))),
+                seconds(lambda: unbraid.write(out, values, rate=rate, round=True)),
+                seconds(save, out, values),
+            )
 
-    print_header(
-        "Job", "Channels x samples", "unbraid (s)", "Peer", "Peer (s)", "Speed-up", "Its call (s)"
-    )
+    races = ("Program (s)", "Peer (s)", "Speed-up", "In Python (s)", "Peer (s)", "Speed-up")
+    print_header("Job", "Channels x samples", "Peer", *races)
     for row in formats(recording):
-        if options.only in row[0]:
+        if any(options.only in f"{job} {row[0]}" for job in ("Read", "Write")):
             time_format(*row)
 
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import resource
 import subprocess
 import tempfile
 import time
@@ -37,6 +38,12 @@ def timed(call, budget=3.0, most=5):
         result = call()
         times.append(time.perf_counter() - start)
     return result, min(times)
+
+
+def processor_time():
+    """Of this process and the children that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def print_row(*cells):

@@ -3,7 +3,7 @@ add_header_wrapper(unbraid_numbers text/number.cpp use_fast_float)
 # The files that need a library's headers. Without it, modules/absent.c refuses their formats.
 set(sndfile_users /audio/[^/]*$)
 set(libzip_users /arrays/npz.c$)
-set(hdf5_users /mat/version73.c$)
+set(hdf5_users "/mat/(version73|chunks).c$")
 set(libisal_users /mat/inflate.c$)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)

@@ -1,9 +1,12 @@
 #include "files/map.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+#include "platform/system.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -31,14 +34,50 @@ static void unmap(void *start, size_t size) {
     ub_os_unmap(start, size);
 }
 
+/* A part is two huge pages, so threads seldom fault in the same one. */
+enum { PART_BYTES = 4 << 20 };
+
+typedef struct {
+    int descriptor;
+    char *start;
+    atomic_bool fell_short;
+} copying;
+
+static void copy_part(void *context, size_t index, size_t worker) {
+    (void)worker;
+    copying *job = context;
+    const size_t offset = index * PART_BYTES;
+    if (ub_os_read_at(job->descriptor, job->start + offset, PART_BYTES, offset) != PART_BYTES) {
+        job->fell_short = true;
+    }
+}
+
+/* Reads a file's whole parts on all threads. Returns the place from which plain reads go on: after
+ * any trouble that is the start, so that they meet it too. */
+static size_t copy_parts(ub_pool *pool, copying *job, size_t size) {
+    const size_t parts = size / PART_BYTES, done = parts * PART_BYTES;
+    if (parts == 0 || ub_os_seek(job->descriptor, 0, SEEK_CUR) != 0) {
+        return 0;
+    }
+    ub_os_prefer_huge_pages(job->start, size);
+    ub_parallel(pool, parts, copy_part, job);
+    const size_t place = job->fell_short ? 0 : done;
+    ub_os_seek(job->descriptor, (int64_t)place, SEEK_SET);
+    return place;
+}
+
 /* These two return 0 or an errno value. */
 
-static int read_stream(ub_holdings *holdings, int descriptor, size_t expected, ub_bytes *bytes) {
-    char *start = NULL;
-    size_t size = 0, capacity = 0;
+static int read_stream(const ub_input *input, int descriptor, size_t expected, ub_bytes *bytes) {
+    size_t capacity = ub_max(expected + 1, 1 << 16);
+    char *start = malloc(capacity);
+    if (start == NULL) {
+        return ENOMEM;
+    }
+    size_t size = copy_parts(input->pool, &(copying){descriptor, start, false}, expected);
     for (int64_t got = 1; got != 0; size += got > 0 ? (size_t)got : 0) {
         if (size == capacity) {
-            capacity = ub_max(2 * capacity, ub_max(expected + 1, 1 << 16));
+            capacity *= 2;
             char *larger = realloc(start, capacity);
             if (larger == NULL) {
                 free(start);
@@ -54,35 +93,33 @@ static int read_stream(ub_holdings *holdings, int descriptor, size_t expected, u
         }
     }
     *bytes = (ub_bytes){start, size};
-    return ub_hold_memory(holdings, start) ? 0 : ENOMEM;
+    return ub_hold_memory(input->recording->holdings, start) ? 0 : ENOMEM;
 }
 
-static int map_descriptor(ub_holdings *holdings, int descriptor, bool copy, ub_bytes *bytes) {
+static int map_descriptor(const ub_input *input, int descriptor, ub_bytes *bytes) {
     ub_file_facts file;
     if (!ub_os_stat_open(descriptor, &file)) {
         return errno;
     }
     const size_t size = file.size;
-    const bool whole =
-        !copy && file.regular && size > 0 && ub_os_seek(descriptor, 0, SEEK_CUR) == 0;
+    const bool whole = !input->options->copy && file.regular && size > 0 &&
+                       ub_os_seek(descriptor, 0, SEEK_CUR) == 0;
     void *start = whole ? ub_os_map(descriptor, size) : NULL;
     if (start == NULL) {
         return whole && errno == ENOMEM
                    ? ENOMEM
-                   : read_stream(holdings, descriptor, file.regular ? size : 0, bytes);
+                   : read_stream(input, descriptor, file.regular ? size : 0, bytes);
     }
     *bytes = (ub_bytes){start, size};
     ASAN_POISON_MEMORY_REGION((char *)start + size, -size % SMALLEST_PAGE);
-    return ub_hold(holdings, unmap, start, size) ? 0 : ENOMEM;
+    return ub_hold(input->recording->holdings, unmap, start, size) ? 0 : ENOMEM;
 }
 
 unbraid_status ub_map_file(const ub_input *input, const char *path, ub_bytes *bytes) {
     ub_recording *recording = input->recording;
     const bool standard = strcmp(path, "-") == 0;
     const int descriptor = standard ? UB_STDIN : ub_os_open_to_read(path);
-    const int cause = descriptor < 0 ? errno
-                                     : map_descriptor(recording->holdings, descriptor,
-                                                      input->options->copy, bytes);
+    const int cause = descriptor < 0 ? errno : map_descriptor(input, descriptor, bytes);
     if (!standard && descriptor >= 0) {
         ub_os_close(descriptor);
     }

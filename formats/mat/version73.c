@@ -3,6 +3,7 @@
  * class. matio 1.5.23 would misread every class in the files that Python writes. */
 #include <string.h>
 
+#include "mat/chunks.h"
 #include "mat/mat.h"
 #include "modules/hdf5_calls.h"
 #include "modules/load.h"
@@ -13,6 +14,7 @@ enum { SMALL_BYTES = 4096, MAX_FIELDS = 1 << 16, NAME_BYTES = 256 };
 typedef struct {
     ub_mat_file base;
     const ub_hdf5 *api;
+    ub_pool *pool;
     hid_t file;
     struct node *newest;
 } hdf5_file;
@@ -38,7 +40,8 @@ static void close_file(void *context, size_t size) {
 
 /* The values are read in the type that they are stored in. */
 static bool load(ub_mat_value *value) {
-    const ub_hdf5 *api = ((hdf5_file *)value->file)->api;
+    const hdf5_file *mat = (hdf5_file *)value->file;
+    const ub_hdf5 *api = mat->api;
     node *self = value->handle;
     const size_t size = ub_array_size(&value->array),
                  width = ub_storage_bytes(value->array.storage);
@@ -47,7 +50,9 @@ static bool load(ub_mat_value *value) {
         return false;
     }
     const hid_t type = api->H5Dget_type(self->id);
-    if (api->H5Dread(self->id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, start) >= 0) {
+    const bool large = value->kind == UB_MAT_NUMBERS && size * width > SMALL_BYTES;
+    if ((large && ub_inflate_chunks(api, self->id, &value->array, mat->pool, start)) ||
+        api->H5Dread(self->id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, start) >= 0) {
         value->array.start = start;
         value->bytes = size * width;
     }
@@ -196,7 +201,8 @@ unbraid_status ub_open_mat73(const ub_input *input, ub_mat_value **root) {
         return UB_NO_MEMORY(input->error);
     }
     *mat = (hdf5_file){{input->arena, load, child},
-                       .api = ub_load_module("hdf5", input->path, input->error)};
+                       .api = ub_load_module("hdf5", input->path, input->error),
+                       .pool = input->pool};
     if (mat->api == NULL) {
         return UNBRAID_BAD_DATA;
     }

@@ -9,6 +9,7 @@
 typedef struct {
     unbraid_recording shown;
     ub_recording *own;
+    int threads; /* as they were asked for */
 } ub_handle;
 
 static inline const ub_recording *ub_behind(const unbraid_recording *recording) {

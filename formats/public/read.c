@@ -1,6 +1,7 @@
 /* unbraid_read, and what can be asked of its result. */
 #include <string.h>
 
+#include "platform/subnormals.h"
 #include "public/handle.h"
 #include "text/date.h"
 
@@ -41,7 +42,7 @@ static const char *held_lines(ub_recording *own, const ub_notes *notes) {
 }
 
 /* NULL when memory runs out. */
-static unbraid_recording *show(ub_recording *own) {
+static unbraid_recording *show(ub_recording *own, int threads) {
     ub_arena *arena = &own->holdings->arena;
     ub_handle *handle = UB_NEW(arena, 1, ub_handle);
     unbraid_channel *channels = UB_NEW(arena, own->channel_count, unbraid_channel);
@@ -72,7 +73,8 @@ static unbraid_recording *show(ub_recording *own) {
                            .start = own->start.known ? ub_print_start(arena, own->start) : NULL,
                            .notes = held_lines(own, &own->notes),
                            .warnings = held_lines(own, &own->warnings)},
-                          own};
+                          own,
+                          threads};
     return arena->failed ? NULL : &handle->shown;
 }
 
@@ -90,7 +92,7 @@ unbraid_status unbraid_read(const char *const *paths, size_t count,
     const unbraid_status status = ub_read_recording(paths, count, &translated, pool, &own, error);
     ub_pool_destroy(pool);
     UB_TRY(status);
-    if ((*recording = show(own)) == NULL) {
+    if ((*recording = show(own, options->threads)) == NULL) {
         ub_recording_free(own);
         return UB_NO_MEMORY(error);
     }
@@ -108,11 +110,39 @@ static unbraid_status check_span(size_t first, size_t count, size_t samples, unb
                          "%zu samples from %zu on are past the end, at %zu", count, first, samples);
 }
 
+/* Of 4 MB: worth the start of a thread, and two huge pages of the caller's array. */
+enum { TASK_VALUES = 1 << 19 };
+
+typedef struct {
+    const ub_recording *recording;
+    size_t first, count, per_task;
+    uint64_t float_mode; /* the caller's: a pool would read subnormal numbers as 0 */
+    double *rows;
+} decoding;
+
+static void decode_rows(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const decoding *job = context;
+    ub_set_float_mode(job->float_mode);
+    const size_t from = index * job->per_task;
+    ub_read_signal(job->recording, job->first + from, ub_min(job->per_task, job->count - from),
+                   job->rows + from * job->recording->data.channels);
+}
+
 unbraid_status unbraid_read_signal(const unbraid_recording *recording, size_t first, size_t count,
                                    double *rows, unbraid_error *error) {
     const ub_recording *own = ub_behind(recording);
     UB_TRY(check_span(first, count, own->data.samples, error));
-    ub_read_signal(own, first, count, rows);
+    decoding job = {own, first, count, ub_max(TASK_VALUES / own->data.channels, 1),
+                    .float_mode = ub_flush_subnormals()};
+    ub_set_float_mode(job.float_mode);
+    job.rows = rows;
+    ub_pool *pool = NULL;
+    if (count > job.per_task) {
+        UB_TRY(ub_start_pool(((const ub_handle *)recording)->threads, &pool, error));
+    }
+    ub_parallel(pool, ub_divide_up(count, job.per_task), decode_rows, &job);
+    ub_pool_destroy(pool);
     return UNBRAID_OK;
 }
 

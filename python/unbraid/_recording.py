@@ -77,6 +77,12 @@ class Recording:
     @cached_property
     def data(self) -> Array:
         """The signal, samples x channels, in the file's units."""
+        held, packed = self._c.data, (8 * self.shape[1], 8)
+        as_wanted = held.values and held.type == lib.UNBRAID_FLOAT64 and self.format == "NPY"
+        if as_wanted and (held.sample_stride, held.channel_stride) == packed:
+            start = ffi.gc(held.values, lambda _, owner=self._c: None)  # the array keeps the owner
+            values = np.frombuffer(ffi.buffer(start, len(self) * packed[0])).reshape(self.shape)
+            return values if values.flags.aligned else values.copy()
         values = np.empty(self.shape)
         call(lib.unbraid_read_signal, self._c, 0, len(values), pointer(values, "double *"))
         return values

@@ -152,13 +152,17 @@ static unbraid_status factor_noise(size_t m, double *matrix, double *scratch,
     for (size_t i = 0; i < m; i++) {
         scales[i] = sqrt(matrix[i * m + i]);
     }
-    for (size_t i = 0; i < m * m; i++) {
-        const double scale = scales[i / m] * scales[i % m];
-        matrix[i] = scale > 0 ? matrix[i] / scale : 0;
+    for (size_t i = 0; i < m; i++) {
+        for (size_t j = 0; j < m; j++) {
+            const double scale = scales[i] * scales[j];
+            matrix[i * m + j] = scale > 0 ? matrix[i * m + j] / scale : 0;
+        }
     }
     UB_TRY(ub_eigen_symmetric(m, matrix, values, error));
-    for (size_t i = 0; i < m * m; i++) {
-        matrix[i] *= sqrt(fmax(values[i / m], 0)) * scales[i % m];
+    for (size_t i = 0; i < m; i++) {
+        for (size_t j = 0; j < m; j++) {
+            matrix[i * m + j] *= sqrt(fmax(values[i], 0)) * scales[j];
+        }
     }
     return UNBRAID_OK;
 }

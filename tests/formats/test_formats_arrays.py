@@ -1,5 +1,6 @@
 """NPY, NPZ, MAT and EEGLAB."""
 
+import h5py
 import hdf5storage
 import numpy as np
 import pytest
@@ -115,6 +116,34 @@ def test_names_beside_an_array_are_used(unbraid, name):
     values, described = read(unbraid, name)
     assert_array_equal(values, X[:20, :2])
     assert (names(described), left_out(described)) == (["Fz", "Pøz"], {"Trigger": "a trigger"})
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 4, 5, 7, 8, 9])
+def test_hdf5_chunks_of_any_shape_are_exact(unbraid, seed):
+    rng = np.random.default_rng(seed)
+    shape = ((1501, 7), (3, 700, 5))[seed % 2]  # HDF5 reverses the axes
+    stored = (1000 * rng.standard_normal(shape)).astype(("<f8", ">f4", "<i2", "<f4")[seed // 3])
+    chunks = (1, 1) if seed == 0 else tuple(int(rng.integers(1, size + 1)) for size in shape)
+    filters = {"compression": "gzip", "shuffle": seed % 3 > 0, "fletcher32": seed % 3 > 1}
+    path = unbraid.folder / "x.mat"
+    save_hdf5_mat(path, {})
+    with h5py.File(path, "a") as file:
+        file.create_dataset("whole", data=stored, chunks=chunks, **filters)
+        file.create_dataset("part", shape, stored.dtype, chunks=chunks, **filters)[1:] = stored[1:]
+    expected = stored.reshape(-1, shape[-1]).astype(float)
+    line = "x.mat --orientation channels-first --channels * --variable"
+    assert_array_equal(read(unbraid, f"{line} whole")[0], expected)
+    expected[: len(expected) // shape[0]] = 0  # chunks that were never written are absent
+    assert_array_equal(read(unbraid, f"{line} part")[0], expected)
+
+
+def test_a_damaged_hdf5_chunk_is_refused(unbraid):
+    path = unbraid.folder / "x.mat"
+    save_hdf5_mat(path, {"data": np.random.default_rng(0).standard_normal((20000, 3))})
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    unbraid.refuses("info x.mat", 1, "damaged")
 
 
 def test_mat_keeps_the_whole_description(unbraid):

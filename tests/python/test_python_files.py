@@ -112,3 +112,15 @@ def test_nothing_is_lost_unasked(tmp_path):
     with pytest.warns(UserWarning, match="no place for the channel names"):
         unbraid.write(tmp_path / "y.wav", values[:, 0], rate=100, channel_names=["a"])
     assert_array_equal(unbraid.read(tmp_path / "y.wav").data[:, 0], values[:, 0])
+
+
+@pytest.mark.parametrize(("threads", "kind"), [(1, "f4"), (3, "f4"), (3, "f8")])
+def test_a_file_of_several_parts_is_read_whole(tmp_path, threads, kind):
+    values = np.random.default_rng(0).random((330_001, 7), np.float32)
+    values[::1000] *= 1e-40  # subnormal
+    np.save(tmp_path / "x.npy", values.astype(kind))
+    data = unbraid.read(tmp_path / "x.npy", threads=threads).data
+    gc.collect()  # the array outlives its recording
+    some = unbraid.read(tmp_path / "x.npy", exclude=[6], threads=threads).data
+    assert np.array_equal(data, values) and np.array_equal(some, values[:, :6])
+    assert data.flags.writeable

@@ -1,0 +1,13 @@
+/* The compressed datasets of MAT 7.3, inflated on several threads. */
+#ifndef UB_CHUNKS_H
+#define UB_CHUNKS_H
+
+#include "arrays/array.h"
+#include "modules/hdf5_calls.h"
+
+/* Fills `values` with a dataset of the array's shape and type, if all of it lies in deflated chunks
+ * that are sound. On false, H5Dread must fill them, or tell that they are damaged. */
+bool ub_inflate_chunks(const ub_hdf5 *api, hid_t id, const ub_array *array, ub_pool *pool,
+                       char *values);
+
+#endif
