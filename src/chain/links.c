@@ -24,6 +24,9 @@ ub_links ub_links_create(ub_arena *arena, const ub_timeline *timeline, const ub_
 }
 
 ub_edges ub_links_edges(const ub_links *links, size_t block) {
+    if (links->states == 0) {
+        return (ub_edges){0};
+    }
     const size_t first = block * links->states * UB_LANES;
     return (ub_edges){links->entering + first, links->beyond + first, links->leaving + first,
                       links->onward + first};
@@ -52,6 +55,9 @@ void ub_links_get_ends(const ub_links *links, ub_edges ends) {
 }
 
 double ub_links_exchange(ub_links *links) {
+    if (links->states == 0) {
+        return 0;
+    }
     double correction = 0;
     for (size_t stretch = 1; stretch < links->timeline->blocks * UB_LANES; stretch++) {
         const size_t before = place_of(links, stretch - 1);

@@ -4,7 +4,8 @@
 
 #include "chain/markov.h"
 
-/* The messages at every cut: blocks x states x UB_LANES each. */
+/* The messages at every cut: blocks x states x UB_LANES each. For a chain that has no memory, {0}
+ * serves the edges and their exchange. */
 typedef struct {
     const ub_timeline *timeline;
     size_t states;

@@ -248,7 +248,8 @@ unbraid_status ub_screen(ub_job *job, const unbraid_data *data, const ub_channel
                          uint8_t *starts, uint8_t *skipped) {
     const size_t count = data->channels;
     ub_arena arena = {0};
-    screening work = {.data = data, .channels = channels, .starts = starts, .skipped = skipped};
+    screening work = {.data = data, .channels = channels, .starts = starts};
+    work.skipped = skipped;
     work.kernels = ub_sample_kernels_for(ub_best_isa());
     work.chunk = ub_min(CHUNK_VALUES / count, data->samples);
     work.rows = UB_NEW(&arena, ub_pool_size(job->pool) * (work.chunk + 1) * count, double);

@@ -9,7 +9,9 @@ ub_states ub_states_create(ub_arena *arena, const ub_timeline *timeline, const u
                            bool held) {
     ub_states states = {.rows = held ? 0 : group->memoryless ? 1 : group->chain.states};
     ub_markov_set(&states.markov, &group->chain);
-    states.links = ub_links_create(arena, timeline, &states.markov);
+    if (!group->memoryless) {
+        states.links = ub_links_create(arena, timeline, &states.markov);
+    }
     states.inverse_curvatures = UB_NEW(arena, ub_states_coordinates(&states), double);
     return states;
 }
