@@ -132,6 +132,12 @@ void ub_sort(size_t count, double *values) {
     UB_BLAS_NAME(dlasrt_)("I", &size, values, &info, 1);
 }
 
+void ub_normalise_rows(size_t n, double *a) {
+    for (double *row = a; row < a + n * n; row += n) {
+        ub_scale(n, 1 / sqrt(ub_dot(n, row, row)), row);
+    }
+}
+
 void ub_to_float(size_t count, const double *from, float *to) {
     for (size_t i = 0; i < count; i++) {
         to[i] = (float)from[i];

@@ -5,7 +5,7 @@
 
 #include "fit/compare.h"
 #include "fit/envelopes.h"
-#include "fit/lagged.h"
+#include "prepare/symptoms.h"
 #include "prepare/traits.h"
 #include "scores/correlated/products.h"
 #include "unmix/autoregression.h"
@@ -13,6 +13,8 @@
 #include "unmix/decode.h"
 #include "unmix/driver.h"
 #include "unmix/given.h"
+#include "unmix/lag_turns.h"
+#include "unmix/lagged.h"
 #include "unmix/leakage.h"
 #include "unmix/noise_moments.h"
 #include "unmix/sharpen.h"
@@ -33,6 +35,7 @@ typedef struct {
     bool blind;    /* the rows are not the sources of an init */
     bool has_time; /* some source's values or sizes correlate over time */
     bool coloured; /* some source's values do */
+    bool envelopes_agree;
     ub_lagged asymmetry;
     bool insists; /* the settings ask for time structure, whatever the data say */
     size_t witnesses;
@@ -246,15 +249,17 @@ static unbraid_status fit_time(chooser *self, ub_linear_fit *best) {
     ub_starts starts = {0};
     if (form != UNBRAID_FORM_FULL && independent) {
         UB_TRY(self->coloured ? call_witness(self) : UNBRAID_OK);
+        UB_TRY(self->coloured && self->blind
+                   ? ub_turn_by_lags(self->problem->job, self->problem->signal, self->best_witness)
+                   : UNBRAID_OK);
         UB_TRY(find_starts(self, &starts));
         UB_TRY(compete(self, kind == UNBRAID_MODEL_COUPLED ? UB_BY_SHARED_CHAIN : UB_BY_OWN_CHAINS,
                        starts, best));
     }
-    bool agree = false;
     UB_TRY(may_share && independent && !job->interrupted
-               ? ub_envelopes_agree(self->problem, best, &agree)
+               ? ub_envelopes_agree(self->problem, best, &self->envelopes_agree)
                : UNBRAID_OK);
-    if (agree) {
+    if (self->envelopes_agree) {
         UB_TRY(compete(self, UB_BY_SHARED_CHAIN, (ub_starts){1, {best->unmixing}}, best));
     }
     const bool open = may_share || (kind == UNBRAID_MODEL_COUPLED && form == UNBRAID_FORM_AUTO);
@@ -309,13 +314,28 @@ static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_ti
     return UNBRAID_OK;
 }
 
-unbraid_status ub_choose_fit(const ub_problem *problem, ub_linear_fit *fit,
-                             ub_verdict_on_time *verdict) {
+static unbraid_status name_suspects(const chooser *self, ub_choice *choice) {
+    const ub_problem *problem = self->problem;
+    double line = 0;
+    UB_TRY(self->coloured ? ub_find_line(problem->job, problem->signal, &line) : UNBRAID_OK);
+    choice->suspects[UB_HUM] = line > 0;
+    choice->suspects[UB_SLOW_NUISANCE] = self->coloured;
+    choice->suspects[UB_COMMON_ENVELOPE] = self->envelopes_agree;
+    /* A chain gives loud ends a state of their own. */
+    choice->suspects[UB_LOUD_ENDS] =
+        self->coloured && choice->time != UB_TIME_USED && ub_has_loud_ends(problem->signal);
+    return UNBRAID_OK;
+}
+
+unbraid_status ub_choose_fit(const ub_problem *problem, ub_linear_fit *fit, ub_choice *choice) {
     chooser self = {.problem = problem,
                     .settings = &problem->job->settings,
                     .blind = !ub_rows_are_known(problem)};
     *fit = (ub_linear_fit){0};
-    const unbraid_status status = choose(&self, fit, verdict);
+    unbraid_status status = choose(&self, fit, &choice->time);
+    if (status == UNBRAID_OK && may_refute(&self, fit)) {
+        status = name_suspects(&self, choice);
+    }
     ub_release(&self.arena);
     return status;
 }

@@ -3,6 +3,7 @@
 #ifndef UB_CHOOSE_H
 #define UB_CHOOSE_H
 
+#include "prepare/nuisance.h"
 #include "unmix/problem.h"
 
 /* Why no model of time was taken. */
@@ -13,8 +14,13 @@ typedef enum {
     UB_TIME_REFUTED     /* by a witness */
 } ub_verdict_on_time;
 
+typedef struct {
+    ub_verdict_on_time time;
+    bool suspects[UB_NUISANCES]; /* the data look as they would with this nuisance */
+    bool misled[UB_NUISANCES];   /* see robust.h */
+} ub_choice;
+
 /* Fills a fit of the whole signal. Release its arena even on failure. */
-unbraid_status ub_choose_fit(const ub_problem *problem, ub_linear_fit *fit,
-                             ub_verdict_on_time *verdict);
+unbraid_status ub_choose_fit(const ub_problem *problem, ub_linear_fit *fit, ub_choice *choice);
 
 #endif

@@ -1,10 +1,11 @@
 #include "fit/compare.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/linalg.h"
 #include "base/statistics.h"
-#include "fit/lagged.h"
+#include "unmix/lagged.h"
 #include "unmix/leakage.h"
 
 /* A model may leave as much interference as the witness does, which adds this much to their
@@ -107,7 +108,8 @@ static bool differs_beyond_chance(comparison *self) {
     }
     /* The witness errs by a turn of each pair, which its two outputs share. */
     const double degrees = outputs * ((double)n - (outputs + 1) / 2);
-    return degrees > 0 && ub_chi_squared_score((sum / outputs - TOLERATED) * degrees, degrees) >
+    const double excess = sum / outputs - TOLERATED - self->suspect->tolerated;
+    return degrees > 0 && ub_chi_squared_score(excess * degrees, degrees) >
                               (self->suspect->timeless ? UB_SIGNIFICANT : REFUTING_SCORE);
 }
 
@@ -115,10 +117,8 @@ static unbraid_status measure_outputs(const comparison *self, const double *unmi
                                       ub_lagged *found) {
     const ub_problem *problem = self->problem;
     const size_t n = problem->n;
-    for (size_t i = 0; i < n * n; i++) {
-        const double *row = unmixing + i / n * n;
-        self->scratch[i] = unmixing[i] / sqrt(ub_dot(n, row, row));
-    }
+    memcpy(self->scratch, unmixing, n * n * sizeof *unmixing);
+    ub_normalise_rows(n, self->scratch);
     ub_signal outputs;
     unbraid_status status =
         ub_signal_mix(problem->job, &problem->subset, self->scratch, n, &outputs);
@@ -151,7 +151,8 @@ static unbraid_status confront(comparison *self, bool *refuted) {
     *refuted = differs_beyond_chance(self) || (leakage != NULL && !self->suspect->cautious &&
                                                ub_is_more_precise(n, self->witness, leakage));
     bool credible = true;
-    UB_TRY(*refuted || self->differs ? test_witness(self, &credible) : UNBRAID_OK);
+    UB_TRY((*refuted || self->differs) && !self->suspect->outright ? test_witness(self, &credible)
+                                                                   : UNBRAID_OK);
     *refuted = *refuted && credible;
     for (size_t i = 0; credible && leakage != NULL && i < n * n; i++) {
         leakage[i] = fmax(leakage[i], self->unexplained[i]);

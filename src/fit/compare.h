@@ -19,7 +19,9 @@ typedef struct {
     /* It goes by densities itself, and better, so only a witness that cannot be chance may overrule
      * it. A model of time loses to the mixtures on less. */
     bool timeless;
-    bool cautious; /* its leakage is a bound, so a witness that claims less refutes nothing */
+    bool cautious;    /* its leakage is a bound, so a witness that claims less refutes nothing */
+    bool outright;    /* any difference counts, however dependent the witness's outputs are */
+    double tolerated; /* times the witness's error: what the difference may hold beyond the usual */
 } ub_suspect;
 
 unbraid_status ub_confront(const ub_problem *problem, const ub_suspect *suspect,

@@ -77,8 +77,10 @@ static bool looks_like_noise(const counter *self, size_t kept) {
     return plain && fabs(kurtosis) < UB_SIGNIFICANT;
 }
 
-/* Replaces the first row by the part of its soft sign that is not linear, and the second by its
- * last value. Both have length 1. */
+/* Of an output: the part of its soft sign that is not linear, its last value, and its square,
+ * which tells of skewed sources. */
+enum { FEATURES = 3 };
+
 static void make_features(const ub_signal *outputs, size_t i, float *features) {
     const ub_row_kernels *kernels = ub_row_kernels_for(ub_best_isa());
     const size_t width = ub_timeline_width(&outputs->timeline);
@@ -91,6 +93,7 @@ static void make_features(const ub_signal *outputs, size_t i, float *features) {
     kernels->combine(ub_one_row(output), &(float){(float)(-products[0] / products[1])}, features,
                      width, features);
     memcpy(features + width, output - UB_LANES, width * sizeof *features);
+    kernels->product(output, output, width, features + 2 * width);
 }
 
 /* The features of the kept sources must explain no dropped direction beyond chance, and there must
@@ -104,11 +107,11 @@ static bool tells_nothing(const counter *self, const ub_signal *outputs, float *
     const double samples = (double)outputs->timeline.samples;
     const ub_signal rest = ub_signal_view(&self->components, kept, dropped);
     double *shares = sums + dropped;
-    for (size_t i = 0; i < 2 * kept; i++) {
-        const ub_rows feature = ub_one_row(features + i % 2 * width);
+    for (size_t i = 0; i < FEATURES * kept; i++) {
+        const ub_rows feature = ub_one_row(features + i % FEATURES * width);
         double power = 0;
-        if (i % 2 == 0) {
-            make_features(outputs, i / 2, features);
+        if (i % FEATURES == 0) {
+            make_features(outputs, i / FEATURES, features);
         }
         memset(sums, 0, dropped * sizeof *sums);
         kernels->cross(feature, feature, width, &power, 0);
@@ -117,7 +120,7 @@ static bool tells_nothing(const counter *self, const ub_signal *outputs, float *
             shares[j] += sums[j] * sums[j] / (power * samples * self->traits[kept + j].variance);
         }
     }
-    const double degrees = 2 * (double)kept;
+    const double degrees = FEATURES * (double)kept;
     const double deviation = sqrt(2 * degrees);
     double mean_excess = 0;
     double chance = 0; /* in that mean */
@@ -138,7 +141,7 @@ static bool tells_nothing(const counter *self, const ub_signal *outputs, float *
 static unbraid_status test_independence(counter *self, size_t kept, bool *independent) {
     const ub_signal strong = ub_signal_view(&self->components, 0, kept);
     ub_witness witness = ub_witness_create(&self->arena, kept, false);
-    float *features = UB_NEW(&self->arena, 2 * ub_timeline_width(&strong.timeline), float);
+    float *features = UB_NEW(&self->arena, FEATURES * ub_timeline_width(&strong.timeline), float);
     double *sums = UB_NEW(&self->arena, 2 * self->n, double);
     witness.leakage = NULL;
     UB_TRY(self->arena.failed ? UB_NO_MEMORY(self->job->error)

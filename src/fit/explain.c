@@ -33,6 +33,24 @@ static void explain_choice(const unbraid_settings *settings, const ub_linear_fit
     }
 }
 
+static bool explain_nuisance(const ub_choice *choice, ub_notes *notes) {
+    static const char *const causes[UB_NUISANCES] = {
+        [UB_LOUD_ENDS] = "The recording's ends are unusually loud, as after a filter",
+        [UB_COMMON_ENVELOPE] = "The sources pause or swell together",
+        [UB_SLOW_NUISANCE] = "The channels hold something slow that is no source, such as drift",
+        [UB_HUM] = "The channels hold a steady tone beside their sources, such as mains hum"};
+    for (size_t i = UB_NUISANCES; i-- > 0;) {
+        if (choice->misled[i]) {
+            ub_note(notes,
+                    "%s. That misled the fit, so the unmixing comes from a copy without it. "
+                    "The sources still show it.",
+                    causes[i]);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Such as "3" or "2 to 8". */
 static const char *spell_range(const size_t range[2], char text[48]) {
     (void)snprintf(text, 48, range[0] < range[1] ? "%zu to %zu" : "%zu", range[0], range[1]);
@@ -96,9 +114,11 @@ static void explain_doubts(const ub_problem *problem, const ub_linear_fit *fit, 
     }
 }
 
-void ub_explain_fit(const ub_problem *problem, const ub_linear_fit *fit, ub_verdict_on_time verdict,
+void ub_explain_fit(const ub_problem *problem, const ub_linear_fit *fit, const ub_choice *choice,
                     size_t mixed, ub_notes *notes) {
-    explain_choice(&problem->job->settings, fit, verdict, notes);
+    if (!explain_nuisance(choice, notes)) {
+        explain_choice(&problem->job->settings, fit, choice->time, notes);
+    }
     explain_sizes(fit, notes);
     if (fit->noise_corrected) {
         ub_note(notes, "Corrected for sensor noise, which would have biased the unmixing. The "

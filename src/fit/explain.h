@@ -5,7 +5,7 @@
 #include "fit/choose.h"
 
 /* `mixed` is the number of sources that share a group. */
-void ub_explain_fit(const ub_problem *problem, const ub_linear_fit *fit, ub_verdict_on_time verdict,
+void ub_explain_fit(const ub_problem *problem, const ub_linear_fit *fit, const ub_choice *choice,
                     size_t mixed, ub_notes *notes);
 
 #endif

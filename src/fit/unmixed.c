@@ -6,6 +6,7 @@
 #include "fit/count.h"
 #include "fit/explain.h"
 #include "fit/linear.h"
+#include "fit/robust.h"
 #include "model/finish.h"
 #include "unmix/convert.h"
 #include "unmix/decode.h"
@@ -21,7 +22,7 @@ typedef struct {
 } fitting;
 
 /* A model of the prepared signal. */
-static unbraid_status make_model(ub_job *job, fitting *work, ub_verdict_on_time verdict,
+static unbraid_status make_model(ub_job *job, fitting *work, const ub_choice *choice,
                                  unbraid_model **made) {
     const ub_linear_fit *fit = &work->fit;
     const size_t n = fit->n;
@@ -47,19 +48,20 @@ static unbraid_status make_model(ub_job *job, fitting *work, ub_verdict_on_time 
     if (ub_model_arena(model)->failed) {
         return UB_NO_MEMORY(job->error);
     }
-    ub_explain_fit(&work->problem, fit, verdict, mixed, &work->prepared.notes);
+    ub_explain_fit(&work->problem, fit, choice, mixed, &work->prepared.notes);
     return UNBRAID_OK;
 }
 
 static unbraid_status fit(ub_job *job, const unbraid_data *data, fitting *work,
                           unbraid_model **model) {
     const unbraid_settings *settings = &job->settings;
-    ub_verdict_on_time verdict = UB_TIME_USED;
+    ub_choice choice = {0};
     UB_TRY(ub_prepare(job, data, &work->prepared));
     UB_TRY(settings->sources == UNBRAID_AUTO ? ub_drop_noise(job, &work->prepared) : UNBRAID_OK);
     UB_TRY(ub_problem_open(job, &work->prepared, &work->problem));
-    UB_TRY(ub_choose_fit(&work->problem, &work->fit, &verdict));
-    UB_TRY(make_model(job, work, verdict, model));
+    UB_TRY(ub_choose_fit(&work->problem, &work->fit, &choice));
+    UB_TRY(ub_resist_nuisances(&work->problem, &work->fit, &choice));
+    UB_TRY(make_model(job, work, &choice, model));
     UB_TRY(ub_decode_likelihood(job, &work->prepared.signal, *model));
     UB_TRY(ub_prepared_restore(job, &work->prepared, *model));
     if (settings->state_counts > 1 && settings->init == NULL) {

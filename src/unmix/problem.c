@@ -46,6 +46,25 @@ unbraid_status ub_problem_open(ub_job *job, const ub_prepared *prepared, ub_prob
                           : UNBRAID_OK;
 }
 
+unbraid_status ub_problem_of_copy(const ub_problem *original, const ub_signal *copy,
+                                  const double *sphere, ub_problem *problem) {
+    const size_t n = original->n;
+    const size_t channels = original->sensors.channels;
+    *problem =
+        (ub_problem){.job = original->job, .signal = copy, .n = n, .clipped = original->clipped};
+    problem->metric = UB_NEW(&problem->arena, n * n, double);
+    problem->rounding = UB_NEW(&problem->arena, n * n, double);
+    problem->sensors = (ub_sensors){channels, UB_NEW(&problem->arena, n * channels, double)};
+    if (problem->arena.failed) {
+        return UB_NO_MEMORY(problem->job->error);
+    }
+    ub_multiply(UB_NN, n, channels, n, sphere, original->sensors.sphere, problem->sensors.sphere);
+    ub_multiply(UB_NN, n, n, n, sphere, original->rounding, problem->metric);
+    ub_multiply(UB_NT, n, n, n, problem->metric, sphere, problem->rounding);
+    ub_identity(n, problem->metric);
+    return ub_subset_by_leverage(problem->job, copy, ub_subset_samples(n), &problem->subset);
+}
+
 void ub_problem_free(ub_problem *problem) {
     ub_signal_free(&problem->subset);
     ub_release(&problem->arena);

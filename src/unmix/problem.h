@@ -23,6 +23,10 @@ typedef struct {
 
 /* Free the problem even on failure. */
 unbraid_status ub_problem_open(ub_job *job, const ub_prepared *prepared, ub_problem *problem);
+
+/* The problem of a white copy of another's signal, whose rows `sphere` (n x n) has mixed. */
+unbraid_status ub_problem_of_copy(const ub_problem *original, const ub_signal *copy,
+                                  const double *sphere, ub_problem *problem);
 void ub_problem_free(ub_problem *problem);
 
 /* How many samples a subset of this many rows should have. */

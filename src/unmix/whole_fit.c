@@ -8,6 +8,7 @@
 #include "scores/correlated/score.h"
 #include "unmix/driver.h"
 #include "unmix/given.h"
+#include "unmix/lag_turns.h"
 #include "unmix/leakage.h"
 #include "unmix/noise_moments.h"
 #include "unmix/probe.h"
@@ -216,8 +217,10 @@ static unbraid_status conclude_pairs(convergence *self) {
     if (ub_is_on_ridge(fit)) {
         allow_for_slowness(optimiser, fit->leakage);
     }
-    /* On a ridge, the scatter already holds much of what chance has made. */
-    ub_discount_chance(n, fit->dependent ? 0.5 : 2, fit->leakage, optimiser->unmixing.scratch);
+    /* A model that BIC chose follows two shapes, and mixtures of a set size about one per state. On
+     * a ridge, the scatter already holds much of what chance has made. */
+    const double shapes = fit->dependent ? 0.5 : fit->approach == UB_BY_MIXTURES ? 5 : 2;
+    ub_discount_chance(n, shapes, fit->leakage, optimiser->unmixing.scratch);
     return UNBRAID_OK;
 }
 
@@ -323,6 +326,7 @@ unbraid_status ub_fit_fixed_point(const ub_problem *problem, const ub_witness *s
     }
     memcpy(witness.unmixing, start->unmixing, fit->n * fit->n * sizeof(double));
     UB_TRY(ub_find_fixed_point(problem->job, problem->signal, &witness, &fit->trace));
+    UB_TRY(ub_turn_by_lags(problem->job, problem->signal, &witness));
     fit->unmixing = witness.unmixing;
     fit->leakage = witness.leakage;
     ub_wish_blindly(&problem->job->settings, fit);

@@ -97,6 +97,61 @@ static void shift_second_file(mixture *own) {
     }
 }
 
+/* All sources swell and fade together, by 26 dB. */
+static void swell(mixture *own) {
+    for (size_t i = 0; i < SAMPLES * own->sources; i++) {
+        const size_t t = i / own->sources;
+        own->truth[i] *= exp(1.5 * sin((double)t / 70));
+    }
+}
+
+static void pause_together(mixture *own) {
+    for (size_t i = 0; i < SAMPLES * own->sources; i++) {
+        own->truth[i] *= i / own->sources % 500 < 200;
+    }
+}
+
+static void drift(mixture *own) {
+    const size_t channels = own->data.channels;
+    for (size_t c = 0; c < channels; c++) {
+        const double slope = 6 * ub_gaussian(&own->random) / SAMPLES;
+        for (size_t t = 0; t < SAMPLES; t++) {
+            own->values[t * channels + c] += slope * (double)t;
+        }
+    }
+}
+
+static void hum(mixture *own) {
+    const size_t channels = own->data.channels;
+    for (size_t c = 0; c < channels; c++) {
+        const double amplitude = ub_gaussian(&own->random);
+        for (size_t t = 0; t < SAMPLES; t++) {
+            own->values[t * channels + c] += amplitude * sin(2 * M_PI * 60 / 256 * (double)t);
+        }
+    }
+}
+
+/* Each electrode jumps once, and recovers. */
+static void pop(mixture *own) {
+    const size_t channels = own->data.channels;
+    for (size_t c = 0; c < channels; c++) {
+        const size_t first = (size_t)(ub_uniform(&own->random) * (SAMPLES - 200));
+        for (size_t t = 0; t < 200; t++) {
+            own->values[(first + t) * channels + c] += 15 * exp(-(double)t / 30);
+        }
+    }
+}
+
+/* Odd harmonics of one wave, which add up to a square one. */
+static void overtones(mixture *own) {
+    for (size_t i = 0; i < own->sources; i++) {
+        const double phase = 2 * M_PI * ub_uniform(&own->random);
+        for (size_t t = 0; t < SAMPLES; t++) {
+            own->truth[t * own->sources + i] = sin(0.07 * (double)((2 * i + 1) * t) + phase);
+        }
+    }
+}
+
 static const family FAMILIES[] = {
     {.name = "slow", .kinds = "LLL", .shape = slow, .sir = 22},
     {.name = "random walks", .kinds = "LLL", .shape = walk, .sir = 15},
@@ -110,6 +165,12 @@ static const family FAMILIES[] = {
     {.name = "noisy levels", .kinds = "MMMMMMMM", .noise = 0.3, .sir = 22},
     {.name = "two files", .kinds = "LSA", .spoil = shift_second_file, .sir = 28},
     {.name = "harmonics", .kinds = "TTT", .noise = 0.001, .sir = 40},
+    {.name = "common gain", .kinds = "UUL", .shape = swell, .sir = 22},
+    {.name = "common pauses", .kinds = "BBB", .shape = pause_together, .noise = 0.02, .sir = 28},
+    {.name = "drift", .kinds = "LLU", .noise = 0.02, .spoil = drift, .sir = 22},
+    {.name = "pops", .kinds = "LLL", .noise = 0.02, .spoil = pop, .sir = 22},
+    {.name = "overtones", .kinds = "GGG", .shape = overtones, .noise = 0.01, .sir = 28},
+    {.name = "hum", .kinds = "LLS", .noise = 0.02, .spoil = hum, .sir = 22},
 };
 enum { FAMILY_COUNT = sizeof FAMILIES / sizeof *FAMILIES };
 

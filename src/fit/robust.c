@@ -1,0 +1,238 @@
+#include "fit/robust.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/linalg.h"
+#include "base/statistics.h"
+#include "fit/compare.h"
+#include "prepare/traits.h"
+#include "unmix/driver.h"
+#include "unmix/leakage.h"
+
+/* With fewer, even Laplace sources stay under 17 dB, which refutes nothing. */
+enum { LEAST_SAMPLES_PER_SOURCE = 50 };
+
+/* A copy's noise is neither white nor steady, so its fit can err by 7 dB more than it says. */
+static const double TOLERATED_EXCESS = 4;
+
+/* Half a uniform density's. Levelling takes less than this off a Gaussian's. */
+static const double FLAT_KURTOSIS = -0.6;
+
+/* White noise has 1.02 once its slow part is gone. */
+static const double WHITE_MEMORY = 1.1;
+
+/* The most that sensor noise is expected to be of a source that can be found at all. */
+static const double EMPTY = 0.2;
+
+/* A copy without the nuisance. Matrices are n x n. */
+typedef struct {
+    ub_arena arena;
+    ub_nuisance nuisance;
+    ub_signal copy;
+    ub_problem problem; /* of no sources, if the copy cannot stand in for the signal */
+    double *sphere;     /* from the signal's rows to the copy's */
+    double *suspect;    /* the first fit's unmixing, of the copy and to unit outputs */
+    bool emptied;       /* one of those has lost nearly all of its power */
+    ub_witness witness;
+} trial;
+
+static unbraid_status open_trial(const ub_problem *problem, const ub_signal *signal,
+                                 const ub_linear_fit *fit, trial *self) {
+    const size_t n = problem->n;
+    self->sphere = UB_NEW(&self->arena, n * n, double);
+    self->suspect = UB_NEW(&self->arena, n * n, double);
+    self->witness = ub_witness_create(&self->arena, n, false);
+    double *inverse = UB_NEW(&self->arena, n * n, double);
+    UB_TRY(self->arena.failed ? UB_NO_MEMORY(problem->job->error)
+                              : ub_remove_nuisance(problem->job, signal, self->nuisance,
+                                                   &self->copy, self->sphere));
+    memcpy(inverse, self->sphere, n * n * sizeof *inverse);
+    UB_TRY(ub_invert(n, inverse, problem->job->error));
+    ub_multiply(UB_NN, n, n, n, fit->unmixing, inverse, self->suspect);
+    /* Where most outputs lie in the band that is gone, so do the sources. */
+    const bool of_band = self->nuisance == UB_SLOW_NUISANCE || self->nuisance == UB_HUM;
+    size_t halved = 0;
+    for (size_t i = 0; of_band && i < n * n; i += n) {
+        const double kept = ub_dot(n, self->suspect + i, self->suspect + i) /
+                            ub_dot(n, fit->unmixing + i, fit->unmixing + i);
+        halved += kept < 0.5;
+        self->emptied = self->emptied || kept < EMPTY;
+    }
+    ub_normalise_rows(n, self->suspect);
+    return self->copy.timeline.samples < LEAST_SAMPLES_PER_SOURCE * n || 2 * halved > n
+               ? UNBRAID_OK
+               : ub_problem_of_copy(problem, &self->copy, self->sphere, &self->problem);
+}
+
+static void close_trial(trial *self) {
+    ub_problem_free(&self->problem);
+    ub_signal_free(&self->copy);
+    ub_release(&self->arena);
+}
+
+/* A witness on the subset's copy tells whether the whole one is worth a fit. */
+static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisance,
+                                  const ub_linear_fit *fit, bool *doubted) {
+    trial self = {.nuisance = nuisance};
+    unbraid_status status = open_trial(problem, &problem->subset, fit, &self);
+    *doubted = status == UNBRAID_OK && self.problem.n > 0;
+    if (*doubted) {
+        status = ub_find_fixed_point(problem->job, &self.copy, &self.witness, NULL);
+    }
+    if (*doubted && status == UNBRAID_OK) {
+        const ub_suspect suspect = {.unmixing = self.suspect, .outright = true};
+        status = ub_confront(&self.problem, &suspect, &self.witness, doubted);
+    }
+    close_trial(&self);
+    return status;
+}
+
+typedef struct {
+    double dependence;  /* the sum of the squared correlations between their sizes */
+    size_t flat, plain; /* how many are flat, and how many are white and Gaussian */
+} description;
+
+static unbraid_status describe_rows(ub_job *job, ub_signal *outputs, description *found) {
+    const size_t n = outputs->rows;
+    ub_traits *traits = UB_NEW(&outputs->arena, n, ub_traits);
+    double *moments = UB_NEW(&outputs->arena, n * n, double);
+    if (outputs->arena.failed) {
+        return UB_NO_MEMORY(job->error);
+    }
+    ub_signal_traits(job->pool, outputs, traits);
+    for (size_t i = 0; i < n; i++) {
+        float *row = ub_signal_row(outputs, i);
+        found->flat += traits[i].kurtosis < FLAT_KURTOSIS;
+        found->plain += traits[i].memory < WHITE_MEMORY &&
+                        fmax(traits[i].shape_test, traits[i].burst_test) < UB_SIGNIFICANT;
+        for (size_t t = 0; t < ub_timeline_width(&outputs->timeline); t++) {
+            row[t] = fabsf(row[t]);
+        }
+    }
+    ub_signal_traits(job->pool, outputs, traits);
+    UB_TRY(ub_signal_covariance(job, outputs, moments));
+    for (size_t i = 0; i < n; i++) {
+        for (size_t j = 0; j < i; j++) {
+            found->dependence += pow(moments[i * n + j] - traits[i].mean * traits[j].mean, 2) /
+                                 (traits[i].variance * traits[j].variance);
+        }
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status describe(ub_job *job, const ub_signal *signal, const double *unmixing,
+                               description *found) {
+    ub_signal outputs;
+    unbraid_status status = ub_signal_mix(job, signal, unmixing, signal->rows, &outputs);
+    status = status != UNBRAID_OK ? status : describe_rows(job, &outputs, found);
+    ub_signal_free(&outputs);
+    return status;
+}
+
+/* Whether what the copy lacks was a nuisance at all. The outputs must be less dependent for it. */
+static unbraid_status test_copy(const ub_problem *problem, const trial *self,
+                                const ub_linear_fit *fit, bool *helps) {
+    description before = {0};
+    description after = {0};
+    UB_TRY(describe(problem->job, &self->copy, self->witness.unmixing, &after));
+    /* Levelling ties independent sources together, so the fit is judged without it. */
+    const bool levelled = self->nuisance == UB_COMMON_ENVELOPE;
+    UB_TRY(levelled ? describe(problem->job, problem->signal, fit->unmixing, &before)
+                    : describe(problem->job, &self->copy, self->suspect, &before));
+    /* A shared chain allows for an envelope, unless sources are flat within it. */
+    const bool modelled = levelled && ub_shares_chain(fit) && after.flat < 2;
+    const bool was_source = self->emptied && after.plain > 0; /* only noise is left in its place */
+    *helps = after.dependence < before.dependence && !modelled && !was_source;
+    return UNBRAID_OK;
+}
+
+/* Gives each pair of the fit at least the leakage of those outputs of the copy's that it holds. */
+static unbraid_status inherit_leakage(const trial *self, ub_linear_fit *fit) {
+    const size_t n = fit->n;
+    double *shares = self->witness.covariance;
+    double *leakage = self->witness.leakage;
+    double *scratch = self->witness.unmixing;
+    UB_TRY(ub_invert(n, scratch, self->problem.job->error));
+    ub_multiply(UB_NN, n, n, n, self->suspect, scratch, shares);
+    ub_normalise_rows(n, shares);
+    for (size_t i = 0; i < n * n; i++) {
+        shares[i] *= shares[i];
+        leakage[i] = fmin(leakage[i], UB_RANDOM_LEAKAGE);
+    }
+    ub_multiply(UB_NN, n, n, n, shares, leakage, scratch);
+    ub_multiply(UB_NT, n, n, n, scratch, shares, leakage);
+    for (size_t i = 0; i < n * n; i++) {
+        fit->leakage[i] = i % (n + 1) != 0 ? fmax(fit->leakage[i], leakage[i]) : 0;
+    }
+    return UNBRAID_OK;
+}
+
+static unbraid_status judge(const ub_problem *problem, trial *self, const ub_linear_fit *rival,
+                            ub_linear_fit *fit, bool *refuted) {
+    const size_t n = problem->n;
+    const ub_suspect suspect = {.unmixing = self->suspect,
+                                .leakage = fit->leakage,
+                                .cautious = true,
+                                .outright = true,
+                                .tolerated = TOLERATED_EXCESS};
+    self->witness.unmixing = rival->unmixing;
+    self->witness.leakage = rival->leakage;
+    ub_normalise_rows(n, rival->unmixing);
+    /* All of the correlation that the copy's fit puts down to noise may be its error. */
+    double *correlation = self->witness.covariance;
+    ub_multiply(UB_NT, n, n, n, rival->unmixing, rival->unmixing, correlation);
+    for (size_t i = 0; rival->noise_corrected && i < n * n; i++) {
+        rival->leakage[i] += i % (n + 1) != 0 ? pow(correlation[i], 2) / TOLERATED_EXCESS : 0;
+    }
+    ub_identity(n, self->witness.covariance);
+    bool helps = true;
+    UB_TRY(self->nuisance == UB_LOUD_ENDS ? UNBRAID_OK : test_copy(problem, self, fit, &helps));
+    UB_TRY(helps ? ub_confront(&self->problem, &suspect, &self->witness, refuted) : UNBRAID_OK);
+    if (!*refuted) {
+        /* The middle holds all but an eighth of what can be known. */
+        return self->nuisance == UB_LOUD_ENDS ? inherit_leakage(self, fit) : UNBRAID_OK;
+    }
+    ub_multiply(UB_NN, n, n, n, rival->unmixing, self->sphere, fit->unmixing);
+    ub_normalise_rows(n, fit->unmixing);
+    memcpy(fit->leakage, rival->leakage, n * n * sizeof(double));
+    fit->trace = rival->trace;
+    fit->noise_corrected = rival->noise_corrected;
+    fit->frame = rival->frame;
+    return ub_search_groups(problem, problem->signal, UB_SEARCH_FULL, fit, NULL);
+}
+
+static unbraid_status try_without(const ub_problem *problem, ub_nuisance nuisance,
+                                  ub_linear_fit *fit, bool *refuted) {
+    trial self = {.nuisance = nuisance};
+    ub_linear_fit rival = {0};
+    unbraid_status status = open_trial(problem, problem->signal, fit, &self);
+    if (status == UNBRAID_OK && self.problem.n > 0) {
+        status = ub_choose_fit(&self.problem, &rival, &(ub_choice){0});
+    }
+    if (status == UNBRAID_OK && rival.leakage != NULL && !problem->job->interrupted) {
+        status = judge(problem, &self, &rival, fit, refuted);
+    }
+    ub_release(&rival.arena);
+    close_trial(&self);
+    return status;
+}
+
+unbraid_status ub_resist_nuisances(const ub_problem *problem, ub_linear_fit *fit,
+                                   ub_choice *choice) {
+    for (ub_nuisance nuisance = 0; nuisance < UB_NUISANCES; nuisance++) {
+        bool doubted =
+            choice->suspects[nuisance] && fit->leakage != NULL && !problem->job->interrupted;
+        if (doubted && nuisance != UB_LOUD_ENDS) {
+            UB_TRY(raise_doubt(problem, nuisance, fit, &doubted));
+        }
+        UB_TRY(doubted ? try_without(problem, nuisance, fit, &choice->misled[nuisance])
+                       : UNBRAID_OK);
+        /* A later copy would still hold this nuisance. Only the ends are often a mere part of one.
+         */
+        if (choice->misled[nuisance] && nuisance != UB_LOUD_ENDS) {
+            break;
+        }
+    }
+    return UNBRAID_OK;
+}

@@ -1,0 +1,25 @@
+/* Copies of a signal without something that is none of its sources, but reaches them all. Every row
+ * is treated alike, so the mixing stays as it is. */
+#ifndef UB_NUISANCE_H
+#define UB_NUISANCE_H
+
+#include "prepare/signal.h"
+
+typedef enum {
+    /* What a filter makes of the ends of a recording. It looks like a brief source. */
+    UB_LOUD_ENDS,
+    /* Pauses, or a gain that varies. These make any source look peaked, and its sum with another
+     * more so. */
+    UB_COMMON_ENVELOPE,
+    /* Drift, electrodes that pop, a filter that settles: more sources than there are rows. */
+    UB_SLOW_NUISANCE,
+    UB_HUM, /* the same in one narrow band, as from the mains */
+    UB_NUISANCES
+} ub_nuisance;
+
+/* `copy` is white, and as long as ub_signal_mix allows. `sphere` (rows x rows) receives the matrix
+ * that made it white. Free the copy even on failure. */
+unbraid_status ub_remove_nuisance(ub_job *job, const ub_signal *signal, ub_nuisance nuisance,
+                                  ub_signal *copy, double *sphere);
+
+#endif

@@ -1,0 +1,97 @@
+#include "prepare/symptoms.h"
+
+#include <math.h>
+
+#include "base/fourier.h"
+
+/* The last 64 samples of a steady signal are hardly ever three times as loud as usual. */
+enum { END_SAMPLES = 64 };
+static const double LOUD_END = 3;
+
+/* A sine window keeps a line within two bins of its peak. More rows add cost, and no certainty.
+ */
+enum { LONGEST_FRAME = 256, LINE_BINS = 3, MOST_ROWS = 32 };
+
+/* A line is this far over the spectrum on either side, in each of so many parts of the recording.
+ * A resonance of radius 0.9 is not. */
+enum { PARTS = 4 };
+static const double LINE_HEIGHT = 2;
+
+static bool is_loud(const ub_signal *signal, const ub_segment *segment, bool at_end) {
+    double power = 0;
+    for (size_t t = 0; segment->length >= UB_END_PARTS * END_SAMPLES && t < END_SAMPLES; t++) {
+        const size_t place = ub_place_in(&signal->timeline, segment, at_end, t);
+        for (size_t row = 0; row < signal->rows; row++) {
+            power += pow(ub_signal_row(signal, row)[place], 2);
+        }
+    }
+    return power > LOUD_END * END_SAMPLES * (double)signal->rows;
+}
+
+bool ub_has_loud_ends(const ub_signal *signal) {
+    const ub_timeline *timeline = &signal->timeline;
+    const bool whole = signal->unheld == 0 && timeline->samples * signal->rows <= UB_SPARE_VALUES;
+    bool loud = false;
+    for (size_t i = 0; whole && !loud && i < timeline->segments; i++) {
+        loud = is_loud(signal, &timeline->segment[i], false) ||
+               is_loud(signal, &timeline->segment[i], true);
+    }
+    return loud;
+}
+
+/* Each frame counts over its own power, so that loud moments do not decide alone. */
+static void add_frame(ub_fourier *fourier, const float *taper, const float *values, size_t size,
+                      double *powers) {
+    float frame[LONGEST_FRAME];
+    float spectrum[LONGEST_FRAME + 2];
+    double total = 1e-30;
+    for (size_t t = 0; t < size; t++) {
+        frame[t] = taper[t] * values[t * UB_LANES];
+        total += frame[t] * frame[t];
+    }
+    ub_fourier_forward(fourier, frame, spectrum);
+    for (size_t k = 0; k < size / 2; k++) {
+        powers[k] +=
+            (spectrum[2 * k] * spectrum[2 * k] + spectrum[2 * k + 1] * spectrum[2 * k + 1]) / total;
+    }
+}
+
+unbraid_status ub_find_line(ub_job *job, const ub_signal *signal, double *frequency) {
+    size_t size = LONGEST_FRAME;
+    while (size > ub_signal_held(signal)) {
+        size /= 2;
+    }
+    *frequency = 0;
+    if (size < LONGEST_FRAME / 4) {
+        return UNBRAID_OK;
+    }
+    ub_arena arena = {0};
+    ub_fourier *fourier = ub_fourier_create(&arena, size, false);
+    float taper[LONGEST_FRAME];
+    double powers[PARTS][LONGEST_FRAME / 2] = {0};
+    for (size_t t = 0; t < size; t++) {
+        taper[t] = (float)sin(M_PI * ((double)t + 0.5) / (double)size);
+    }
+    const size_t rows = ub_min(signal->rows, MOST_ROWS);
+    for (size_t i = 0; i < UB_LANES * rows && !arena.failed; i++) {
+        add_frame(fourier, taper, ub_signal_row(signal, i / UB_LANES) + i % UB_LANES, size,
+                  powers[i % UB_LANES / (UB_LANES / PARTS)]);
+    }
+    double highest = LINE_HEIGHT;
+    for (size_t k = LINE_BINS; k + LINE_BINS < size / 2; k++) {
+        double height = INFINITY;
+        double tilt = 0;
+        for (size_t part = 0; part < PARTS; part++) {
+            const double *peak = powers[part] + k;
+            height = fmin(height, *peak / fmax(peak[-LINE_BINS], peak[LINE_BINS]));
+            tilt += (peak[1] - peak[-1]) / (peak[-1] + *peak + peak[1]) / PARTS;
+        }
+        if (height > highest) {
+            highest = height;
+            *frequency = 2 * M_PI * ((double)k + tilt) / (double)size;
+        }
+    }
+    const bool failed = arena.failed;
+    ub_release(&arena);
+    return failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
+}
