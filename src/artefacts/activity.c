@@ -139,14 +139,15 @@ bool ub_track_pauses(const ub_track *track, const unbraid_activity *activity) {
 typedef struct {
     ub_track *track;
     ub_timeline timeline;
-    float *posteriors; /* states x the timeline's width */
+    size_t width;      /* the timeline's */
+    uint32_t *places;  /* frames: where each lies in it, which would take a division each time */
+    float *posteriors; /* states x width */
     double *spare;     /* 2 x frames */
     unbraid_error *error;
 } inference;
 
 static float *posterior(const inference *work, size_t state, size_t frame) {
-    return work->posteriors + state * ub_timeline_width(&work->timeline) +
-           ub_timeline_place(&work->timeline, frame);
+    return work->posteriors + state * work->width + work->places[frame];
 }
 
 /* Whittaker's smoother of first order, by Thomas's algorithm: a random walk seen only in the frames
@@ -173,31 +174,46 @@ static void fit_baseline(const inference *work) {
     }
 }
 
-static unbraid_status expect(const inference *work, const unbraid_activity *activity,
-                             double *counts) {
+/* Sets the posteriors to each state's log2-likelihood less the best one's, since only those
+ * differences fit in a float. A tile of frames stays in the first-level cache. */
+static void emit(const inference *work, const unbraid_activity *activity) {
+    enum { TILE = 128 };
     const ub_frames *frames = &work->track->frames;
-    double *best = work->spare;
-    double *bits = work->spare + frames->count;
-    /* Twice over the states, since only differences from the best one fit in a float. */
-    for (size_t i = 0; i < 2 * activity->chain.states; i++) {
-        const size_t k = i % activity->chain.states;
-        double constant = 0;
-        memset(bits, 0, frames->count * sizeof *bits);
-        for (size_t j = 0; j < frames->bands; j++) {
+    const size_t states = activity->chain.states, bands = frames->bands;
+    double slopes[UNBRAID_MAX_STATES][MOST_BANDS], constants[UNBRAID_MAX_STATES] = {0};
+    for (size_t k = 0; k < states; k++) {
+        for (size_t j = 0; j < bands; j++) {
             const double weight = -fmin(ub_band_values(frames, j), MOST_VALUES) / (2 * M_LN2);
-            const double variance = activity->variances[k * frames->bands + j];
-            ub_add_scaled(frames->count, weight / variance, work->track->powers + j * frames->count,
-                          bits);
-            constant += weight * log(variance);
+            slopes[k][j] = weight / activity->variances[k * bands + j];
+            constants[k] += weight * log(activity->variances[k * bands + j]);
         }
-        for (size_t f = 0; f < frames->count; f++) {
-            if (i > k) {
-                *posterior(work, k, f) = (float)fmax(bits[f] + constant - best[f], -1000);
-            } else if (k == 0 || bits[f] + constant > best[f]) {
-                best[f] = bits[f] + constant;
+    }
+    for (size_t first = 0; first < frames->count; first += TILE) {
+        const size_t count = ub_min(TILE, frames->count - first);
+        double bits[UNBRAID_MAX_STATES][TILE], best[TILE];
+        for (size_t k = 0; k < states; k++) {
+            memset(bits[k], 0, sizeof bits[k]);
+            for (size_t j = 0; j < bands; j++) {
+                ub_add_scaled(count, slopes[k][j], work->track->powers + j * frames->count + first,
+                              bits[k]);
+            }
+            for (size_t f = 0; f < count; f++) {
+                bits[k][f] += constants[k];
+                best[f] = k == 0 || bits[k][f] > best[f] ? bits[k][f] : best[f];
+            }
+        }
+        for (size_t k = 0; k < states; k++) {
+            for (size_t f = 0; f < count; f++) {
+                const double below = bits[k][f] - best[f];
+                *posterior(work, k, first + f) = (float)(below > -1000 ? below : -1000);
             }
         }
     }
+}
+
+static unbraid_status expect(const inference *work, const unbraid_activity *activity,
+                             double *counts) {
+    emit(work, activity);
     double log_likelihood = 0;
     const ub_chain_problem problem = {
         .timeline = &work->timeline, .chain = &activity->chain, .error = work->error};
@@ -331,8 +347,12 @@ static unbraid_status run(ub_track *track, const unbraid_activity *activity,
     ub_arena arena = {0};
     inference work = {track, ub_timeline_create(&arena, count, track->frames.starts, NULL),
                       .error = error};
-    work.posteriors =
-        UB_NEW(&arena, activity->chain.states * ub_timeline_width(&work.timeline), float);
+    work.width = ub_timeline_width(&work.timeline);
+    work.places = UB_NEW(&arena, count, uint32_t);
+    for (size_t f = 0; f < count && !arena.failed; f++) {
+        work.places[f] = (uint32_t)ub_timeline_place(&work.timeline, f);
+    }
+    work.posteriors = UB_NEW(&arena, activity->chain.states * work.width, float);
     work.spare = UB_NEW(&arena, 2 * count, double);
     const unbraid_status status =
         arena.failed ? UB_NO_MEMORY(error) : infer(&work, activity, learned);
