@@ -130,7 +130,8 @@ static unbraid_status describe(ub_job *job, const ub_signal *signal, const doubl
     return status;
 }
 
-/* Whether what the copy lacks was a nuisance at all. The outputs must be less dependent for it. */
+/* Whether what the copy lacks was a nuisance at all. The outputs must not be more dependent for it.
+ */
 static unbraid_status test_copy(const ub_problem *problem, const trial *self,
                                 const ub_linear_fit *fit, bool *helps) {
     description before = {0};
@@ -143,7 +144,11 @@ static unbraid_status test_copy(const ub_problem *problem, const trial *self,
     /* A shared chain allows for an envelope, unless sources are flat within it. */
     const bool modelled = levelled && ub_shares_chain(fit) && after.flat < 2;
     const bool was_source = self->emptied && after.plain > 0; /* only noise is left in its place */
-    *helps = after.dependence < before.dependence && !modelled && !was_source;
+    /* A small leak hardly shows in the sizes, so chance is allowed for: 1 / samples in each pair.
+     */
+    const double chance =
+        levelled ? 0 : pow((double)fit->n, 2) / (double)self->copy.timeline.samples;
+    *helps = after.dependence < before.dependence + chance && !modelled && !was_source;
     return UNBRAID_OK;
 }
 
