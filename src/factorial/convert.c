@@ -63,21 +63,21 @@ unbraid_model *ub_estimate_export(const ub_estimate *estimate, const ub_observed
     return model;
 }
 
+static void copy_if(bool held, double *to, const double *from, size_t count) {
+    if (held && from != NULL) {
+        memcpy(to, from, count * sizeof *to);
+    }
+}
+
 /* What was held comes back to the last digit, with the prior and the sources' labels. */
 static void carry_over(const ub_constraints *constraints, const unbraid_model *init,
                        unbraid_model *model) {
     const size_t m = model->channels;
     const size_t n = model->sources;
     ub_arena *arena = ub_model_arena(model);
-    if (constraints->hold_mixing) {
-        memcpy(model->mixing, init->mixing, m * n * sizeof(double));
-    }
-    if (constraints->hold_noise) {
-        memcpy(model->noise_covariance, init->noise_covariance, m * m * sizeof(double));
-    }
-    if (constraints->hold_mean) {
-        memcpy(model->mean, init->mean, m * sizeof(double));
-    }
+    copy_if(constraints->hold_mixing, model->mixing, init->mixing, m * n);
+    copy_if(constraints->hold_noise, model->noise_covariance, init->noise_covariance, m * m);
+    copy_if(constraints->hold_mean, model->mean, init->mean, m);
     model->mixing_prior_mean = UB_COPY(arena, init->mixing_prior_mean, m * n, double);
     model->mixing_prior_variance = UB_COPY(arena, init->mixing_prior_variance, m * n, double);
     for (size_t j = 0; init->source != NULL && j < n; j++) {

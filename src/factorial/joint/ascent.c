@@ -143,9 +143,11 @@ static void measure_noise(const ub_exact_em *self, const double *precision, doub
     ub_multiply(UB_TN, m, m, m, self->noise_factor, precision, inverses);
     ub_multiply(UB_NN, m, m, m, inverses, self->noise_factor, shares);
     keep_form(self->constraints->form, m, shares);
-    for (size_t i = 0; i < m * m; i++) {
-        const double both = fmax(shares[i / m * (m + 1)], 0) * fmax(shares[i % m * (m + 1)], 0);
-        inverses[i] = 2 / (samples_of(self) * sqrt(both) + UB_NOISE_PRIOR_SAMPLES);
+    for (size_t a = 0; a < m; a++) {
+        for (size_t b = 0; b < m; b++) {
+            const double both = fmax(shares[a * m + a], 0) * fmax(shares[b * m + b], 0);
+            inverses[a * m + b] = 2 / (samples_of(self) * sqrt(both) + UB_NOISE_PRIOR_SAMPLES);
+        }
     }
 }
 

@@ -27,10 +27,10 @@ typedef struct {
 
 /* It points to itself, and must stay where it is. Check the arena. */
 void ub_exact_em_create(ub_arena *arena, ub_exact *exact, const ub_constraints *constraints,
-                        const ub_estimate *estimate, ub_exact_em *em);
+                        const ub_estimate *estimate, ub_exact_em *self);
 
-/* Evaluates the estimate. The objective, NaN if there is none, is in em->lbfgs. */
-unbraid_status ub_exact_em_begin(ub_exact_em *em);
+/* Evaluates the estimate. The objective, NaN if there is none, is in self->lbfgs. */
+unbraid_status ub_exact_em_begin(ub_exact_em *self);
 
 /* A ub_stepper. It never lowers the objective by more than rounding. */
 unbraid_status ub_exact_em_step(void *state, ub_step *step);
