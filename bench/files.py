@@ -13,11 +13,12 @@ import mne
 import numpy as np
 import pandas as pd
 import soundfile
-from program import Program, parser, print_header, print_row, processor_time, timed
+from program import Program, parser, print_header, print_row, processor_time
 from scipy import io, signal
 
 RATE = 1000
 AUDIO_CHANNELS = 8
+ROUNDS = 4
 
 
 def with_mne(path):
@@ -127,22 +128,20 @@ def main():
     noise = np.random.default_rng(options.seed).standard_normal((options.samples, options.channels))
     recording = signal.lfilter([5], [1, -0.95], noise, axis=0).astype(np.float32, order="C")
 
-    def seconds(call, *arguments):
-        def once():
-            for old in program.folder.glob("out.*"):
-                old.unlink()
-            clock = processor_time if options.cpu else time.perf_counter
-            start = clock()
-            call(*arguments)
-            times.append(clock() - start)
+    clock = processor_time if options.cpu else time.perf_counter
 
-        times = []
-        timed(once, budget=1.0, most=7)
-        return min(times)
+    def seconds(call):
+        for old in program.folder.glob("out.*"):
+            old.unlink()
+        start = clock()
+        call()
+        return clock() - start
 
-    def compare(job, shape, peer, *times):
+    def compare(job, shape, peer, *calls):
+        """The sides take turns, since the first to touch new memory can pay several times over."""
         cells = []
-        for ours, theirs in (times[:2], times[2:]):
+        for pair in (calls[:2], calls[2:]):
+            ours, theirs = np.min([[seconds(call) for call in pair] for _ in range(ROUNDS)], axis=0)
             cells += f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}"
         print_row(job, f"{shape[1]} x {shape[0]:,}", peer, *cells)
 
@@ -157,10 +156,10 @@ def main():
                 f"Read {name}",
                 values.shape,
                 peer,
-                seconds(program.run, "convert", given, "-o", array),
-                seconds(lambda: np.save(array, load(given))),
-                seconds(lambda: unbraid.read(given).data),
-                seconds(lambda: np.asarray(load_doubles(given), float)),
+                lambda: program.run("convert", given, "-o", array),
+                lambda: np.save(array, load(given)),
+                lambda: unbraid.read(given).data,
+                lambda: np.asarray(load_doubles(given), float),
             )
         if written and options.only in f"Write {name}":
             program.store(values)
@@ -170,10 +169,10 @@ def main():
                 f"Write {name}",
                 values.shape,
                 peer,
-                seconds(program.run, "convert", program.input, *given_rate, "--round", "-o", out),
-                seconds(lambda: save(out, np.load(program.input))),
-                seconds(lambda: unbraid.write(out, values, rate=rate, round=True)),
-                seconds(save, out, values),
+                lambda: program.run("convert", program.input, *given_rate, "--round", "-o", out),
+                lambda: save(out, np.load(program.input)),
+                lambda: unbraid.write(out, values, rate=rate, round=True),
+                lambda: save(out, values),
             )
 
     races = ("Program (s)", "Peer (s)", "Speed-up", "In Python (s)", "Peer (s)", "Speed-up")
