@@ -174,6 +174,21 @@ static void commit_rows(void *context, size_t index, size_t worker) {
                   ub_type_bytes(job->writer->type));
 }
 
+/* Linux starts a write again at each page of its source that is not mapped in yet, which doubles
+ * the time. So the pages are touched first. */
+static void append_mapped(ub_staged *file, const char *bytes, size_t size) {
+    enum { PAGE = 4096, SLICE = 1 << 21 };
+    for (size_t done = 0; done < size && file->failure == 0; done += SLICE) {
+        const size_t length = ub_min(SLICE, size - done);
+        const volatile char *slice = bytes + done;
+        for (size_t i = 0; i < length; i += PAGE) {
+            (void)slice[i];
+        }
+        (void)slice[length - 1];
+        ub_append(file, bytes + done, length);
+    }
+}
+
 /* A conversion needs no row source, so one worker can decode while another writes, all in cache. */
 unbraid_status ub_append_rows(ub_writer *writer, ub_staged *file) {
     const size_t bytes = ub_type_bytes(writer->type), row_bytes = writer->column_count * bytes;
@@ -184,7 +199,7 @@ unbraid_status ub_append_rows(ub_writer *writer, ub_staged *file) {
     }
     if (data->values != NULL && data->channel_stride == (ptrdiff_t)bytes &&
         data->sample_stride == (ptrdiff_t)row_bytes) {
-        ub_append(file, data->values, writer->samples * row_bytes);
+        append_mapped(file, data->values, writer->samples * row_bytes);
         return ub_staged_status(file, writer->error);
     }
     converter job = {writer, file, .per_task = ub_max(2 * TASK_VALUES / writer->column_count, 32)};
