@@ -93,9 +93,13 @@ bool ub_column_is_zero(size_t rows, size_t columns, const double *a, size_t colu
 }
 
 void ub_mirror_lower(size_t n, double *a) {
-    for (size_t i = 0; i < n; i++) {
-        for (size_t j = 0; j < i; j++) {
-            a[j * n + i] = a[i * n + j];
+    enum { STRIP = 8 }; /* rows that fill a cache line of each row above */
+    for (size_t first = 0; first < n; first += STRIP) {
+        const size_t end = ub_min(first + STRIP, n);
+        for (size_t j = 0; j < end; j++) {
+            for (size_t i = ub_max(first, j + 1); i < end; i++) {
+                a[j * n + i] = a[i * n + j];
+            }
         }
     }
 }

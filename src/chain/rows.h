@@ -32,7 +32,7 @@ static inline ub_rows ub_lags(const float *row, size_t nearest, size_t count) {
 }
 
 /* Up to this many rows, `cross` and `project` beat BLAS, which first copies its operands. */
-enum { UB_FEW_ROWS = 32 };
+enum { UB_FEW_ROWS = 96 };
 
 typedef struct {
     /* sums[i * sums_stride + j] += the inner product of a's row i and b's row j. */

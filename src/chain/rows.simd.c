@@ -209,38 +209,44 @@ static double sum(const float *row, size_t width) {
     return total;
 }
 
-/* Rows i and i + 1 with rows j and j + 1, both ways round, in one vector's lanes. */
+/* Two sums for each of 4 x 3 pairs fill the registers of AVX-512, and for 2 x 2 those of AVX2. */
+enum { PAIR_ROWS = WIDE ? 4 : 2, PAIR_COLUMNS = WIDE ? 3 : 2 };
+
+/* Some rows from i on with some from j on, both ways round, in one vector's lanes. */
 UB_INLINE void square_tile(ub_rows a, ub_rows b, size_t i, size_t j, size_t width, double *squares,
                            double *products) {
     const size_t n = a.count;
-    const size_t rows[4] = {i, ub_min(i + 1, n - 1), j, ub_min(j + 1, n - 1)};
-    ub_vector forward[4] = {0};
-    ub_vector backward[4] = {0};
+    ub_vector forward[PAIR_ROWS][PAIR_COLUMNS] = {0};
+    ub_vector backward[PAIR_ROWS][PAIR_COLUMNS] = {0};
     for (size_t t = 0; t < width; t += UB_LANES) {
-        for (size_t k = 0; k < 4; k++) {
-            const size_t first = rows[k / 2];
-            const size_t second = rows[2 + k % 2];
-            forward[k] += ub_load(ub_row(a, first) + t) * ub_load(ub_row(b, second) + t);
-            backward[k] += ub_load(ub_row(a, second) + t) * ub_load(ub_row(b, first) + t);
+        for (size_t row = 0; row < PAIR_ROWS; row++) {
+            const ub_vector own_a = ub_load(ub_row(a, ub_min(i + row, n - 1)) + t);
+            const ub_vector own_b = ub_load(ub_row(b, ub_min(i + row, n - 1)) + t);
+            for (size_t column = 0; column < PAIR_COLUMNS; column++) {
+                forward[row][column] += own_a * ub_load(ub_row(b, ub_min(j + column, n - 1)) + t);
+                backward[row][column] += own_b * ub_load(ub_row(a, ub_min(j + column, n - 1)) + t);
+            }
         }
     }
-    for (size_t k = 0; k < 4; k++) {
-        const size_t first = i + k / 2;
-        const size_t second = j + k % 2;
+    for (size_t k = 0; k < PAIR_ROWS * PAIR_COLUMNS; k++) {
+        const size_t first = i + k / PAIR_COLUMNS;
+        const size_t second = j + k % PAIR_COLUMNS;
+        const ub_vector there = forward[k / PAIR_COLUMNS][k % PAIR_COLUMNS];
+        const ub_vector back = backward[k / PAIR_COLUMNS][k % PAIR_COLUMNS];
         if (second < first && first < n) {
-            squares[first * n + second] += add_across(forward[k] * forward[k]);
-            squares[second * n + first] += add_across(backward[k] * backward[k]);
-            products[first * n + second] += add_across(forward[k] * backward[k]);
+            squares[first * n + second] += add_across(there * there);
+            squares[second * n + first] += add_across(back * back);
+            products[first * n + second] += add_across(there * back);
         }
     }
 }
 
 static void square_lanes(ub_rows a, ub_rows b, size_t width, double *squares, double *products) {
     /* Rows of each side that stay in the L2 cache while all later ones go by. */
-    enum { IN_L2 = 8 };
+    enum { IN_L2 = 12 };
     for (size_t strip = 0; strip < a.count; strip += IN_L2) {
-        for (size_t i = strip; i < a.count; i += 2) {
-            for (size_t j = strip; j <= i && j < strip + IN_L2; j += 2) {
+        for (size_t i = strip; i < a.count; i += PAIR_ROWS) {
+            for (size_t j = strip; j + 1 < i + PAIR_ROWS && j < strip + IN_L2; j += PAIR_COLUMNS) {
                 for (size_t lane = 0; lane < UB_LANES; lane += UB_WIDTH) {
                     square_tile(ub_rows_from(a, lane), ub_rows_from(b, lane), i, j, width, squares,
                                 products);

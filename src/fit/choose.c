@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/linalg.h"
 #include "fit/compare.h"
 #include "fit/envelopes.h"
 #include "prepare/symptoms.h"
@@ -25,6 +26,9 @@ static const double TRUE_MISFIT = 1.12;
 /* In fewer values the test of asymmetry can miss correlated innovations, and a trial costs little.
  */
 enum { FEW_VALUES = 16384 };
+
+/* Interference of 20 dB changes a density too little to matter for its first model. */
+static const double SETTLED_LEAKAGE = 0.01;
 
 enum { OF_SAMPLES, OF_DIFFERENCES, WITNESSES };
 
@@ -65,6 +69,32 @@ static unbraid_status call_witness(chooser *self) {
     return UNBRAID_OK;
 }
 
+/* Of many rows the test sees only some. Those with the least sensor noise tell most. */
+static unbraid_status measure_asymmetry(chooser *self) {
+    const ub_problem *problem = self->problem;
+    const size_t n = problem->n;
+    if (n <= UB_MOST_LAGGED_ROWS) {
+        return ub_measure_lagged(problem->job, problem->signal, UB_ASYMMETRIC_PART,
+                                 &self->asymmetry);
+    }
+    double *axes = UB_NEW(&self->arena, n * n + n, double);
+    if (axes == NULL) {
+        return UB_NO_MEMORY(problem->job->error);
+    }
+    const ub_sensors sensors = problem->sensors;
+    ub_multiply(UB_NT, n, n, sensors.channels, sensors.sphere, sensors.sphere, axes);
+    UB_TRY(ub_eigen_symmetric(n, axes, axes + n * n, problem->job->error));
+    ub_signal strongest;
+    unbraid_status status =
+        ub_signal_mix(problem->job, problem->signal, axes + (n - UB_MOST_LAGGED_ROWS) * n,
+                      UB_MOST_LAGGED_ROWS, &strongest);
+    if (status == UNBRAID_OK) {
+        status = ub_measure_lagged(problem->job, &strongest, UB_ASYMMETRIC_PART, &self->asymmetry);
+    }
+    ub_signal_free(&strongest);
+    return status;
+}
+
 static unbraid_status survey_time(chooser *self) {
     const ub_problem *problem = self->problem;
     ub_traits *traits = UB_NEW(&self->arena, problem->n, ub_traits);
@@ -75,10 +105,7 @@ static unbraid_status survey_time(chooser *self) {
         self->has_time |= ub_has_time_structure(traits[i]);
         self->coloured |= traits[i].colour_test > UB_SIGNIFICANT;
     }
-    return self->has_time && problem->n > 1
-               ? ub_measure_lagged(problem->job, problem->signal, UB_ASYMMETRIC_PART,
-                                   &self->asymmetry)
-               : UNBRAID_OK;
+    return self->has_time && problem->n > 1 ? measure_asymmetry(self) : UNBRAID_OK;
 }
 
 static bool may_refute(const chooser *self, const ub_linear_fit *fit) {
@@ -126,6 +153,11 @@ static unbraid_status find_starts(chooser *self, ub_starts *starts) {
     const size_t n = problem->n;
     *starts = (ub_starts){.count = 1, .unmixing = {self->best_witness->unmixing}};
     if (!self->has_time || !self->blind || n == 1) {
+        starts->settled = self->blind && !self->has_time && !self->insists;
+        for (size_t i = 0; i < n; i++) {
+            starts->settled = starts->settled &&
+                              ub_interference(n, self->best_witness->leakage, i) < SETTLED_LEAKAGE;
+        }
         return UNBRAID_OK;
     }
     double *unmixing = UB_COPY(&self->arena, self->best_witness->unmixing, n * n, double);
@@ -260,7 +292,8 @@ static unbraid_status fit_time(chooser *self, ub_linear_fit *best) {
                ? ub_envelopes_agree(self->problem, best, &self->envelopes_agree)
                : UNBRAID_OK);
     if (self->envelopes_agree) {
-        UB_TRY(compete(self, UB_BY_SHARED_CHAIN, (ub_starts){1, {best->unmixing}}, best));
+        UB_TRY(compete(self, UB_BY_SHARED_CHAIN,
+                       (ub_starts){.count = 1, .unmixing = {best->unmixing}}, best));
     }
     const bool open = may_share || (kind == UNBRAID_MODEL_COUPLED && form == UNBRAID_FORM_AUTO);
     const bool hinted = self->asymmetry.test > UB_SUGGESTIVE ||
@@ -304,7 +337,9 @@ static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_ti
     if (*verdict != UB_TIME_USED && (self->has_time || !refuted)) {
         UB_TRY(begin_afresh(self, UB_BY_MIXTURES, fit));
         fit->dependent = !refuted;
-        UB_TRY(ub_fit_subset(self->problem, (ub_starts){1, {self->best_witness->unmixing}}, fit));
+        UB_TRY(ub_fit_subset(self->problem,
+                             (ub_starts){.count = 1, .unmixing = {self->best_witness->unmixing}},
+                             fit));
         UB_TRY(finish(self, fit, &refuted));
     }
     if (refuted) {

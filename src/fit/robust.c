@@ -179,7 +179,6 @@ static unbraid_status judge(const ub_problem *problem, trial *self, const ub_lin
     const ub_suspect suspect = {.unmixing = self->suspect,
                                 .leakage = fit->leakage,
                                 .cautious = true,
-                                .outright = true,
                                 .tolerated = TOLERATED_EXCESS};
     self->witness.unmixing = rival->unmixing;
     self->witness.leakage = rival->leakage;

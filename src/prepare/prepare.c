@@ -63,15 +63,18 @@ static void note_channels(ub_prepared *prepared, const ub_channel_survey *survey
     }
 }
 
+/* The strongest directions after a high-pass are not those before it. */
+static size_t most_directions(const unbraid_settings *settings) {
+    return settings->sources != UNBRAID_AUTO && settings->highpass == 0 ? (size_t)settings->sources
+                                                                        : SIZE_MAX;
+}
+
 static unbraid_status find_sphere(ub_job *job, ub_prepared *prepared,
                                   const ub_channel_survey *survey, size_t *rows) {
     const int asked = job->settings.sources;
-    /* The strongest directions after a high-pass are not those before it. */
-    const size_t most =
-        asked != UNBRAID_AUTO && job->settings.highpass == 0 ? (size_t)asked : SIZE_MAX;
     ub_rank rank;
-    UB_TRY(ub_whiten(&prepared->moments, most, &rank, prepared->sphere, prepared->unsphere,
-                     job->error));
+    UB_TRY(ub_whiten(&prepared->moments, most_directions(&job->settings), &rank, prepared->sphere,
+                     prepared->unsphere, job->error));
     *rows = rank.kept;
     if (*rows == 0) {
         return UB_FAIL(job->error, UNBRAID_BAD_DATA, "every channel is constant");
@@ -258,7 +261,9 @@ unbraid_status ub_prepare(ub_job *job, const unbraid_data *data, ub_prepared *pr
     *prepared = (ub_prepared){.samples = data->samples, .names = data->channel_names};
     ub_arena *arena = &prepared->arena;
     prepared->given = init != NULL && init->mixing != NULL;
-    prepared->moments = ub_moments_create(arena, channels);
+    const bool factored = !prepared->given && data->samples < channels &&
+                          ub_finds_leading_axes(channels, most_directions(&job->settings));
+    prepared->moments = ub_moments_create(arena, channels, factored ? data->samples : 0);
     prepared->rounding_deviation = UB_NEW(arena, channels, double);
     prepared->sphere = UB_NEW(arena, channels * channels, double);
     prepared->unsphere = UB_NEW(arena, channels * channels, double);
@@ -311,7 +316,8 @@ static void measure_sources(const ub_moments *moments, const unbraid_model *mode
     for (size_t i = 0; i < model->sources * channels; i++) {
         scratch[i] = model->unmixing[i] * moments->deviation[i % channels];
     }
-    ub_multiply(UB_NN, model->sources, channels, channels, scratch, moments->correlation, weighted);
+    ub_times_correlation(moments, model->sources, scratch, weighted + model->sources * channels,
+                         weighted);
     for (size_t i = 0; i < model->sources; i++) {
         deviations[i] = sqrt(ub_dot(channels, scratch + i * channels, weighted + i * channels));
     }
@@ -324,7 +330,7 @@ static unbraid_status restore_with(ub_job *job, const ub_prepared *prepared, unb
     ub_arena *own = ub_model_arena(model);
     const double *unmixing = model->unmixing;
     double *inverse = UB_COPY(arena, unmixing, sources * sources, double);
-    double *scratch = UB_NEW(arena, 2 * sources * channels, double);
+    double *scratch = UB_NEW(arena, 3 * sources * channels, double);
     double *deviations = UB_NEW(arena, sources, double);
     model->channels = channels;
     model->own_baselines = prepared->own_baselines;

@@ -3,15 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/data.h"
 #include "base/linalg.h"
-#include "base/marks.h"
 #include "base/random.h"
-#include "base/sum.h"
-#include "prepare/samples.h"
-
-/* A direction counts as signal if its variance is this many times what rounding explains. */
-static const double ROUNDING_MARGIN = 3;
 
 /* Channels whose deviations differ by more than this are taken to be in different units. */
 static const double UNIT_RATIO = 100;
@@ -19,117 +12,6 @@ static const double UNIT_RATIO = 100;
 /* Past this many channels, a few axes are found without all the others. Some spare ones hasten
  * that. */
 enum { MANY_CHANNELS = 384, SPARE_AXES = 10 };
-
-enum { CHUNK = 256, CHUNKS_PER_TASK = 8 };
-
-/* Sums are over channels that are centred and scaled by the survey, so that nothing cancels or
- * overflows. A sum holds channels x channels products, the channels' sums, and the count. */
-typedef struct {
-    const unbraid_data *data;
-    const uint8_t *skipped;
-    const ub_channel_survey *survey;
-    const ub_sample_kernels *kernels;
-    double *centre, *scale; /* channels */
-    double *weight;         /* channels: the scale, or 0 for an absent one */
-    size_t sum_size;
-    double *scratch; /* per worker: CHUNK x channels */
-    double *total;
-} summing;
-
-static void sum_task(void *context, size_t index, size_t worker, double *products) {
-    const summing *work = context;
-    const size_t channels = work->data->channels;
-    double *sums = products + channels * channels;
-    double *rows = work->scratch + worker * CHUNK * channels;
-    const size_t end = ub_min((index + 1) * CHUNKS_PER_TASK * CHUNK, work->data->samples);
-    for (size_t first = index * CHUNKS_PER_TASK * CHUNK; first < end; first += CHUNK) {
-        const size_t count = ub_min(CHUNK, end - first);
-        const double *samples = ub_data_view(work->data, first, count, rows);
-        const uint8_t *skipped = work->skipped + first;
-        size_t kept = 0;
-        for (size_t t = 0, stop = 0; t < count; t = stop + 1) {
-            stop = ub_next_mark(skipped, UB_ANY_MARK, t, count);
-            work->kernels->centre((ub_centring){channels, work->centre, work->weight},
-                                  samples + t * channels, stop - t, rows + kept * channels,
-                                  channels, sums);
-            kept += stop - t;
-        }
-        sums[channels] += (double)kept;
-        ub_dsyrk_columns(channels, kept, rows, 1, products);
-    }
-}
-
-/* A grid as coarse as the channel's own deviation is a discrete signal, not rounding. */
-static double rounding_share(const ub_channel_survey *survey, double mean, double deviation) {
-    const double step = survey->step / deviation;
-    const double size = survey->epsilon * hypot(mean / deviation, 1);
-    return (step < 0.25 ? step * step / 12 : 0) + size * size / 4;
-}
-
-static unbraid_status finish_moments(const summing *work, ub_moments *moments,
-                                     unbraid_error *error) {
-    const size_t channels = moments->channels;
-    const double *sums = work->total + channels * channels;
-    const double count = fmax(sums[channels], 1);
-    double *inverse = work->scratch;
-    moments->samples = (size_t)sums[channels];
-    for (size_t i = 0; i < channels; i++) {
-        const double variance = (work->total[i * channels + i] - sums[i] * sums[i] / count) / count;
-        if (!isfinite(variance)) {
-            return UB_FAIL(error, UNBRAID_BAD_DATA, "the values of channel %zu overflow", i);
-        }
-        const double deviation = sqrt(fmax(variance, 0)) / work->scale[i];
-        moments->mean[i] = work->centre[i] + sums[i] / count / work->scale[i];
-        moments->rounding[i] = rounding_share(&work->survey[i], moments->mean[i], deviation);
-        const bool flat = !(ROUNDING_MARGIN * moments->rounding[i] < 1);
-        moments->deviation[i] = flat ? 0 : deviation;
-        moments->rounding[i] = flat ? 0 : moments->rounding[i];
-        inverse[i] = flat ? 0 : 1 / sqrt(variance);
-        for (size_t j = 0; j <= i; j++) {
-            moments->correlation[i * channels + j] =
-                (work->total[i * channels + j] - sums[i] * sums[j] / count) / count * inverse[i] *
-                inverse[j];
-        }
-    }
-    ub_mirror_lower(channels, moments->correlation);
-    return UNBRAID_OK;
-}
-
-ub_moments ub_moments_create(ub_arena *arena, size_t channels) {
-    return (ub_moments){.channels = channels,
-                        .mean = UB_NEW(arena, channels, double),
-                        .deviation = UB_NEW(arena, channels, double),
-                        .correlation = UB_NEW(arena, channels * channels, double),
-                        .rounding = UB_NEW(arena, channels, double)};
-}
-
-unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const uint8_t *skipped,
-                                  const ub_channel_survey *channels, ub_moments *moments) {
-    const size_t count = data->channels;
-    ub_arena arena = {0};
-    summing work = {.data = data, .skipped = skipped, .survey = channels};
-    work.sum_size = count * count + count + 1;
-    work.centre = UB_NEW(&arena, count, double);
-    work.scale = UB_NEW(&arena, count, double);
-    work.weight = UB_NEW(&arena, count, double);
-    work.kernels = ub_sample_kernels_for(ub_best_isa());
-    work.total = UB_NEW(&arena, work.sum_size, double);
-    work.scratch = UB_NEW(&arena, ub_pool_size(job->pool) * CHUNK * count, double);
-    const size_t tasks = ub_divide_up(data->samples, CHUNKS_PER_TASK * CHUNK);
-    ub_sum_tree *tree = ub_sum_tree_create(&arena, job->pool, tasks, work.sum_size);
-    unbraid_status status = arena.failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
-    if (status == UNBRAID_OK) {
-        for (size_t c = 0; c < count; c++) {
-            work.centre[c] = channels[c].centre;
-            work.scale[c] = isnormal(channels[c].spread) ? 1 / channels[c].spread : 1;
-            work.weight[c] = channels[c].absent ? 0 : work.scale[c];
-        }
-        ub_parallel_sum(tree, tasks, work.sum_size, sum_task, &work, work.total);
-        status = finish_moments(&work, moments, job->error);
-    }
-    ub_release(&arena);
-    return status;
-}
 
 /* The channels, each divided by its `unit`, in their principal directions. */
 typedef struct {
@@ -162,13 +44,14 @@ static void weigh_channels(const ub_moments *moments, const principal_axes *axes
 }
 
 /* The strongest few, by subspace iteration. Until their powers rest, each round multiplies them by
- * the covariance and makes them orthonormal. `scratch` holds count x (channels + count + 1). */
+ * the covariance and makes them orthonormal. `scratch` holds count x (2 channels + count + 1). */
 static unbraid_status find_leading_axes(const ub_moments *moments, const principal_axes *axes,
                                         size_t wanted, double *scratch, unbraid_error *error) {
     enum { MOST_ROUNDS = 30 };
     const size_t channels = moments->channels;
     const size_t count = axes->count;
-    double *gram = scratch + count * channels;
+    double *spare = scratch + count * channels;
+    double *gram = spare + count * channels;
     double *squares = gram + count * count;
     ub_random random = ub_random_stream(0, 0);
     for (size_t i = 0; i < count * channels; i++) {
@@ -177,7 +60,7 @@ static unbraid_status find_leading_axes(const ub_moments *moments, const princip
     bool moving = true;
     for (size_t round = 0; moving && round < MOST_ROUNDS; round++) {
         weigh_channels(moments, axes, axes->vectors);
-        ub_multiply(UB_NN, count, channels, channels, axes->vectors, moments->correlation, scratch);
+        ub_times_correlation(moments, count, axes->vectors, spare, scratch);
         weigh_channels(moments, axes, scratch);
         ub_multiply(UB_NT, count, count, channels, scratch, scratch, gram);
         UB_TRY(ub_eigen_symmetric(count, gram, squares, error));
@@ -207,7 +90,7 @@ static size_t keep_signal(const ub_moments *moments, const principal_axes *axes)
                 axes->unit[c] > 0 ? vector[c] * moments->deviation[c] / axes->unit[c] : 0;
             noise += weight * weight * moments->rounding[c];
         }
-        if (axes->values[i] > ROUNDING_MARGIN * noise) {
+        if (axes->values[i] > UB_ROUNDING_MARGIN * noise) {
             memmove(axes->vectors + rank * channels, vector, channels * sizeof *vector);
             axes->values[rank++] = axes->values[i];
         }
@@ -265,17 +148,21 @@ static unbraid_status find_signal(const ub_moments *moments, const principal_axe
     return UNBRAID_OK;
 }
 
+bool ub_finds_leading_axes(size_t channels, size_t most) {
+    return channels > MANY_CHANNELS && most < channels / 8;
+}
+
 unbraid_status ub_whiten(const ub_moments *moments, size_t most, ub_rank *rank, double *sphere,
                          double *unsphere, unbraid_error *error) {
     const size_t channels = moments->channels;
-    const bool few = channels > MANY_CHANNELS && most < channels / 8;
+    const bool few = ub_finds_leading_axes(channels, most);
     const size_t count = few ? most + SPARE_AXES : channels;
     ub_arena arena = {0};
     const principal_axes axes = {.count = count,
                                  .unit = UB_COPY(&arena, moments->deviation, channels, double),
                                  .vectors = UB_NEW(&arena, count * channels, double),
                                  .values = UB_NEW(&arena, count, double)};
-    double *scratch = UB_NEW(&arena, count * (channels + count + 1), double);
+    double *scratch = UB_NEW(&arena, count * (2 * channels + count + 1), double);
     size_t found = 0;
     const unbraid_status status = arena.failed
                                       ? UB_NO_MEMORY(error)

@@ -1,26 +1,8 @@
-/* Moments of the channels, their rank, and the matrix that whitens them. */
+/* The channels' rank, and the matrix that whitens them. */
 #ifndef UB_WHITEN_H
 #define UB_WHITEN_H
 
-#include "base/memory.h"
-#include "prepare/survey.h"
-
-/* Each array is over the channels. A flat or absent channel has deviation 0. */
-typedef struct {
-    size_t channels;
-    size_t samples;
-    double *mean;
-    double *deviation;
-    double *correlation; /* channels x channels */
-    double *rounding;    /* the variance that storage added, over the channel's variance */
-} ub_moments;
-
-/* Check the arena. */
-ub_moments ub_moments_create(ub_arena *arena, size_t channels);
-
-/* Over the samples that are not skipped. */
-unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const uint8_t *skipped,
-                                  const ub_channel_survey *channels, ub_moments *moments);
+#include "prepare/moments.h"
 
 /* Fills each channel's unit, 0 for a flat one. If they seem to be in the same unit, all get one
  * value and this returns true: sensor noise is then likely to be equal too. Else each gets its own
@@ -32,6 +14,10 @@ typedef struct {
     size_t whole; /* the directions that hold more than rounding, or SIZE_MAX if they were not
                      counted */
 } ub_rank;
+
+/* Whether the `most` strongest directions are found without the others, which needs only products
+ * with the correlation. */
+bool ub_finds_leading_axes(size_t channels, size_t most);
 
 /* Finds the directions that hold more than rounding, and keeps the `most` strongest of them.
  * `sphere` (rank x channels) whitens them, and `unsphere` (channels x rank) brings them back; both

@@ -8,7 +8,7 @@ static unbraid_status separate(ub_job *job, const unbraid_data *data, size_t n, 
                                ub_signal *signal, double *mixing, double *unmixing) {
     const size_t channels = data->channels;
     ub_channel_survey *survey = UB_NEW(arena, channels, ub_channel_survey);
-    ub_moments moments = ub_moments_create(arena, channels);
+    ub_moments moments = ub_moments_create(arena, channels, 0);
     const uint8_t *skipped =
         data->unusable != NULL ? data->unusable : UB_NEW(arena, data->samples, uint8_t);
     double *sphere = UB_NEW(arena, channels * channels, double);

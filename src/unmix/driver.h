@@ -12,6 +12,7 @@ enum { UB_MOST_STARTS = 2 };
 typedef struct {
     size_t count;
     const double *unmixing[UB_MOST_STARTS]; /* n x n each */
+    bool settled;                           /* no rough model could improve on them */
 } ub_starts;
 
 /* Takes the best of the starts and of the settings' restarts, or else the settings' init, and

@@ -8,7 +8,7 @@
 
 /* The curvature costs about half a pass, so it is renewed only after this many steps, or after the
  * objective has gained this many nats per sample and source: a tenth of each variance. */
-enum { STEPS_PER_RENEWAL = 5 };
+enum { STEPS_PER_RENEWAL = 10 };
 static const double GAIN_PER_RENEWAL = 0.05;
 
 /* What the unmixing is for counts in full. The score's own parameters matter only as far as they

@@ -142,7 +142,7 @@ static unbraid_status try_start(const ub_problem *problem, ub_starts starts, siz
         UB_TRY(start_at_random(problem, index - starts.count + 1, fit));
     }
     ub_wish_blindly(&problem->job->settings, fit);
-    return develop(problem, competes, fit);
+    return starts.settled && !competes ? UNBRAID_OK : develop(problem, competes, fit);
 }
 
 static unbraid_status fit_blindly(const ub_problem *problem, ub_starts starts, ub_linear_fit *fit) {

@@ -31,6 +31,11 @@ static const double RESTING_GAIN = 0.04;
 /* On a ridge, about this many more steps of the same length remain. */
 static const double RIDGE_SLACK = 6;
 
+/* And samples beyond this many per entry of the unmixing make it no better known, since the
+ * sources' dependence then sets the error. A step that counts as none gains under 0.0005 bits per
+ * sample. */
+static const double RIDGE_SAMPLES = 10;
+
 /* Sources that are not independent can all fall quiet together, as in a dropout that has been
  * filtered. A narrow state then makes those few samples seem to fix the unmixing. So its error is
  * measured with this share of the usual state's variance added to every state. */
@@ -94,8 +99,9 @@ static unbraid_status climb_ridge(void *state, ub_step *step) {
     UB_TRY(ub_optimiser_step(optimiser, step));
     const double gain =
         optimiser->lbfgs.objective - self->objectives[(self->steps - count) % RIDGE_STEPS];
-    const double ridge =
-        RIDGE_SLACK * sqrt(2 * fmax(gain, 0) / (double)count) / (double)self->fit->n;
+    const double entries =
+        fmax(pow((double)self->fit->n, 2), optimiser->score->samples / RIDGE_SAMPLES);
+    const double ridge = RIDGE_SLACK * sqrt(2 * fmax(gain, 0) / (double)count / entries);
     step->movement = count < RIDGE_STEPS ? fmax(ridge, RIDGE_SLACK * step->movement) : ridge;
     return UNBRAID_OK;
 }

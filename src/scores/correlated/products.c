@@ -79,7 +79,7 @@ static void add_picks(const ub_lag_products *products, const ub_lag_block *block
     kernels->cross(roots, roots, width, products->occupancy + state, 0);
     kernels->cross(roots, (ub_rows){block->tile, UB_TILE_STRIDE, side}, width,
                    products->sums + state * side, 0);
-    if (side <= 2 * UB_FEW_ROWS) {
+    if (side <= UB_FEW_ROWS) {
         for (size_t row = 0; row < side; row += STRIP) {
             const size_t end = ub_min(row + STRIP, side);
             kernels->cross((ub_rows){block->tile + row * UB_TILE_STRIDE, UB_TILE_STRIDE, end - row},
