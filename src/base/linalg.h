@@ -47,8 +47,9 @@ void ub_add_scaled(size_t count, double scale, const double *term, double *sum);
 void ub_scale(size_t count, double factor, double *values);
 void ub_to_float(size_t count, const double *from, float *to);
 
-/* Rising. It uses neither OpenBLAS's threads nor its buffers, so it may be called anywhere. */
 void ub_normalise_rows(size_t n, double *a); /* of n x n, to length 1 */
+
+/* Rising. It uses neither OpenBLAS's threads nor its buffers, so it may be called anywhere. */
 void ub_sort(size_t count, double *values);
 
 /* Replaces symmetric a by its lower factor L, a = L L', with zeros above. False unless a is

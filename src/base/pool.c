@@ -8,9 +8,10 @@
 #include "platform/system.h"
 #include "unbraid.h"
 
-/* Yields before sleeping: about as long as the serial work between two passes, as waking a
- * sleeper can take longer than a small pass. */
-enum { YIELDS = 2000, STACK_BYTES = 2 << 20 };
+/* A waiting thread spins for some 0.2 ms before it sleeps: about the serial work between two
+ * passes, as waking a sleeper can take longer than a small pass. It never yields, which would give
+ * a whole time slice to any other thread on its core. */
+enum { SPINS = 8000, STACK_BYTES = 2 << 20 };
 
 typedef struct {
     ub_pool *pool;
@@ -28,21 +29,23 @@ typedef struct {
 struct ub_pool {
     size_t size, started; /* `started` leaves out the calling thread, which is worker 0 */
     bool tried_to_start;
-    batch *current;        /* NULL tells the workers to leave */
-    atomic_size_t round;   /* rises with each batch */
-    atomic_size_t working; /* started workers that are still in this batch */
+    batch *_Atomic current; /* NULL once all its tasks are taken */
+    atomic_size_t round;    /* rises with each batch */
+    atomic_size_t working;  /* started workers that have joined it. A late one is not waited for */
+    atomic_bool closing;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     worker workers[];
 };
 
-static void wait_until(ub_pool *pool, atomic_size_t *counter, size_t value) {
-    for (size_t i = 0; i < YIELDS && atomic_load(counter) != value; i++) {
-        sched_yield();
+/* Until the counter has this value, or else until it has another. */
+static void wait_until(ub_pool *pool, atomic_size_t *counter, bool equal, size_t value) {
+    for (size_t i = 0; i < SPINS && (atomic_load(counter) == value) != equal; i++) {
+        ub_os_spin();
     }
-    if (atomic_load(counter) != value) {
+    if ((atomic_load(counter) == value) != equal) {
         pthread_mutex_lock(&pool->mutex);
-        while (atomic_load(counter) != value) {
+        while ((atomic_load(counter) == value) != equal) {
             pthread_cond_wait(&pool->changed, &pool->mutex);
         }
         pthread_mutex_unlock(&pool->mutex);
@@ -64,7 +67,7 @@ static void take_tasks(ub_pool *pool, batch *tasks, size_t worker_index) {
             continue;
         }
         if (pool != NULL) {
-            wait_until(pool, &tasks->committed, i);
+            wait_until(pool, &tasks->committed, true, i);
         }
         tasks->commit(tasks->context, i, worker_index);
         tasks->committed++;
@@ -78,12 +81,18 @@ static void take_tasks(ub_pool *pool, batch *tasks, size_t worker_index) {
 static void *serve(void *argument) {
     const worker *self = argument;
     ub_pool *pool = self->pool;
-    for (size_t round = 1;; round++) {
-        wait_until(pool, &pool->round, round);
-        if (pool->current == NULL) {
+    for (size_t seen = 0;;) {
+        wait_until(pool, &pool->round, false, seen);
+        seen = pool->round;
+        if (pool->closing) {
             return NULL;
         }
-        take_tasks(pool, pool->current, self->index);
+        /* In this order, the caller either sees this worker or has hidden the batch from it. */
+        pool->working++;
+        batch *tasks = pool->current;
+        if (tasks != NULL) {
+            take_tasks(pool, tasks, self->index);
+        }
         pool->working--;
         wake(pool);
     }
@@ -103,7 +112,6 @@ static void start_workers(ub_pool *pool) {
 
 static void announce(ub_pool *pool, batch *tasks) {
     pool->current = tasks;
-    pool->working = pool->started;
     pool->round++;
     wake(pool);
 }
@@ -129,6 +137,7 @@ void ub_pool_destroy(ub_pool *pool) {
     if (pool == NULL) {
         return;
     }
+    pool->closing = true;
     announce(pool, NULL);
     for (size_t i = 0; i < pool->started; i++) {
         pthread_join(pool->workers[i].thread, NULL);
@@ -153,8 +162,8 @@ void ub_parallel_ordered(ub_pool *pool, size_t count, ub_task task, ub_task comm
     }
     announce(pool, &tasks);
     take_tasks(pool, &tasks, 0);
-    wait_until(pool, &pool->working, 0);
     pool->current = NULL;
+    wait_until(pool, &pool->working, true, 0);
 }
 
 void ub_parallel(ub_pool *pool, size_t count, ub_task task, void *context) {

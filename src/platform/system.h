@@ -26,6 +26,15 @@ size_t ub_os_cores(void);
 /* Starts a thread that leaves signals to the application's own threads. */
 bool ub_os_start_thread(pthread_t *thread, size_t stack_bytes, void *(*run)(void *), void *context);
 
+/* A pause of some tens of nanoseconds, for a loop that waits on another core. */
+static inline void ub_os_spin(void) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+}
+
 /* Runs `work` to its end: a request to stop the process takes effect afterwards. */
 void ub_os_uninterrupted(void (*work)(void *context), void *context);
 

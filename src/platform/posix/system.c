@@ -30,6 +30,23 @@ static sigset_t block_signals(void) {
     return before;
 }
 
+/* Where another core looks busy, if only with a BLAS thread that spins, Linux leaves a new thread
+ * on its parent's core, and the two take turns. So it is moved once, and is then free again. */
+static void move_off_this_core(pthread_t thread) {
+#ifdef __GLIBC__
+    cpu_set_t allowed;
+    const int core = sched_getcpu();
+    if (core >= 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+        cpu_set_t others = allowed;
+        CPU_CLR(core, &others);
+        if (pthread_setaffinity_np(thread, sizeof others, &others) == 0) {
+            pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+        }
+    }
+#endif
+    (void)thread;
+}
+
 bool ub_os_start_thread(pthread_t *thread, size_t stack_bytes, void *(*run)(void *),
                         void *context) {
     pthread_attr_t attributes;
@@ -41,6 +58,9 @@ bool ub_os_start_thread(pthread_t *thread, size_t stack_bytes, void *(*run)(void
     const bool started = pthread_create(thread, &attributes, run, context) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
+    if (started) {
+        move_off_this_core(*thread);
+    }
     return started;
 }
 
