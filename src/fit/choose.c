@@ -36,9 +36,10 @@ typedef struct {
     const ub_problem *problem;
     const unbraid_settings *settings;
     ub_arena arena;
-    bool blind;    /* the rows are not the sources of an init */
-    bool has_time; /* some source's values or sizes correlate over time */
-    bool coloured; /* some source's values do */
+    bool blind;         /* the rows are not the sources of an init */
+    bool has_time;      /* some source's values or sizes correlate over time */
+    bool coloured;      /* some source's values do */
+    bool seen_coloured; /* that shows before any separation */
     bool envelopes_agree;
     ub_lagged asymmetry;
     bool insists; /* the settings ask for time structure, whatever the data say */
@@ -46,6 +47,10 @@ typedef struct {
     ub_witness witness[WITNESSES];
     const ub_witness *best_witness;
 } chooser;
+
+static bool allows_independence(const chooser *self) {
+    return self->insists || self->asymmetry.test < UB_PLAINLY_LAGGED;
+}
 
 /* That of the differences, which suits slow sources, starts from that of the samples. */
 static unbraid_status call_witness(chooser *self) {
@@ -60,6 +65,7 @@ static unbraid_status call_witness(chooser *self) {
     if (start != NULL) {
         memcpy(witness->unmixing, start, n * n * sizeof(double));
     }
+    witness->brief = !allows_independence(self);
     if (self->blind && n > 1) {
         UB_TRY(ub_find_fixed_point(problem->job, &problem->subset, witness, NULL));
     }
@@ -102,10 +108,11 @@ static unbraid_status survey_time(chooser *self) {
                           : ub_mixed_traits(problem->job, &problem->subset, self->witness->unmixing,
                                             problem->n, traits));
     for (size_t i = 0; i < problem->n; i++) {
-        self->has_time |= ub_has_time_structure(traits[i]);
+        self->has_time |= self->seen_coloured || ub_has_time_structure(traits[i]);
         self->coloured |= traits[i].colour_test > UB_SIGNIFICANT;
     }
-    return self->has_time && problem->n > 1 ? measure_asymmetry(self) : UNBRAID_OK;
+    return self->has_time && problem->n > 1 && !self->seen_coloured ? measure_asymmetry(self)
+                                                                    : UNBRAID_OK;
 }
 
 static bool may_refute(const chooser *self, const ub_linear_fit *fit) {
@@ -277,7 +284,7 @@ static unbraid_status fit_time(chooser *self, ub_linear_fit *best) {
         kind == UNBRAID_MODEL_COUPLED ? form_asked(self->settings) : UNBRAID_FORM_AUTO;
     const bool may_share = kind == UNBRAID_MODEL_AUTO && self->has_time && self->problem->n > 1 &&
                            self->settings->init == NULL && self->settings->state_counts < 2;
-    const bool independent = self->insists || self->asymmetry.test < UB_PLAINLY_LAGGED;
+    const bool independent = allows_independence(self);
     ub_starts starts = {0};
     if (form != UNBRAID_FORM_FULL && independent) {
         UB_TRY(self->coloured ? call_witness(self) : UNBRAID_OK);
@@ -325,9 +332,15 @@ static bool insists_on_time(const chooser *self) {
 static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_time *verdict) {
     bool refuted = false;
     self->insists = insists_on_time(self);
+    const ub_signal *subset = &self->problem->subset;
+    const bool timed = self->settings->structure != UNBRAID_STRUCTURE_DENSITIES;
+    self->seen_coloured =
+        timed && subset->rows > 1 &&
+        ub_row_traits(&subset->timeline, ub_signal_row(subset, 0), 0).colour_test > UB_SIGNIFICANT;
+    UB_TRY(self->seen_coloured ? measure_asymmetry(self) : UNBRAID_OK);
     UB_TRY(call_witness(self));
     *verdict = UB_TIME_NOT_WANTED;
-    if (self->settings->structure != UNBRAID_STRUCTURE_DENSITIES) {
+    if (timed) {
         UB_TRY(survey_time(self));
         UB_TRY(fit_time(self, fit));
         UB_TRY(fit->n > 0 ? finish(self, fit, &refuted) : UNBRAID_OK);

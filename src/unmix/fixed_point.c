@@ -15,6 +15,9 @@ static const double SCORE_NOISE = 0.06;
 /* A source may be silent all through a subset, so this share of the mean variance is added. */
 static const double RIDGE = 1e-4;
 
+/* It converges cubically where sources are independent, and they take about 10 steps. */
+enum { MOST_STEPS = 30, BRIEF_STEPS = 10 };
+
 typedef struct {
     size_t n;
     const ub_timeline *timeline;
@@ -210,15 +213,19 @@ static void normalise(const fixed_point *self) {
 
 static unbraid_status run(ub_job *job, fixed_point *self, const ub_pairs *pairs, ub_trace *trace) {
     const size_t n = self->n;
-    ub_loop loop = {
-        .stage = "starting", .limit = 30, .tolerance = 0.15, .patience = 1, .from = 0.1, .to = 0.2};
+    ub_loop loop = {.stage = "starting",
+                    .limit = self->witness->brief ? BRIEF_STEPS : MOST_STEPS,
+                    .tolerance = 0.15,
+                    .patience = 1,
+                    .from = 0.1,
+                    .to = 0.2};
     measure_covariance(self);
     memcpy(self->next, self->witness->unmixing, n * n * sizeof(double));
     UB_TRY(decorrelate(self));
     set_forms(self, (ub_soft_sign){.bent = 1});
     UB_TRY(ub_iterate(job, loop, iterate, self, trace));
-    if (leave_saddles(self) > 0) {
-        loop.limit = 8;
+    if (!self->witness->brief && leave_saddles(self) > 0) {
+        loop.limit = BRIEF_STEPS;
         UB_TRY(ub_iterate(job, loop, iterate, self, NULL));
     }
     if (self->witness->leakage != NULL) {

@@ -8,6 +8,7 @@
 
 typedef struct {
     bool differenced;   /* it separates the differences between samples */
+    bool brief;         /* only a start is wanted, since it would creep along ridges */
     double *unmixing;   /* n x n: the start, then the result, with rows of length 1 */
     double *leakage;    /* n x n, or NULL if not wanted: see leakage.h */
     double *covariance; /* n x n: of what it separates */

@@ -32,9 +32,9 @@ static const double RESTING_GAIN = 0.04;
 static const double RIDGE_SLACK = 6;
 
 /* And samples beyond this many per entry of the unmixing make it no better known, since the
- * sources' dependence then sets the error. A step that counts as none gains under 0.0005 bits per
+ * sources' dependence then sets the error. A step that counts as none gains under 0.001 bits per
  * sample. */
-static const double RIDGE_SAMPLES = 10;
+static const double RIDGE_SAMPLES = 5;
 
 /* Sources that are not independent can all fall quiet together, as in a dropout that has been
  * filtered. A narrow state then makes those few samples seem to fix the unmixing. So its error is

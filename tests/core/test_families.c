@@ -218,8 +218,8 @@ static void check_all(bool (*faulty)(const family *own, outcome found)) {
     for (size_t i = 0; i < FAMILY_COUNT * DRAWS; i++) {
         const outcome found = outcomes[i / DRAWS][i % DRAWS];
         if (faulty(&FAMILIES[i / DRAWS], found)) {
-            print_message("%s, seed %zu: %.1f dB, promised up to %+.1f\n", FAMILIES[i / DRAWS].name,
-                          i, found.sir, found.promise);
+            print_message("%s, seed %d: %.1f dB, promised up to %+.1f\n", FAMILIES[i / DRAWS].name,
+                          (int)i, found.sir, found.promise);
             faults++;
         }
     }
