@@ -9,6 +9,7 @@ enum {
     WIDE = UB_WIDTH == 16,
     TILE_ROWS = WIDE ? 6 : 3,
     TILE_COLUMNS = 4,
+    LONE_COLUMNS = 8, /* for one row: as many sums as the multipliers have under way */
     STRIP = 6,
     STRIP_VECTORS = WIDE ? 4 : 2
 };
@@ -32,7 +33,7 @@ UB_INLINE double add_across(ub_vector value) {
 UB_INLINE void cross_tile(size_t rows, size_t columns, const float *a, ptrdiff_t a_stride,
                           const float *b, ptrdiff_t b_stride, size_t width, double *sums,
                           size_t sums_stride) {
-    ub_vector tile[TILE_ROWS][TILE_COLUMNS] = {0};
+    ub_vector tile[TILE_ROWS][LONE_COLUMNS] = {0};
     for (size_t t = 0; t < width; t += UB_WIDTH) {
         ub_vector left[TILE_ROWS];
         for (size_t i = 0; i < rows; i++) {
@@ -54,7 +55,12 @@ UB_INLINE void cross_tile(size_t rows, size_t columns, const float *a, ptrdiff_t
 
 UB_INLINE void cross_strip(size_t rows, const float *a, ptrdiff_t a_stride, ub_rows b, size_t width,
                            double *sums, size_t sums_stride) {
-    for (size_t j = 0; j < b.count; j += TILE_COLUMNS) {
+    size_t j = 0;
+    for (; rows == 1 && j + LONE_COLUMNS <= b.count; j += LONE_COLUMNS) {
+        cross_tile(1, LONE_COLUMNS, a, a_stride, ub_row(b, j), b.stride, width, sums + j,
+                   sums_stride);
+    }
+    for (; j < b.count; j += TILE_COLUMNS) {
         const float *right = b.first + (ptrdiff_t)j * b.stride;
         switch (b.count - j) {
         case 1:
@@ -177,8 +183,8 @@ static void project(ub_rows rows, const float *matrix, size_t count, size_t widt
     enum { IN_L1 = 64 };
     for (size_t t = 0; t < width; t += IN_L1) {
         const ub_rows run = {rows.first + t, rows.stride, rows.count};
-        /* There are more rows than the processor's own prefetcher follows. */
-        for (size_t j = 0; t + 2 * IN_L1 <= width && j < rows.count; j++) {
+        /* There are more rows than the processor's own prefetcher follows, unless they are lags. */
+        for (size_t j = 0; rows.stride > 0 && t + 2 * IN_L1 <= width && j < rows.count; j++) {
             for (size_t ahead = IN_L1; ahead < 2 * IN_L1; ahead += UB_LANES) {
                 __builtin_prefetch(run.first + (ptrdiff_t)j * rows.stride + ahead);
             }

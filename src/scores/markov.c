@@ -8,8 +8,9 @@
 #include "scores/groups.h"
 #include "scores/states.h"
 
-/* The lags' grams cost more than the rest of a pass, and this many samples settle them. */
-enum { GRAM_SAMPLES = 16384 };
+/* The lags' grams cost more than the rest of a pass, and this many samples settle them. One block
+ * serves the trial of a lone source, which takes only a few steps. */
+enum { GRAM_SAMPLES = 16384, TRIAL_GRAM_SAMPLES = UB_BLOCK_STEPS * UB_LANES };
 
 /* Sharply separated states make the slope a noisy sum of rare, large terms. It counts as at least
  * this share of what it would be if the states were known. */
@@ -309,6 +310,8 @@ ub_score *ub_markov_score(ub_arena *arena, const ub_score_plan *plan) {
     }
     const size_t n = ub_groups_sources(plan->group, plan->groups);
     const double samples = (double)ub_timeline_live_samples(plan->timeline, plan->warmup);
+    const size_t gram_samples =
+        n == 1 && plan->unmixing == NULL ? TRIAL_GRAM_SAMPLES : GRAM_SAMPLES;
     *self = (markov_score){.score = {.methods = &methods,
                                      .sources = n,
                                      .warmup = plan->warmup,
@@ -318,7 +321,7 @@ ub_score *ub_markov_score(ub_arena *arena, const ub_score_plan *plan) {
                            .n = n,
                            .groups = plan->groups,
                            /* Odd, so that two threads that take blocks in turn share these ones. */
-                           .interval = plan->all_products ? 1 : (size_t)samples / GRAM_SAMPLES | 1U,
+                           .interval = plan->all_products ? 1 : (size_t)samples / gram_samples | 1U,
                            .source = UB_NEW(arena, n, scored_source),
                            .group = UB_NEW(arena, plan->groups, scored_group),
                            .scratch = UB_NEW(arena, ub_pool_size(plan->pool), ub_source_scratch)};

@@ -10,12 +10,16 @@ ub_emitter ub_emitter_create(ub_arena *arena, const ub_source *source) {
     return (ub_emitter){.gaussians.states = source->states,
                         .order = source->order,
                         .filters = filters,
-                        .minus = UB_NEW(arena, filters * source->order, float)};
+                        .taps = UB_NEW(arena, filters * (source->order + 1), float)};
 }
 
 void ub_emitter_set(ub_emitter *emitter, const ub_source *source, const double *shares) {
-    for (size_t i = 0; i < emitter->filters * emitter->order; i++) {
-        emitter->minus[i] = (float)-source->filters[i];
+    for (size_t f = 0; f < emitter->filters; f++) {
+        float *taps = emitter->taps + f * (emitter->order + 1);
+        taps[0] = 1;
+        for (size_t l = 0; l < emitter->order; l++) {
+            taps[l + 1] = (float)-source->filters[f * emitter->order + l];
+        }
     }
     for (size_t k = 0; k < source->states; k++) {
         const double precision = 1 / source->variances[k];
@@ -76,10 +80,14 @@ static size_t innovation_stride(const ub_source_task *task) {
 
 void ub_source_innovate(const ub_source_task *task) {
     const ub_emitter *emitter = task->emitter;
-    for (size_t f = 0; emitter->order > 0 && f < emitter->filters; f++) {
-        ub_filter_forward(task->scratch->rows, emitter->minus + f * emitter->order, emitter->order,
-                          task->source, width_of(task),
-                          task->scratch->innovations + f * UB_BLOCK_STRIDE);
+    const ub_source_scratch *scratch = task->scratch;
+    if (emitter->filters > 1) {
+        scratch->rows->project(ub_lags(task->source, 0, emitter->order + 1), emitter->taps,
+                               emitter->filters, width_of(task), scratch->innovations,
+                               UB_BLOCK_STRIDE);
+    } else if (emitter->order > 0) {
+        ub_filter_forward(scratch->rows, emitter->taps + 1, emitter->order, task->source,
+                          width_of(task), scratch->innovations);
     }
 }
 
@@ -135,7 +143,7 @@ static void pass_through_filters(const ub_source_task *task) {
                              task->sums.filter_pull, order);
     }
     for (size_t f = 0; task->scores != NULL && f < emitter->filters; f++) {
-        ub_filter_backward(scratch->rows, emitter->minus + f * order, order, task->block,
+        ub_filter_backward(scratch->rows, emitter->taps + f * (order + 1) + 1, order, task->block,
                            own_scores + f * UB_PADDED_STRIDE,
                            f == 0 ? scratch->scores : task->scores, task->scores);
     }

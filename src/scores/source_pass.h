@@ -11,7 +11,7 @@
 typedef struct {
     ub_gaussians gaussians;
     size_t order, filters;
-    float *minus; /* filters x order */
+    float *taps; /* filters x (order + 1): 1, then minus the filter */
 } ub_emitter;
 
 /* Check the arena. */
