@@ -75,6 +75,12 @@ if(WIN32)
 endif()
 file(RELATIVE_PATH way ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/unbraid)
 look_in_private(unbraid_cli ${way})
+if(NOT UNBRAID_OPENBLAS)
+  # A run path that is to change at the install ends in an empty entry, which is the current folder.
+  # The built program is run among downloaded data, so it gets one path that serves both places.
+  set_property(TARGET unbraid_cli APPEND PROPERTY INSTALL_RPATH ${UNBRAID_ORIGIN}/modules)
+  set_target_properties(unbraid_cli PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+endif()
 look_in_private(unbraid_shared unbraid)
 look_in_private(unbraid_files unbraid)
 install(TARGETS unbraid_cli)

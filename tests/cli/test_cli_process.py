@@ -104,6 +104,12 @@ def test_simulate_needs_no_room_for_its_arrays(unbraid, plain_build):
     np.testing.assert_allclose(mixed[::97], sources[::97] @ mixing.T, atol=1e-12)
 
 
+def test_libraries_in_the_current_folder_are_not_loaded(unbraid):
+    (unbraid.folder / "libm.so.6").write_bytes(b"not a library" * 100)
+    unbraid("simulate --samples 100 -o .")
+    assert unbraid.load("mixture.npy").shape == (100, 4)
+
+
 def test_a_failed_print_is_a_failure(unbraid):
     with Path("/dev/full").open("w") as full:
         done = subprocess.run(unbraid.command("--help"), stdout=full, stderr=subprocess.PIPE)
