@@ -42,5 +42,10 @@ function(offer_header library header)
     file(CONFIGURE OUTPUT ${library}.def CONTENT "${exports}\n")
     target_sources(${library} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${library}.def)
     set_target_properties(${library} PROPERTIES SUFFIX -${UNBRAID_ABI}.dll)
+  elseif(NOT APPLE)
+    # Hidden visibility does not cover what the C++ library's templates instantiate.
+    file(CONFIGURE OUTPUT ${library}.map CONTENT "{ global: unbraid_*; local: *; };\n")
+    target_link_options(${library} PRIVATE
+                        LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${library}.map)
   endif()
 endfunction()
