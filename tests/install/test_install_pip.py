@@ -141,7 +141,7 @@ def test_the_repaired_wheel_stands_alone(install, wheel, environment, run, use, 
     check_command(environment, check_program)
     assert_stands_alone(environment, run)
     for order in (("numpy", "unbraid._native"), ("unbraid._native", "numpy")):
-        blas = set(re.findall(r"/site-packages/([^/]*)/\S*lib\w*openblas", use(*order)))
+        blas = set(re.findall(r"/site-packages/([^/\s]*)/\S*lib\w*openblas", use(*order)))
         assert {"numpy.libs", "unbraid"} <= blas <= {"numpy.libs", "unbraid", "scipy.libs"}
 
 
