@@ -27,9 +27,6 @@ static const double TRUE_MISFIT = 1.12;
  */
 enum { FEW_VALUES = 16384 };
 
-/* Interference of 20 dB changes a density too little to matter for its first model. */
-static const double SETTLED_LEAKAGE = 0.01;
-
 enum { OF_SAMPLES, OF_DIFFERENCES, WITNESSES };
 
 typedef struct {
@@ -115,10 +112,14 @@ static unbraid_status survey_time(chooser *self) {
                                                                     : UNBRAID_OK;
 }
 
-static bool may_refute(const chooser *self, const ub_linear_fit *fit) {
-    return self->blind && !self->insists && self->asymmetry.test < UB_PLAINLY_LAGGED &&
-           fit->n > 1 && fit->approach != UB_BY_CORRELATED_CHAIN &&
+static bool is_open_to_doubt(const chooser *self) {
+    return self->blind && !self->insists && self->problem->n > 1 &&
            !self->problem->job->interrupted;
+}
+
+static bool may_refute(const chooser *self, const ub_linear_fit *fit) {
+    return is_open_to_doubt(self) && allows_independence(self) &&
+           fit->approach != UB_BY_CORRELATED_CHAIN;
 }
 
 static unbraid_status confront_fit(const chooser *self, const ub_linear_fit *fit, bool *refuted) {
@@ -162,8 +163,8 @@ static unbraid_status find_starts(chooser *self, ub_starts *starts) {
     if (!self->has_time || !self->blind || n == 1) {
         starts->settled = self->blind && !self->has_time && !self->insists;
         for (size_t i = 0; i < n; i++) {
-            starts->settled = starts->settled &&
-                              ub_interference(n, self->best_witness->leakage, i) < SETTLED_LEAKAGE;
+            starts->settled = starts->settled && ub_interference(n, self->best_witness->leakage,
+                                                                 i) < UB_SETTLED_LEAKAGE;
         }
         return UNBRAID_OK;
     }
@@ -362,11 +363,16 @@ static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_ti
     return UNBRAID_OK;
 }
 
-static unbraid_status name_suspects(const chooser *self, ub_choice *choice) {
+static unbraid_status name_suspects(const chooser *self, ub_approach approach, ub_choice *choice) {
     const ub_problem *problem = self->problem;
     double line = 0;
     UB_TRY(self->coloured ? ub_find_line(problem->job, problem->signal, &line) : UNBRAID_OK);
     choice->suspects[UB_HUM] = line > 0;
+    /* Hum whose phase differs between channels makes them lead each other. The others cannot. */
+    choice->asymmetric = !allows_independence(self) || approach == UB_BY_CORRELATED_CHAIN;
+    if (choice->asymmetric) {
+        return UNBRAID_OK;
+    }
     choice->suspects[UB_SLOW_NUISANCE] = self->coloured;
     choice->suspects[UB_COMMON_ENVELOPE] = self->envelopes_agree;
     /* A chain gives loud ends a state of their own. */
@@ -381,8 +387,8 @@ unbraid_status ub_choose_fit(const ub_problem *problem, ub_linear_fit *fit, ub_c
                     .blind = !ub_rows_are_known(problem)};
     *fit = (ub_linear_fit){0};
     unbraid_status status = choose(&self, fit, &choice->time);
-    if (status == UNBRAID_OK && may_refute(&self, fit)) {
-        status = name_suspects(&self, choice);
+    if (status == UNBRAID_OK && is_open_to_doubt(&self)) {
+        status = name_suspects(&self, fit->approach, choice);
     }
     ub_release(&self.arena);
     return status;

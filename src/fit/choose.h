@@ -16,6 +16,7 @@ typedef enum {
 
 typedef struct {
     ub_verdict_on_time time;
+    bool asymmetric;             /* some channels lead others */
     bool suspects[UB_NUISANCES]; /* the data look as they would with this nuisance */
     bool misled[UB_NUISANCES];   /* see robust.h */
 } ub_choice;

@@ -8,6 +8,7 @@
 #include "fit/compare.h"
 #include "prepare/traits.h"
 #include "unmix/driver.h"
+#include "unmix/lagged.h"
 #include "unmix/leakage.h"
 
 /* With fewer, even Laplace sources stay under 17 dB, which refutes nothing. */
@@ -18,9 +19,6 @@ static const double TOLERATED_EXCESS = 4;
 
 /* Half a uniform density's. Levelling takes less than this off a Gaussian's. */
 static const double FLAT_KURTOSIS = -0.6;
-
-/* White noise has 1.02 once its slow part is gone. */
-static const double WHITE_MEMORY = 1.1;
 
 /* The most that sensor noise is expected to be of a source that can be found at all. */
 static const double EMPTY = 0.2;
@@ -33,34 +31,36 @@ typedef struct {
     ub_problem problem; /* of no sources, if the copy cannot stand in for the signal */
     double *sphere;     /* from the signal's rows to the copy's */
     double *suspect;    /* the first fit's unmixing, of the copy and to unit outputs */
-    bool emptied;       /* one of those has lost nearly all of its power */
+    bool *emptied;      /* n: that output has lost nearly all of its power */
+    double *shares, *scratch;
     ub_witness witness;
 } trial;
+
+static bool is_band(ub_nuisance nuisance) {
+    return nuisance == UB_HUM || nuisance == UB_SLOW_NUISANCE;
+}
 
 static unbraid_status open_trial(const ub_problem *problem, const ub_signal *signal,
                                  const ub_linear_fit *fit, trial *self) {
     const size_t n = problem->n;
     self->sphere = UB_NEW(&self->arena, n * n, double);
     self->suspect = UB_NEW(&self->arena, n * n, double);
+    self->emptied = UB_NEW(&self->arena, n, bool);
     self->witness = ub_witness_create(&self->arena, n, false);
-    double *inverse = UB_NEW(&self->arena, n * n, double);
+    self->shares = UB_NEW(&self->arena, n * n, double);
+    double *inverse = self->scratch = UB_NEW(&self->arena, n * n, double);
     UB_TRY(self->arena.failed ? UB_NO_MEMORY(problem->job->error)
                               : ub_remove_nuisance(problem->job, signal, self->nuisance,
                                                    &self->copy, self->sphere));
     memcpy(inverse, self->sphere, n * n * sizeof *inverse);
     UB_TRY(ub_invert(n, inverse, problem->job->error));
     ub_multiply(UB_NN, n, n, n, fit->unmixing, inverse, self->suspect);
-    /* Where most outputs lie in the band that is gone, so do the sources. */
-    const bool of_band = self->nuisance == UB_SLOW_NUISANCE || self->nuisance == UB_HUM;
-    size_t halved = 0;
-    for (size_t i = 0; of_band && i < n * n; i += n) {
-        const double kept = ub_dot(n, self->suspect + i, self->suspect + i) /
-                            ub_dot(n, fit->unmixing + i, fit->unmixing + i);
-        halved += kept < 0.5;
-        self->emptied = self->emptied || kept < EMPTY;
+    for (size_t i = 0; is_band(self->nuisance) && i < n * n; i += n) {
+        self->emptied[i / n] = ub_dot(n, self->suspect + i, self->suspect + i) <
+                               EMPTY * ub_dot(n, fit->unmixing + i, fit->unmixing + i);
     }
     ub_normalise_rows(n, self->suspect);
-    return self->copy.timeline.samples < LEAST_SAMPLES_PER_SOURCE * n || 2 * halved > n
+    return self->copy.timeline.samples < LEAST_SAMPLES_PER_SOURCE * n
                ? UNBRAID_OK
                : ub_problem_of_copy(problem, &self->copy, self->sphere, &self->problem);
 }
@@ -71,12 +71,19 @@ static void close_trial(trial *self) {
     ub_release(&self->arena);
 }
 
-/* A witness on the subset's copy tells whether the whole one is worth a fit. */
+/* A witness on the subset's copy tells whether the whole one is worth a fit. If channels lead each
+ * other, the nuisance must be the cause of that. */
 static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisance,
-                                  const ub_linear_fit *fit, bool *doubted) {
+                                  const ub_choice *choice, const ub_linear_fit *fit,
+                                  bool *doubted) {
     trial self = {.nuisance = nuisance};
     unbraid_status status = open_trial(problem, &problem->subset, fit, &self);
     *doubted = status == UNBRAID_OK && self.problem.n > 0;
+    if (*doubted && choice->asymmetric) {
+        ub_lagged asymmetry = {0};
+        status = ub_measure_lagged(problem->job, &self.copy, UB_ASYMMETRIC_PART, &asymmetry);
+        *doubted = status == UNBRAID_OK && asymmetry.test < UB_PLAINLY_LAGGED;
+    }
     if (*doubted) {
         status = ub_find_fixed_point(problem->job, &self.copy, &self.witness, NULL);
     }
@@ -89,8 +96,8 @@ static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisanc
 }
 
 typedef struct {
-    double dependence;  /* the sum of the squared correlations between their sizes */
-    size_t flat, plain; /* how many are flat, and how many are white and Gaussian */
+    double dependence; /* the sum of the squared correlations between their sizes */
+    size_t flat;       /* how many are flat */
 } description;
 
 static unbraid_status describe_rows(ub_job *job, ub_signal *outputs, description *found) {
@@ -104,8 +111,6 @@ static unbraid_status describe_rows(ub_job *job, ub_signal *outputs, description
     for (size_t i = 0; i < n; i++) {
         float *row = ub_signal_row(outputs, i);
         found->flat += traits[i].kurtosis < FLAT_KURTOSIS;
-        found->plain += traits[i].memory < WHITE_MEMORY &&
-                        fmax(traits[i].shape_test, traits[i].burst_test) < UB_SIGNIFICANT;
         for (size_t t = 0; t < ub_timeline_width(&outputs->timeline); t++) {
             row[t] = fabsf(row[t]);
         }
@@ -143,26 +148,51 @@ static unbraid_status test_copy(const ub_problem *problem, const trial *self,
                     : describe(problem->job, &self->copy, self->suspect, &before));
     /* A shared chain allows for an envelope, unless sources are flat within it. */
     const bool modelled = levelled && ub_shares_chain(fit) && after.flat < 2;
-    const bool was_source = self->emptied && after.plain > 0; /* only noise is left in its place */
     /* A small leak hardly shows in the sizes, so chance is allowed for: 1 / samples in each pair.
      */
     const double chance =
         levelled ? 0 : pow((double)fit->n, 2) / (double)self->copy.timeline.samples;
-    *helps = after.dependence < before.dependence + chance && !modelled && !was_source;
+    *helps = after.dependence < before.dependence + chance && !modelled;
     return UNBRAID_OK;
 }
 
-/* Gives each pair of the fit at least the leakage of those outputs of the copy's that it holds. */
-static unbraid_status inherit_leakage(const trial *self, ub_linear_fit *fit) {
-    const size_t n = fit->n;
-    double *shares = self->witness.covariance;
-    double *leakage = self->witness.leakage;
-    double *scratch = self->witness.unmixing;
-    UB_TRY(ub_invert(n, scratch, self->problem.job->error));
-    ub_multiply(UB_NN, n, n, n, self->suspect, scratch, shares);
-    ub_normalise_rows(n, shares);
+/* Fills the share of each of the copy's sources (columns) in each of the fit's outputs. */
+static unbraid_status find_shares(const trial *self) {
+    const size_t n = self->problem.n;
+    memcpy(self->scratch, self->witness.unmixing, n * n * sizeof(double));
+    UB_TRY(ub_invert(n, self->scratch, self->problem.job->error));
+    ub_multiply(UB_NN, n, n, n, self->suspect, self->scratch, self->shares);
+    ub_normalise_rows(n, self->shares);
     for (size_t i = 0; i < n * n; i++) {
-        shares[i] *= shares[i];
+        self->shares[i] *= self->shares[i];
+    }
+    return UNBRAID_OK;
+}
+
+/* A fit that gives an output to a nuisance must mix the other outputs to keep it out of them. If
+ * they are pure, the band held a source. */
+static bool lacks_a_source(const trial *self) {
+    const size_t n = self->problem.n;
+    bool emptied = false;
+    bool pure = true;
+    for (size_t i = 0; i < n; i++) {
+        double most = 0;
+        for (size_t j = 0; j < n; j++) {
+            most = fmax(most, self->shares[i * n + j]);
+        }
+        emptied = emptied || self->emptied[i];
+        pure = pure && (self->emptied[i] || 1 - most < UB_SETTLED_LEAKAGE);
+    }
+    return emptied && pure;
+}
+
+/* Gives each pair of the fit at least the leakage of those outputs of the copy's that it holds. */
+static void inherit_leakage(const trial *self, ub_linear_fit *fit) {
+    const size_t n = fit->n;
+    const double *shares = self->shares;
+    double *leakage = self->witness.leakage;
+    double *scratch = self->scratch;
+    for (size_t i = 0; i < n * n; i++) {
         leakage[i] = fmin(leakage[i], UB_RANDOM_LEAKAGE);
     }
     ub_multiply(UB_NN, n, n, n, shares, leakage, scratch);
@@ -170,7 +200,6 @@ static unbraid_status inherit_leakage(const trial *self, ub_linear_fit *fit) {
     for (size_t i = 0; i < n * n; i++) {
         fit->leakage[i] = i % (n + 1) != 0 ? fmax(fit->leakage[i], leakage[i]) : 0;
     }
-    return UNBRAID_OK;
 }
 
 static unbraid_status judge(const ub_problem *problem, trial *self, const ub_linear_fit *rival,
@@ -190,12 +219,19 @@ static unbraid_status judge(const ub_problem *problem, trial *self, const ub_lin
         rival->leakage[i] += i % (n + 1) != 0 ? pow(correlation[i], 2) / TOLERATED_EXCESS : 0;
     }
     ub_identity(n, self->witness.covariance);
-    bool helps = true;
-    UB_TRY(self->nuisance == UB_LOUD_ENDS ? UNBRAID_OK : test_copy(problem, self, fit, &helps));
+    UB_TRY(find_shares(self));
+    /* A copy that refutes its own model of time has not been rid of what misleads. */
+    bool helps =
+        !lacks_a_source(self) && (!is_band(self->nuisance) || rival->approach <= UB_BY_OWN_CHAINS);
+    UB_TRY(helps && self->nuisance != UB_LOUD_ENDS ? test_copy(problem, self, fit, &helps)
+                                                   : UNBRAID_OK);
     UB_TRY(helps ? ub_confront(&self->problem, &suspect, &self->witness, refuted) : UNBRAID_OK);
+    /* The middle holds all but an eighth of what can be known. */
+    if (!*refuted && self->nuisance == UB_LOUD_ENDS) {
+        inherit_leakage(self, fit);
+    }
     if (!*refuted) {
-        /* The middle holds all but an eighth of what can be known. */
-        return self->nuisance == UB_LOUD_ENDS ? inherit_leakage(self, fit) : UNBRAID_OK;
+        return UNBRAID_OK;
     }
     ub_multiply(UB_NN, n, n, n, rival->unmixing, self->sphere, fit->unmixing);
     ub_normalise_rows(n, fit->unmixing);
@@ -228,7 +264,7 @@ unbraid_status ub_resist_nuisances(const ub_problem *problem, ub_linear_fit *fit
         bool doubted =
             choice->suspects[nuisance] && fit->leakage != NULL && !problem->job->interrupted;
         if (doubted && nuisance != UB_LOUD_ENDS) {
-            UB_TRY(raise_doubt(problem, nuisance, fit, &doubted));
+            UB_TRY(raise_doubt(problem, nuisance, choice, fit, &doubted));
         }
         UB_TRY(doubted ? try_without(problem, nuisance, fit, &choice->misled[nuisance])
                        : UNBRAID_OK);

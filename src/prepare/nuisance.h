@@ -11,9 +11,9 @@ typedef enum {
     /* Pauses, or a gain that varies. These make any source look peaked, and its sum with another
      * more so. */
     UB_COMMON_ENVELOPE,
-    /* Drift, electrodes that pop, a filter that settles: more sources than there are rows. */
-    UB_SLOW_NUISANCE,
-    UB_HUM, /* the same in one narrow band, as from the mains */
+    /* A line, as from the mains: more sources than there are rows. */
+    UB_HUM,
+    UB_SLOW_NUISANCE, /* the same from drift, electrodes that pop, or a filter that settles */
     UB_NUISANCES
 } ub_nuisance;
 

@@ -10,6 +10,9 @@
  * pure noise claims for itself, whatever the number of sources: see ub_discount_chance. */
 #define UB_HOPELESS_LEAKAGE 0.05
 
+/* Interference of 20 dB changes a source too little to matter for its model. */
+#define UB_SETTLED_LEAKAGE 0.01
+
 /* Of a pair at a random angle: the mean of tan^2 up to 45 degrees, 4 / pi - 1. */
 #define UB_RANDOM_LEAKAGE 0.273
 
