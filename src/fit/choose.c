@@ -23,6 +23,11 @@
 /* Changes of loudness that the states do not take up raise a true model's misfit this far. */
 static const double TRUE_MISFIT = 1.12;
 
+/* Of a free autoregression's gain over the witness, the share that a start may lack: for long
+ * filters to be tried, and to need no further test. EEG and echoes lack more. */
+static const double HOPEFUL_SHARE = 0.3;
+static const double CONVINCING_SHARE = 0.05;
+
 /* In fewer values the test of asymmetry can miss correlated innovations, and a trial costs little.
  */
 enum { FEW_VALUES = 16384 };
@@ -179,7 +184,8 @@ static unbraid_status find_starts(chooser *self, ub_starts *starts) {
 
 /* Correlated innovations give a higher likelihood on any dependent sources, whether or not that
  * separates them. So the model must explain all that the past does, and tell most sources apart. */
-static unbraid_status test_correlated(chooser *self, const ub_linear_fit *fit, bool *suits) {
+static unbraid_status test_correlated(chooser *self, const ub_linear_fit *fit, bool convincing,
+                                      bool *suits) {
     const size_t n = fit->n;
     ub_moment_fit moments = {.unmixing = UB_NEW(&self->arena, n * n, double),
                              .leakage = UB_NEW(&self->arena, n * n, double),
@@ -191,31 +197,41 @@ static unbraid_status test_correlated(chooser *self, const ub_linear_fit *fit, b
     for (size_t i = 0; i < n; i++) {
         separated += ub_interference(n, moments.leakage, i) < UB_HOPELESS_LEAKAGE;
     }
-    *suits = 2 * separated > n &&
-             ub_chi_squared_score(moments.misfit / TRUE_MISFIT * moments.degrees, moments.degrees) <
-                 UB_SUGGESTIVE;
+    const double misfit =
+        ub_chi_squared_score(moments.misfit / TRUE_MISFIT * moments.degrees, moments.degrees);
+    /* Long filters can follow any smooth pulses, which densities tell apart far better. */
+    const bool outdone = ub_groups_order(fit->group, 1) > UB_RICH_ORDER &&
+                         ub_is_more_precise(n, self->best_witness, moments.leakage);
+    *suits = 2 * separated > n && !outdone && (convincing || misfit < UB_SUGGESTIVE);
     return UNBRAID_OK;
 }
 
+/* Unasked, it is fitted only if a free autoregression speaks for it. Long filters take long, and
+ * need more of that. */
 static unbraid_status fit_correlated(chooser *self, ub_linear_fit *fit, bool *suits) {
     const ub_problem *problem = self->problem;
     const bool asked = self->settings->model == UNBRAID_MODEL_COUPLED;
-    const size_t affordable =
-        ub_max(ub_min(fit->orders.most, ub_affordable_order(fit->n)), fit->orders.least);
+    const size_t affordable = ub_affordable_order(fit->n);
+    size_t order = ub_max(ub_min(fit->orders.most, affordable), fit->orders.least);
     *suits = true;
-    if (!asked) {
-        fit->orders.most = affordable;
-        UB_TRY(ub_order_suffices(problem, affordable, suits));
-    }
+    UB_TRY(asked ? UNBRAID_OK : ub_order_suffices(problem, order, suits));
     if (!*suits) {
         return UNBRAID_OK;
     }
     ub_starts starts;
-    UB_TRY(ub_start_by_eigenvectors(
-        problem, self->blind ? ub_min(affordable, ub_affordable_order(fit->n)) : 0,
-        self->best_witness->unmixing, &self->arena, &starts));
-    UB_TRY(ub_fit_subset(problem, starts, fit));
-    return asked ? UNBRAID_OK : test_correlated(self, fit, suits);
+    double lacking = 1;
+    UB_TRY(ub_start_by_eigenvectors(problem, self->blind ? ub_min(order, affordable) : 0,
+                                    self->best_witness->unmixing, &self->arena, &starts, &lacking));
+    if (asked) {
+        return ub_fit_subset(problem, starts, fit);
+    }
+    if (lacking > HOPEFUL_SHARE) {
+        order = ub_max(ub_min(order, UB_RICH_ORDER), fit->orders.least);
+        UB_TRY(ub_order_suffices(problem, order, suits));
+    }
+    fit->orders.most = order;
+    UB_TRY(*suits ? ub_fit_subset(problem, starts, fit) : UNBRAID_OK);
+    return *suits ? test_correlated(self, fit, lacking < CONVINCING_SHARE, suits) : UNBRAID_OK;
 }
 
 /* The question is whether the chain is shared. Sources with chains of their own may have a filter

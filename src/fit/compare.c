@@ -137,8 +137,10 @@ static unbraid_status test_witness(const comparison *self, bool *credible) {
     ub_lagged other;
     UB_TRY(measure_outputs(self, self->witness->unmixing, &own));
     UB_TRY(measure_outputs(self, self->suspect->unmixing, &other));
+    /* Slow sources that are truly apart correlate within a lane too, but not over all of them. */
     const bool far_more =
-        own.local_power > DISCREDITING_LOCAL_POWER * other.local_power ||
+        (own.local_power > DISCREDITING_LOCAL_POWER * other.local_power &&
+         own.power > other.power) ||
         (own.power > DISCREDITING_POWER * other.power && own.test > UB_SIGNIFICANT);
     *credible = !far_more && !(self->suspect->timeless && own.test > UB_PLAINLY_LAGGED);
     return UNBRAID_OK;

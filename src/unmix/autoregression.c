@@ -178,7 +178,21 @@ static double weigh_rows(const autoregression *self, start_judge *judge, const d
     return isfinite(bic) ? bic : -INFINITY;
 }
 
-static unbraid_status choose_starts(autoregression *self, double *candidates, ub_starts *starts) {
+/* The BIC of the regression itself, up to this lag. */
+static double weigh_regression(const autoregression *self, size_t order) {
+    const double samples = *self->products.occupancy;
+    double bic = -ub_bic_penalty(self->n * self->n * order, samples);
+    for (size_t i = self->side - self->n; i < self->side; i++) {
+        bic -= samples / 2 * log(pow(self->factor[i * self->side + i], 2) / samples);
+    }
+    for (size_t lag = order + 1; lag <= self->order; lag++) {
+        bic -= explained_by(self, lag) / 2;
+    }
+    return bic;
+}
+
+static unbraid_status choose_starts(autoregression *self, double *candidates, ub_starts *starts,
+                                    double *lacking) {
     const size_t n = self->n;
     start_judge judge = {.blank = ub_group_create(&self->arena, n, true)};
     judge.innovations = ub_innovations_create(&self->arena, &judge.blank, self->order + 1);
@@ -190,7 +204,8 @@ static unbraid_status choose_starts(autoregression *self, double *candidates, ub
         return UB_NO_MEMORY(self->problem->job->error);
     }
     const size_t order = find_coefficients(self, coefficients);
-    double best[UB_MOST_STARTS] = {weigh_rows(self, &judge, starts->unmixing[0]), -INFINITY};
+    const double given = weigh_rows(self, &judge, starts->unmixing[0]);
+    double best[UB_MOST_STARTS] = {given, -INFINITY};
     for (size_t i = 0; i < COMBINATIONS; i++) {
         double *rows = candidates + i * n * n;
         UB_TRY(find_eigenvectors(self, coefficients, order, i, rows));
@@ -202,11 +217,16 @@ static unbraid_status choose_starts(autoregression *self, double *candidates, ub
             starts->count = ub_max(starts->count, worse + 1);
         }
     }
+    const double whole = weigh_regression(self, order);
+    *lacking =
+        isfinite(given) && whole > given ? (whole - fmax(best[0], best[1])) / (whole - given) : 1;
     return UNBRAID_OK;
 }
 
 unbraid_status ub_start_by_eigenvectors(const ub_problem *problem, size_t order,
-                                        const double *other, ub_arena *arena, ub_starts *starts) {
+                                        const double *other, ub_arena *arena, ub_starts *starts,
+                                        double *lacking) {
+    *lacking = 1;
     autoregression self = {.problem = problem};
     double *candidates = UB_NEW(arena, COMBINATIONS * problem->n * problem->n, double);
     *starts = (ub_starts){.count = 1, .unmixing = {other}};
@@ -214,7 +234,7 @@ unbraid_status ub_start_by_eigenvectors(const ub_problem *problem, size_t order,
     unbraid_status status =
         self.arena.failed || arena->failed ? UB_NO_MEMORY(problem->job->error) : UNBRAID_OK;
     if (regressed) {
-        status = choose_starts(&self, candidates, starts);
+        status = choose_starts(&self, candidates, starts, lacking);
     }
     ub_release(&self.arena);
     return status;

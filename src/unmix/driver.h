@@ -9,6 +9,9 @@
 
 enum { UB_MOST_STARTS = 2 };
 
+/* Filters of this order hint at spectra that the model only approximates. */
+enum { UB_RICH_ORDER = 8 };
+
 typedef struct {
     size_t count;
     const double *unmixing[UB_MOST_STARTS]; /* n x n each */

@@ -41,9 +41,6 @@ static const double RIDGE_SAMPLES = 5;
  * measured with this share of the usual state's variance added to every state. */
 static const double BLUNTING = 0.06;
 
-/* Filters of this order hint at spectra that the model only approximates. */
-enum { RICH_ORDER = 8 };
-
 typedef struct {
     const ub_problem *problem;
     const ub_signal *signal;
@@ -60,7 +57,7 @@ typedef struct {
 
 /* See probe.h. */
 static bool has_rough_curvature(const ub_linear_fit *fit) {
-    return ub_groups_order(fit->group, fit->groups) >= (ub_shares_chain(fit) ? 1 : RICH_ORDER);
+    return ub_groups_order(fit->group, fit->groups) >= (ub_shares_chain(fit) ? 1 : UB_RICH_ORDER);
 }
 
 static bool nearly_there(const convergence *self) {
@@ -316,7 +313,7 @@ unbraid_status ub_fit_whole(const ub_problem *problem, ub_linear_fit *fit) {
                     : ub_search_groups(problem, problem->signal, UB_SEARCH_MEMORY, fit, NULL);
     }
     /* An order that the user set gives the model's own estimate, whatever it is. */
-    const bool rich = ub_groups_order(fit->group, fit->groups) >= RICH_ORDER &&
+    const bool rich = ub_groups_order(fit->group, fit->groups) >= UB_RICH_ORDER &&
                       settings->order == UNBRAID_AUTO && !fit->held.states;
     return rich && fit->approach == UB_BY_OWN_CHAINS && fit->leakage != NULL &&
                    fit->trace.outcome == UNBRAID_CONVERGED

@@ -30,6 +30,18 @@ TEST(so_are_correlated_innovations_even_in_few_or_short_sources) {
     }
 }
 
+/* A filter that all sources share lengthens each one's own. */
+TEST(and_behind_long_filters) {
+    for (uint64_t seed = 0; seed < 3; seed++) {
+        const size_t n = 3 + seed;
+        drawn recording = draw("correlated", (int)n, 12000, INFINITY, seed);
+        for (size_t i = 12 * n; i < recording.data.samples * n; i++) {
+            recording.values[i] += 0.6 * recording.values[i - 12 * n];
+        }
+        check_choice(recording, UNBRAID_MODEL_COUPLED, UNBRAID_FORM_FULL, 25);
+    }
+}
+
 TEST(independent_sources_keep_their_own_chains) {
     static const char *const names[] = {"switching", "gaussian", "heavy-tailed"};
     for (uint64_t seed = 0; seed < 12; seed++) {
@@ -54,6 +66,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shared_chain_is_found_with_or_without_noise),
         cmocka_unit_test(so_are_correlated_innovations_even_in_few_or_short_sources),
+        cmocka_unit_test(and_behind_long_filters),
         cmocka_unit_test(independent_sources_keep_their_own_chains),
         cmocka_unit_test(asymmetry_that_the_full_form_does_not_fit_is_left_to_the_densities)};
     return cmocka_run_group_tests(tests, NULL, NULL);

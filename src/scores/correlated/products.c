@@ -29,7 +29,7 @@ void ub_lag_products_assign(const ub_lag_products *to, const ub_lag_products *fr
 /* About a hundred stacked rows cost as much as a few passes. Two resonances take an order of 4, and
  * more than four seldom show under noise. */
 size_t ub_affordable_order(size_t n) {
-    return ub_min(ub_max(96 / n, 4), 8);
+    return ub_min(ub_max(128 / n, 4), 24);
 }
 
 size_t ub_lag_tile_size(size_t side) {
