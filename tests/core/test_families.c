@@ -131,6 +131,38 @@ static void hum(mixture *own) {
     }
 }
 
+/* Each lead picks the mains up with a phase of its own. */
+static void hum_out_of_step(mixture *own) {
+    const size_t channels = own->data.channels;
+    for (size_t c = 0; c < channels; c++) {
+        const double phase = 2 * M_PI * ub_uniform(&own->random);
+        for (size_t t = 0; t < SAMPLES; t++) {
+            own->values[t * channels + c] += 2 * sin(2 * M_PI * 50 / 250 * (double)t + phase);
+        }
+    }
+}
+
+/* Each electrode wanders, and further than the sources reach. */
+static void wander(mixture *own) {
+    const size_t channels = own->data.channels;
+    for (size_t c = 0; c < channels; c++) {
+        double level = 0;
+        for (size_t t = 0; t < SAMPLES; t++) {
+            level += 0.2 * ub_gaussian(&own->random);
+            own->values[t * channels + c] += level;
+        }
+    }
+}
+
+/* Two of the sources are as slow as drift. */
+static void trend(mixture *own) {
+    const double cycles = 40 + ub_uniform(&own->random);
+    for (size_t t = 0; t < SAMPLES; t++) {
+        own->truth[t * own->sources] = pow((double)t / SAMPLES - 0.5, 2);
+        own->truth[t * own->sources + 1] = sin(2 * M_PI * cycles * (double)t / SAMPLES);
+    }
+}
+
 /* Each electrode jumps once, and recovers. */
 static void pop(mixture *own) {
     const size_t channels = own->data.channels;
@@ -148,6 +180,16 @@ static void overtones(mixture *own) {
         const double phase = 2 * M_PI * ub_uniform(&own->random);
         for (size_t t = 0; t < SAMPLES; t++) {
             own->truth[t * own->sources + i] = sin(0.07 * (double)((2 * i + 1) * t) + phase);
+        }
+    }
+}
+
+/* Two tones of hundreds of samples to a period, which no short filter tells apart. */
+static void slow_tones(mixture *own) {
+    for (size_t i = 0; i < 2; i++) {
+        const double frequency = 0.01 * ((double)i + 1 + ub_uniform(&own->random) / 2);
+        for (size_t t = 0; t < SAMPLES; t++) {
+            own->truth[t * own->sources + i] = sin(frequency * (double)t);
         }
     }
 }
@@ -171,6 +213,14 @@ static const family FAMILIES[] = {
     {.name = "pops", .kinds = "LLL", .noise = 0.02, .spoil = pop, .sir = 22},
     {.name = "overtones", .kinds = "GGG", .shape = overtones, .noise = 0.01, .sir = 28},
     {.name = "hum", .kinds = "LLS", .noise = 0.02, .spoil = hum, .sir = 22},
+    {.name = "hum out of step",
+     .kinds = "LLUS",
+     .noise = 0.02,
+     .spoil = hum_out_of_step,
+     .sir = 22},
+    {.name = "wander", .kinds = "LLLU", .noise = 0.02, .spoil = wander, .sir = 22},
+    {.name = "trends", .kinds = "GGLLU", .shape = trend, .sir = 22},
+    {.name = "slow tones", .kinds = "GGLS", .shape = slow_tones, .noise = 0.03, .sir = 22},
 };
 enum { FAMILY_COUNT = sizeof FAMILIES / sizeof *FAMILIES };
 
