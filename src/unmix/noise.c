@@ -188,6 +188,30 @@ static void adapt_damping(const ub_noise *noise, size_t i, size_t j, const doubl
     pair->last[1] = step[1];
 }
 
+/* Where N follows its guess, it also follows E. So the share of the curvature that noise makes
+ * holds nothing in place. Returns what that adds to the variance of E_ij. `level` is N over its
+ * guess. */
+static double loosen(const ub_noise *noise, size_t i, size_t j, double level) {
+    const ub_pairs *pairs = noise->pairs;
+    const size_t n = pairs->n;
+    const double c_i = pairs->score_lags[i * pairs->lags];
+    const double c_j = pairs->score_lags[j * pairs->lags];
+    const double n_i = fmin(level * noise->guess[i * n + i], noise->ceilings[i]);
+    const double n_j = fmin(level * noise->guess[j * n + j], noise->ceilings[j]);
+    double h[2];
+    ub_pairs_block(pairs, i, j, h);
+    const double left[2] = {h[0] - c_i * n_j, h[1] - c_j * n_i};
+    const double cross = 1 - c_i * n_i;
+    const double determinant = left[0] * left[1] - cross * (1 - c_j * n_j);
+    if (!(determinant > 0 && left[0] > 0)) {
+        return INFINITY;
+    }
+    const double variance =
+        (left[1] * left[1] * h[0] - 2 * left[1] * cross + cross * cross * h[1]) /
+        pow(determinant, 2);
+    return fmax(variance - h[1] / (h[0] * h[1] - 1), 0) / pairs->samples;
+}
+
 double ub_noise_step(const ub_noise *noise, const ub_pass_sums *sums, double *step) {
     const size_t n = noise->pairs->n;
     eliminate_all(noise, sums);
@@ -209,7 +233,9 @@ double ub_noise_step(const ub_noise *noise, const ub_pass_sums *sums, double *st
             for (size_t side = 0; side < 2; side++) {
                 own[side] = step[places[side]] =
                     pair->sensitivity[side] * covariance - pair->step[side];
-                noise->doubt[places[side]] = pow(pair->sensitivity[side], 2) * variance;
+                noise->doubt[places[side]] =
+                    pow(pair->sensitivity[side], 2) * variance +
+                    loosen(noise, side ? j : i, side ? i : j, prior.level * firmness / precision);
             }
             adapt_damping(noise, i, j, own, pair);
         }
