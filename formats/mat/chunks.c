@@ -21,7 +21,7 @@ typedef struct {
     ub_bytes packed[ROUND_CHUNKS]; /* the round's chunks */
     ub_inflater **inflaters;       /* per worker */
     char *scratch;                 /* per worker: twice chunk_bytes + 1 */
-    atomic_bool failed;
+    atomic_bool damaged;
 } dataset;
 
 /* MATLAB only deflates. Python's writers may shuffle the bytes before, and add a checksum after. */
@@ -117,7 +117,7 @@ static void inflate_chunk(void *context, size_t index, size_t worker) {
     const size_t size = self->chunk_bytes;
     char *inflated = self->scratch + worker * (2 * size + 1), *ordered = inflated + size + 1;
     if (ub_inflate(self->inflaters[worker], self->packed[index], inflated, size, true) != size) {
-        self->failed = true;
+        self->damaged = true;
         return;
     }
     if (self->shuffled) {
@@ -146,12 +146,12 @@ static size_t fetch_round(const ub_hdf5 *api, hid_t id, dataset *self, char *buf
     return count;
 }
 
-bool ub_inflate_chunks(const ub_hdf5 *api, hid_t id, const ub_array *array, ub_pool *pool,
-                       char *values) {
+ub_inflation ub_inflate_chunks(const ub_hdf5 *api, hid_t id, const ub_array *array, ub_pool *pool,
+                               char *values) {
     dataset self = {0};
     self.values = values;
     if (!read_layout(api, id, array, &self)) {
-        return false;
+        return UB_LEFT_TO_HDF5;
     }
     ub_arena arena = {0};
     const ub_input own = {.path = "", .arena = &arena};
@@ -161,16 +161,16 @@ bool ub_inflate_chunks(const ub_hdf5 *api, hid_t id, const ub_array *array, ub_p
     char *buffer = UB_NEW(&arena, room, char);
     self.scratch = UB_NEW(&arena, workers * (2 * self.chunk_bytes + 1), char);
     self.inflaters = UB_NEW(&arena, workers, ub_inflater *);
-    self.failed = arena.failed;
-    for (size_t i = 0; i < workers && !self.failed; i++) {
-        self.failed = ub_create_inflater(&own, &self.inflaters[i]) != UNBRAID_OK;
+    bool failed = arena.failed;
+    for (size_t i = 0; i < workers && !failed; i++) {
+        failed = ub_create_inflater(&own, &self.inflaters[i]) != UNBRAID_OK;
     }
-    while (self.first < self.chunk_count && !self.failed) {
+    while (self.first < self.chunk_count && !failed && !self.damaged) {
         const size_t count = fetch_round(api, id, &self, buffer, room);
-        self.failed = count == 0;
+        failed = count == 0;
         ub_parallel(pool, count, inflate_chunk, &self);
         self.first += count;
     }
     ub_release(&arena);
-    return !self.failed;
+    return self.damaged ? UB_DAMAGED_CHUNK : failed ? UB_LEFT_TO_HDF5 : UB_INFLATED;
 }

@@ -5,9 +5,11 @@
 #include "arrays/array.h"
 #include "modules/hdf5_calls.h"
 
-/* Fills `values` with a dataset of the array's shape and type, if all of it lies in deflated chunks
- * that are sound. On false, H5Dread must fill them, or tell that they are damaged. */
-bool ub_inflate_chunks(const ub_hdf5 *api, hid_t id, const ub_array *array, ub_pool *pool,
-                       char *values);
+typedef enum { UB_INFLATED, UB_LEFT_TO_HDF5, UB_DAMAGED_CHUNK } ub_inflation;
+
+/* Fills `values` with a dataset of the array's shape and type, if all of it lies in deflated
+ * chunks. */
+ub_inflation ub_inflate_chunks(const ub_hdf5 *api, hid_t id, const ub_array *array, ub_pool *pool,
+                               char *values);
 
 #endif

@@ -38,6 +38,22 @@ static void close_file(void *context, size_t size) {
     mat->api->H5Fclose(mat->file);
 }
 
+/* HDF5 1.10 trusts a damaged shape, of the dataset or of its chunks, and copies from beyond what is
+ * stored. */
+static bool fits_its_storage(const ub_hdf5 *api, hid_t id, size_t size, size_t width) {
+    const hid_t properties = api->H5Dget_create_plist(id), space = api->H5Dget_space(id);
+    hsize_t chunk[UB_MAX_AXES], most[UB_MAX_AXES] = {0};
+    const int axes = api->H5Pget_chunk(properties, UB_MAX_AXES, chunk); /* fails without chunks */
+    bool fits = axes < 0 ? api->H5Dget_storage_size(id) / width == size
+                         : api->H5Sget_simple_extent_dims(space, NULL, most) == axes;
+    for (int a = 0; a < axes && fits; a++) {
+        fits = chunk[a] <= most[a];
+    }
+    api->H5Sclose(space);
+    api->H5Pclose(properties);
+    return fits;
+}
+
 /* The values are read in the type that they are stored in. */
 static bool load(ub_mat_value *value) {
     const hdf5_file *mat = (hdf5_file *)value->file;
@@ -45,14 +61,19 @@ static bool load(ub_mat_value *value) {
     node *self = value->handle;
     const size_t size = ub_array_size(&value->array),
                  width = ub_storage_bytes(value->array.storage);
-    char *start = self->id > 0 ? ub_allocate(value->file->arena, size, width) : NULL;
+    char *start = self->id > 0 && fits_its_storage(api, self->id, size, width)
+                      ? ub_allocate(value->file->arena, size, width)
+                      : NULL;
     if (start == NULL) {
         return false;
     }
     const hid_t type = api->H5Dget_type(self->id);
     const bool large = value->kind == UB_MAT_NUMBERS && size * width > SMALL_BYTES;
-    if ((large && ub_inflate_chunks(api, self->id, &value->array, mat->pool, start)) ||
-        api->H5Dread(self->id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, start) >= 0) {
+    const ub_inflation inflated =
+        large ? ub_inflate_chunks(api, self->id, &value->array, mat->pool, start) : UB_LEFT_TO_HDF5;
+    if (inflated == UB_INFLATED ||
+        (inflated == UB_LEFT_TO_HDF5 &&
+         api->H5Dread(self->id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, start) >= 0)) {
         value->array.start = start;
         value->bytes = size * width;
     }

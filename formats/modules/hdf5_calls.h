@@ -16,7 +16,8 @@
     CALL(H5Tget_sign) CALL(H5Tget_order) CALL(H5Tis_variable_str) CALL(H5Tclose) CALL(H5Aexists) \
     CALL(H5Aopen) CALL(H5Aget_type) CALL(H5Aget_storage_size) CALL(H5Aread) CALL(H5Aclose) \
     CALL(H5Dget_create_plist) CALL(H5Pget_layout) CALL(H5Pget_chunk) CALL(H5Pget_nfilters) \
-    CALL(H5Pget_filter2) CALL(H5Pclose) CALL(H5Dget_chunk_storage_size) CALL(H5Dread_chunk)
+    CALL(H5Pget_filter2) CALL(H5Pclose) CALL(H5Dget_chunk_storage_size) CALL(H5Dread_chunk) \
+    CALL(H5Dget_storage_size)
 /* clang-format on */
 
 typedef struct {

@@ -1,5 +1,7 @@
 """NPY, NPZ, MAT and EEGLAB."""
 
+import struct
+
 import h5py
 import hdf5storage
 import numpy as np
@@ -143,6 +145,29 @@ def test_a_damaged_hdf5_chunk_is_refused(unbraid):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
+    unbraid.refuses("info x.mat", 1, "damaged")
+
+
+@pytest.mark.parametrize(
+    ("chunks", "stored", "damaged"),
+    [
+        (None, struct.pack("<4Q", 3, 1200, 3, 1200), struct.pack("<4Q", 3, 1300, 3, 1300)),
+        ((3, 300), struct.pack("<3I", 3, 300, 8), struct.pack("<3I", 3, 1200, 8)),
+        ((3, 300), struct.pack("<3I", 3, 300, 8), struct.pack("<3I", 1 << 16, 300, 8)),
+    ],
+    ids=["dataset", "longer chunks", "chunks beyond the dataset"],
+)
+def test_a_damaged_hdf5_shape_is_refused(unbraid, chunks, stored, damaged):
+    path = unbraid.folder / "x.mat"
+    save_hdf5_mat(path, {"rate": 100.0})
+    with h5py.File(path, "r+", libver="earliest") as file:
+        values = np.random.default_rng(0).standard_normal((3, 1200))
+        file.create_dataset("data", data=values, chunks=chunks, compression=chunks and "gzip")
+        file["later"] = np.arange(400.0)
+    assert_array_equal(read(unbraid, "x.mat")[0], values.T)
+    content = path.read_bytes()
+    assert content.count(stored) == 1
+    path.write_bytes(content.replace(stored, damaged))
     unbraid.refuses("info x.mat", 1, "damaged")
 
 
