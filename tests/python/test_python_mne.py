@@ -52,6 +52,13 @@ def at_the_level_of(recorded, cleaned):
     return cleaned + (recorded - cleaned).mean(axis=1, keepdims=True)
 
 
+def without_source(ica, recorded, index):
+    """What MNE must give: the recording less one source, as the separator unmixes it."""
+    separator = ica.separator_
+    source = separator.components_[index] @ (recorded - separator.mean_[:, None])
+    return recorded - np.outer(separator.mixing_[:, index], source)
+
+
 def sources_of(ica, raw):
     return ica.get_sources(raw).get_data().T
 
@@ -74,6 +81,7 @@ def test_removing_blinks(raw, sources, worst_match, tmp_path):
     assert_array_equal(cleaned[8:], before[8:])
     own = ica.separator_.clean(before[:8].T, ica.exclude).T
     assert_allclose(at_the_level_of(before[:8], cleaned[:8]), own, atol=1e-14)
+    assert_allclose(cleaned[:8], without_source(ica, before[:8], ica.exclude[0]), atol=1e-14)
     assert len(ica.plot_components(show=False).axes) == 8
 
     ica.save(tmp_path / "eeg-ica.fif")
@@ -120,6 +128,7 @@ def test_picks_in_any_order(raw):
     expected = ica.separator_.clean(raw.get_data(ica.ch_names).T, 0).T
     applied = ica.apply(raw.copy(), exclude=[0]).get_data(ica.ch_names)
     assert_allclose(at_the_level_of(raw.get_data(ica.ch_names), applied), expected, atol=1e-14)
+    assert_allclose(applied, without_source(ica, raw.get_data(ica.ch_names), 0), atol=1e-14)
 
 
 @pytest.mark.parametrize("count", [None, 4])
