@@ -77,7 +77,11 @@ static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisanc
                                   const ub_choice *choice, const ub_linear_fit *fit,
                                   bool *doubted) {
     trial self = {.nuisance = nuisance};
-    unbraid_status status = open_trial(problem, &problem->subset, fit, &self);
+    /* A nuisance that does that is strong, so a part shows it. Real EEG then pays little. */
+    ub_signal part = ub_signal_start(
+        &problem->subset, choice->asymmetric ? ub_subset_samples(fit->n) / 4 : SIZE_MAX / 4);
+    unbraid_status status = part.arena.failed ? UB_NO_MEMORY(problem->job->error)
+                                              : open_trial(problem, &part, fit, &self);
     *doubted = status == UNBRAID_OK && self.problem.n > 0;
     if (*doubted && choice->asymmetric) {
         ub_lagged asymmetry = {0};
@@ -92,6 +96,7 @@ static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisanc
         status = ub_confront(&self.problem, &suspect, &self.witness, doubted);
     }
     close_trial(&self);
+    ub_signal_free(&part);
     return status;
 }
 
