@@ -1,4 +1,4 @@
-"""Times each method of the Python package beside the bare C call that it makes.
+"""Times each method of the Python package beside the bare C call that it makes, and FastICA.
 
 The C side has its structs filled in beforehand and no progress callback. Both sides run in one
 process, in turns, and allocate their own results. It uses the package beside the program
@@ -7,12 +7,14 @@ process, in turns, and allocate their own results. It uses the package beside th
 
 import sys
 import time
+from functools import partial
 
 import numpy as np
 from program import parser, print_header, print_row
+from sklearn.decomposition import FastICA
 
 # The name, channels and samples.
-INPUTS = [("tiny", 2, 1_000), ("large", 32, 300_000)]
+INPUTS = [("tiny", 3, 2_000), ("small", 8, 10_000), ("large", 32, 300_000)]
 
 
 def calls(separator, values):
@@ -73,15 +75,19 @@ def main():
     sys.path.insert(0, str(arguments.program.resolve().parent / "python"))
     from unbraid import Separator, preset
 
-    print_header("Call", "Channels x samples", "C, ms", "Python, ms", "Added, ms", "Added")
+    print_header("Call", "Channels x samples", "C, ms", "Python, ms", "FastICA, ms")
     for size, channels, samples in INPUTS:
         truth = preset("switching", n_components=channels, random_state=arguments.seed)
         values = truth.sample(samples).mixture
+        peer = FastICA(random_state=0).fit(values)
+        theirs = {"fit": partial(peer.fit, values), "transform": partial(peer.transform, values)}
         for name, pair in calls(Separator().fit(values), values).items():
             if arguments.only in f"{name} {size}":
-                c, python = 1000 * least_times(pair, clock)
-                times = (f"{ms:.2f}" for ms in (c, python, python - c))
-                print_row(name, f"{channels} x {samples:,}", *times, f"{python / c - 1:.1%}")
+                # Apart, since NumPy's threads spin on after a call.
+                times = [*least_times(pair, clock)]
+                times += [*least_times([theirs[name]], clock)] if name in theirs else []
+                cells = [f"{1000 * seconds:.2f}" for seconds in times]
+                print_row(name, f"{channels} x {samples:,}", *cells)
 
 
 if __name__ == "__main__":
