@@ -8,7 +8,7 @@
 #include "base/sum.h"
 #include "prepare/samples.h"
 
-enum { CHUNK = 256, CHUNKS_PER_TASK = 8 };
+enum { CHUNK = 256, CHUNKS_PER_TASK = 8, COLUMNS_PER_TASK = 64 };
 
 /* Sums are over channels that are centred and scaled by the survey, so that nothing cancels or
  * overflows. A sum holds the channels' sums, the count, and channels x channels products, or with a
@@ -127,15 +127,49 @@ ub_moments ub_moments_create(ub_arena *arena, size_t channels, size_t factor_sam
     return moments;
 }
 
-void ub_times_correlation(const ub_moments *moments, size_t count, const double *rows,
-                          double *scratch, double *result) {
+/* result (count x columns) = rows (count x inner) times a matrix that has a column for each
+ * channel, or its transpose. */
+typedef struct {
+    ub_transposes transposes;
+    size_t count, columns, inner, channels;
+    const double *rows, *matrix;
+    double *result;
+} wide_product;
+
+static void multiply_columns(void *context, size_t index, size_t worker) {
+    (void)worker;
+    const wide_product *work = context;
+    const size_t first = index * COLUMNS_PER_TASK;
+    ub_dgemm(work->transposes, work->count, ub_min(COLUMNS_PER_TASK, work->columns - first),
+             work->inner, 1, work->rows, work->inner,
+             work->matrix + first * (work->transposes == UB_NT ? work->channels : 1),
+             work->channels, 0, work->result + first, work->columns);
+}
+
+static void multiply(ub_pool *pool, wide_product work) {
+    ub_parallel(pool, ub_divide_up(work.columns, COLUMNS_PER_TASK), multiply_columns, &work);
+}
+
+void ub_times_correlation(ub_pool *pool, const ub_moments *moments, size_t count,
+                          const double *rows, double *scratch, double *result) {
     const size_t channels = moments->channels;
-    if (moments->factor == NULL) {
-        ub_multiply(UB_NN, count, channels, channels, rows, moments->correlation, result);
-        return;
+    wide_product last = {UB_NN,
+                         .count = count,
+                         .columns = channels,
+                         .inner = channels,
+                         .channels = channels,
+                         .rows = rows,
+                         .matrix = moments->correlation};
+    if (moments->factor != NULL) {
+        wide_product first = last;
+        first.transposes = UB_NT;
+        first.columns = last.inner = moments->samples;
+        first.matrix = last.matrix = moments->factor;
+        last.rows = first.result = scratch;
+        multiply(pool, first);
     }
-    ub_multiply(UB_NT, count, moments->samples, channels, rows, moments->factor, scratch);
-    ub_multiply(UB_NN, count, channels, moments->samples, scratch, moments->factor, result);
+    last.result = result;
+    multiply(pool, last);
 }
 
 unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const uint8_t *skipped,

@@ -28,7 +28,7 @@ unbraid_status ub_measure_moments(ub_job *job, const unbraid_data *data, const u
                                   const ub_channel_survey *channels, ub_moments *moments);
 
 /* result = rows (count x channels) times the correlation. `scratch` is as large. */
-void ub_times_correlation(const ub_moments *moments, size_t count, const double *rows,
-                          double *scratch, double *result);
+void ub_times_correlation(ub_pool *pool, const ub_moments *moments, size_t count,
+                          const double *rows, double *scratch, double *result);
 
 #endif

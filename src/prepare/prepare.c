@@ -73,8 +73,8 @@ static unbraid_status find_sphere(ub_job *job, ub_prepared *prepared,
                                   const ub_channel_survey *survey, size_t *rows) {
     const int asked = job->settings.sources;
     ub_rank rank;
-    UB_TRY(ub_whiten(&prepared->moments, most_directions(&job->settings), &rank, prepared->sphere,
-                     prepared->unsphere, job->error));
+    UB_TRY(ub_whiten(job, &prepared->moments, most_directions(&job->settings), &rank,
+                     prepared->sphere, prepared->unsphere));
     *rows = rank.kept;
     if (*rows == 0) {
         return UB_FAIL(job->error, UNBRAID_BAD_DATA, "every channel is constant");
@@ -157,8 +157,8 @@ static unbraid_status whiten_again(ub_job *job, ub_prepared *prepared, ub_arena 
     moments_of_signal(prepared, square, before);
     memcpy(before, prepared->unsphere, channels * rows * sizeof *before);
     ub_rank rank;
-    UB_TRY(ub_whiten(&prepared->moments, asked != UNBRAID_AUTO ? (size_t)asked : rows, &rank,
-                     prepared->sphere, prepared->unsphere, job->error));
+    UB_TRY(ub_whiten(job, &prepared->moments, asked != UNBRAID_AUTO ? (size_t)asked : rows, &rank,
+                     prepared->sphere, prepared->unsphere));
     const size_t kept = rank.kept;
     if (kept == 0 || (asked != UNBRAID_AUTO && kept < (size_t)asked)) {
         return UB_FAIL(job->error, UNBRAID_BAD_DATA,
@@ -316,8 +316,8 @@ static void measure_sources(const ub_moments *moments, const unbraid_model *mode
     for (size_t i = 0; i < model->sources * channels; i++) {
         scratch[i] = model->unmixing[i] * moments->deviation[i % channels];
     }
-    ub_times_correlation(moments, model->sources, scratch, weighted + model->sources * channels,
-                         weighted);
+    ub_times_correlation(NULL, moments, model->sources, scratch,
+                         weighted + model->sources * channels, weighted);
     for (size_t i = 0; i < model->sources; i++) {
         deviations[i] = sqrt(ub_dot(channels, scratch + i * channels, weighted + i * channels));
     }

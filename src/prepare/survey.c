@@ -24,20 +24,20 @@ typedef struct {
 } pilot;
 
 /* The smallest gaps between values on a grid are all multiples of its step. */
-static double grid_step(const double *sorted, size_t count, double *gaps) {
-    enum { TESTED = 24, LARGEST_DIVISOR = 4 };
+static double common_step(const double *sorted, size_t count, size_t tested, double *gaps) {
+    enum { LARGEST_DIVISOR = 4 };
     size_t found = 0;
     for (size_t i = 1; i < count; i++) {
         const double gap = sorted[i] - sorted[i - 1];
-        if (gap > 0 && (found < TESTED || gap < gaps[found - 1])) {
-            size_t place = found < TESTED ? found++ : found - 1;
+        if (gap > 0 && (found < tested || gap < gaps[found - 1])) {
+            size_t place = found < tested ? found++ : found - 1;
             for (; place > 0 && gaps[place - 1] > gap; place--) {
                 gaps[place] = gaps[place - 1];
             }
             gaps[place] = gap;
         }
     }
-    for (int divisor = 1; found == TESTED && divisor <= LARGEST_DIVISOR; divisor++) {
+    for (int divisor = 1; found == tested && divisor <= LARGEST_DIVISOR; divisor++) {
         const double step = gaps[0] / divisor;
         bool fits = true;
         for (size_t i = 1; i < found; i++) {
@@ -48,6 +48,11 @@ static double grid_step(const double *sorted, size_t count, double *gaps) {
         }
     }
     return 0;
+}
+
+/* Four gaps clear most channels that lie on none, and are far quicker to find. */
+static double grid_step(const double *sorted, size_t count, double *gaps) {
+    return common_step(sorted, count, 4, gaps) > 0 ? common_step(sorted, count, 24, gaps) : 0;
 }
 
 /* A clipped channel piles up at its extreme, far more than at the values just inside it. A discrete
@@ -107,16 +112,16 @@ static void confirm_rests(const pilot *work, double *counts) {
     }
 }
 
-/* Looks at a channel in the order of time, and copies its values to a column of those to sort.
- * Missing ones sort to the end. Returns the number of the others. */
-static size_t gather_channel(const pilot *work, size_t channel, double *column) {
+/* Looks at a channel's column of those to sort, in the order of time. Missing values are made to
+ * sort to the end. Returns the number of the others. */
+static size_t inspect_channel(const pilot *work, size_t channel, double *column) {
     size_t count = 0;
     bool single = true;
     size_t rises = 0;
     size_t falls = 0;
     double last = NAN;
     for (size_t i = 0; i < work->count; i++) {
-        const double value = work->rows[i * work->data->channels + channel];
+        const double value = column[i * UB_SORTED_AT_ONCE];
         column[i * UB_SORTED_AT_ONCE] = isfinite(value) ? value : INFINITY;
         if (isfinite(value)) {
             rises += value > last;
@@ -155,8 +160,13 @@ static void survey_group(void *context, size_t index, size_t worker) {
     double *columns = work->scratch + worker * (UB_SORTED_AT_ONCE + 2) * work->strata;
     double *sorted = columns + UB_SORTED_AT_ONCE * work->strata;
     size_t counts[UB_SORTED_AT_ONCE];
+    /* Row by row: down a column of a wide recording, every value would miss the cache. */
+    for (size_t i = 0; i < work->count; i++) {
+        memcpy(columns + i * UB_SORTED_AT_ONCE, work->rows + i * work->data->channels + first,
+               members * sizeof *columns);
+    }
     for (size_t k = 0; k < members; k++) {
-        counts[k] = gather_channel(work, first + k, columns + k);
+        counts[k] = inspect_channel(work, first + k, columns + k);
     }
     ub_sample_kernels_for(ub_best_isa())->sort(work->count, columns);
     for (size_t k = 0; k < members; k++) {

@@ -45,8 +45,9 @@ static void weigh_channels(const ub_moments *moments, const principal_axes *axes
 
 /* The strongest few, by subspace iteration. Until their powers rest, each round multiplies them by
  * the covariance and makes them orthonormal. `scratch` holds count x (2 channels + count + 1). */
-static unbraid_status find_leading_axes(const ub_moments *moments, const principal_axes *axes,
-                                        size_t wanted, double *scratch, unbraid_error *error) {
+static unbraid_status find_leading_axes(ub_job *job, const ub_moments *moments,
+                                        const principal_axes *axes, size_t wanted,
+                                        double *scratch) {
     enum { MOST_ROUNDS = 30 };
     const size_t channels = moments->channels;
     const size_t count = axes->count;
@@ -60,10 +61,10 @@ static unbraid_status find_leading_axes(const ub_moments *moments, const princip
     bool moving = true;
     for (size_t round = 0; moving && round < MOST_ROUNDS; round++) {
         weigh_channels(moments, axes, axes->vectors);
-        ub_times_correlation(moments, count, axes->vectors, spare, scratch);
+        ub_times_correlation(job->pool, moments, count, axes->vectors, spare, scratch);
         weigh_channels(moments, axes, scratch);
         ub_multiply(UB_NT, count, count, channels, scratch, scratch, gram);
-        UB_TRY(ub_eigen_symmetric(count, gram, squares, error));
+        UB_TRY(ub_eigen_symmetric(count, gram, squares, job->error));
         ub_multiply(UB_NN, count, channels, count, gram, scratch, axes->vectors);
         moving = false;
         for (size_t i = 0; i < count; i++) {
@@ -132,18 +133,18 @@ static void write_spheres(size_t channels, size_t rank, const principal_axes *ax
     }
 }
 
-static unbraid_status find_signal(const ub_moments *moments, const principal_axes *axes,
-                                  size_t most, double *scratch, size_t *rank,
-                                  unbraid_error *error) {
+static unbraid_status find_signal(ub_job *job, const ub_moments *moments,
+                                  const principal_axes *axes, size_t most, double *scratch,
+                                  size_t *rank) {
     const bool few = axes->count < moments->channels;
     if (few) {
         ub_channel_units(moments, axes->unit);
     }
-    UB_TRY(few ? find_leading_axes(moments, axes, most, scratch, error)
-               : find_axes(moments, axes, error));
+    UB_TRY(few ? find_leading_axes(job, moments, axes, most, scratch)
+               : find_axes(moments, axes, job->error));
     *rank = keep_signal(moments, axes);
     if (!few && most < *rank && ub_channel_units(moments, axes->unit)) {
-        UB_TRY(find_axes(moments, axes, error));
+        UB_TRY(find_axes(moments, axes, job->error));
     }
     return UNBRAID_OK;
 }
@@ -152,8 +153,8 @@ bool ub_finds_leading_axes(size_t channels, size_t most) {
     return channels > MANY_CHANNELS && most < channels / 8;
 }
 
-unbraid_status ub_whiten(const ub_moments *moments, size_t most, ub_rank *rank, double *sphere,
-                         double *unsphere, unbraid_error *error) {
+unbraid_status ub_whiten(ub_job *job, const ub_moments *moments, size_t most, ub_rank *rank,
+                         double *sphere, double *unsphere) {
     const size_t channels = moments->channels;
     const bool few = ub_finds_leading_axes(channels, most);
     const size_t count = few ? most + SPARE_AXES : channels;
@@ -165,8 +166,8 @@ unbraid_status ub_whiten(const ub_moments *moments, size_t most, ub_rank *rank, 
     double *scratch = UB_NEW(&arena, count * (2 * channels + count + 1), double);
     size_t found = 0;
     const unbraid_status status = arena.failed
-                                      ? UB_NO_MEMORY(error)
-                                      : find_signal(moments, &axes, most, scratch, &found, error);
+                                      ? UB_NO_MEMORY(job->error)
+                                      : find_signal(job, moments, &axes, most, scratch, &found);
     *rank =
         (ub_rank){.kept = ub_min(found, most), .whole = found == count && few ? SIZE_MAX : found};
     if (status == UNBRAID_OK) {

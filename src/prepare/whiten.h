@@ -22,7 +22,7 @@ bool ub_finds_leading_axes(size_t channels, size_t most);
 /* Finds the directions that hold more than rounding, and keeps the `most` strongest of them.
  * `sphere` (rank x channels) whitens them, and `unsphere` (channels x rank) brings them back; both
  * need room for channels x channels. */
-unbraid_status ub_whiten(const ub_moments *moments, size_t most, ub_rank *rank, double *sphere,
-                         double *unsphere, unbraid_error *error);
+unbraid_status ub_whiten(ub_job *job, const ub_moments *moments, size_t most, ub_rank *rank,
+                         double *sphere, double *unsphere);
 
 #endif

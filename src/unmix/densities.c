@@ -18,7 +18,7 @@ static unbraid_status separate(ub_job *job, const unbraid_data *data, size_t n, 
     witness.leakage = NULL;
     UB_TRY(arena->failed ? UB_NO_MEMORY(job->error) : ub_survey_channels(job, data, survey));
     UB_TRY(ub_measure_moments(job, data, skipped, survey, &moments));
-    UB_TRY(ub_whiten(&moments, n, &rank, sphere, unsphere, job->error));
+    UB_TRY(ub_whiten(job, &moments, n, &rank, sphere, unsphere));
     if (rank.kept < n) {
         return UB_FAIL(job->error, UNBRAID_BAD_DATA, "the channels have rank %zu, not %zu",
                        rank.kept, n);

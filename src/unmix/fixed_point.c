@@ -18,6 +18,9 @@ static const double RIDGE = 1e-4;
 /* It converges cubically where sources are independent, and they take about 10 steps. */
 enum { MOST_STEPS = 30, BRIEF_STEPS = 10 };
 
+/* Among fewer, a start can be near a saddle in all pairs at once, where the first step is short. */
+enum { MANY_ROWS = 8 };
+
 typedef struct {
     size_t n;
     const ub_timeline *timeline;
@@ -216,7 +219,7 @@ static unbraid_status run(ub_job *job, fixed_point *self, const ub_pairs *pairs,
     ub_loop loop = {.stage = "starting",
                     .limit = self->witness->brief ? BRIEF_STEPS : MOST_STEPS,
                     .tolerance = 0.15,
-                    .patience = 1,
+                    .patience = n < MANY_ROWS,
                     .from = 0.1,
                     .to = 0.2};
     measure_covariance(self);
