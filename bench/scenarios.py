@@ -14,11 +14,15 @@ class Mixture:
     mixing: np.ndarray
     sources: np.ndarray
 
-    def source_sirs(self, unmixing):
-        """Each matched source's signal to interference ratio in dB, up to 90."""
+    def sir_matrix(self, unmixing):
+        """Outputs x sources: the signal to interference ratio in dB, up to 90."""
         power = (unmixing @ self.mixing) ** 2 + 1e-300
         ratios = 10 * np.log10(power / (power.sum(axis=1, keepdims=True) - power + 1e-300))
-        ratios = np.minimum(ratios, 90)
+        return np.minimum(ratios, 90)
+
+    def source_sirs(self, unmixing):
+        """That of each source in its matched output."""
+        ratios = self.sir_matrix(unmixing)
         return ratios[linear_sum_assignment(ratios, maximize=True)]
 
     def sir(self, unmixing):
