@@ -100,7 +100,6 @@ def band_pass(rng, mixture):
     mixture.mixing *= sosfiltfilt(band, mixture.sources, axis=0).std(axis=0)
 
 
-# The last two of each are the worst that development has met.
 SOURCES = [prices, shot_noise, plucked_notes, radio, thermostat, slow_sensor, breathing]
 SOURCES += [wave, evoked_pulse]
 FAULTS = [unequal_gains, one_noisy_sensor, outliers, dropouts, lost_packets]

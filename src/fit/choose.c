@@ -389,6 +389,7 @@ static unbraid_status name_suspects(const chooser *self, ub_approach approach, u
     if (choice->asymmetric) {
         return UNBRAID_OK;
     }
+    choice->suspects[UB_OUTLIERS] = ub_has_outliers(&problem->subset);
     choice->suspects[UB_SLOW_NUISANCE] = self->coloured;
     choice->suspects[UB_COMMON_ENVELOPE] = self->envelopes_agree;
     /* A chain gives loud ends a state of their own. */

@@ -36,6 +36,7 @@ static void explain_choice(const unbraid_settings *settings, const ub_linear_fit
 static bool explain_nuisance(const ub_choice *choice, ub_notes *notes) {
     static const char *const causes[UB_NUISANCES] = {
         [UB_LOUD_ENDS] = "The recording's ends are unusually loud, as after a filter",
+        [UB_OUTLIERS] = "The channels hold spikes or bursts that belong to no source",
         [UB_COMMON_ENVELOPE] = "The sources pause or swell together",
         [UB_SLOW_NUISANCE] = "The channels hold something slow that is no source, such as drift",
         [UB_HUM] = "The channels hold a steady tone beside their sources, such as mains hum"};

@@ -36,8 +36,9 @@ typedef struct {
     ub_witness witness;
 } trial;
 
-static bool is_band(ub_nuisance nuisance) {
-    return nuisance == UB_HUM || nuisance == UB_SLOW_NUISANCE;
+/* Such a nuisance adds to the sources, and could be one of them. */
+static bool is_additive(ub_nuisance nuisance) {
+    return nuisance == UB_OUTLIERS || nuisance == UB_HUM || nuisance == UB_SLOW_NUISANCE;
 }
 
 static unbraid_status open_trial(const ub_problem *problem, const ub_signal *signal,
@@ -55,7 +56,7 @@ static unbraid_status open_trial(const ub_problem *problem, const ub_signal *sig
     memcpy(inverse, self->sphere, n * n * sizeof *inverse);
     UB_TRY(ub_invert(n, inverse, problem->job->error));
     ub_multiply(UB_NN, n, n, n, fit->unmixing, inverse, self->suspect);
-    for (size_t i = 0; is_band(self->nuisance) && i < n * n; i += n) {
+    for (size_t i = 0; is_additive(self->nuisance) && i < n * n; i += n) {
         self->emptied[i / n] = ub_dot(n, self->suspect + i, self->suspect + i) <
                                EMPTY * ub_dot(n, fit->unmixing + i, fit->unmixing + i);
     }
@@ -140,6 +141,38 @@ static unbraid_status describe(ub_job *job, const ub_signal *signal, const doubl
     return status;
 }
 
+/* Fills the share of each of the copy's sources (columns) in each of the fit's outputs. */
+static unbraid_status find_shares(const trial *self) {
+    const size_t n = self->problem.n;
+    memcpy(self->scratch, self->witness.unmixing, n * n * sizeof(double));
+    UB_TRY(ub_invert(n, self->scratch, self->problem.job->error));
+    ub_multiply(UB_NN, n, n, n, self->suspect, self->scratch, self->shares);
+    ub_normalise_rows(n, self->shares);
+    for (size_t i = 0; i < n * n; i++) {
+        self->shares[i] *= self->shares[i];
+    }
+    return UNBRAID_OK;
+}
+
+/* A fit that gives an output to a nuisance must mix the other outputs to keep it out of them. If
+ * they are pure, that was a source. Sparse sources leave noise, which cannot be separated. */
+static bool lacks_a_source(const trial *self) {
+    const size_t n = self->problem.n;
+    bool emptied = false;
+    bool pure = true;
+    bool hopeless = false;
+    for (size_t i = 0; i < n; i++) {
+        double most = 0;
+        for (size_t j = 0; j < n; j++) {
+            most = fmax(most, self->shares[i * n + j]);
+        }
+        hopeless = hopeless || ub_interference(n, self->witness.leakage, i) > UB_HOPELESS_LEAKAGE;
+        emptied = emptied || self->emptied[i];
+        pure = pure && (self->emptied[i] || 1 - most < UB_SETTLED_LEAKAGE);
+    }
+    return (emptied && pure) || (hopeless && self->nuisance == UB_OUTLIERS);
+}
+
 /* Whether what the copy lacks was a nuisance at all. The outputs must not be more dependent for it.
  */
 static unbraid_status test_copy(const ub_problem *problem, const trial *self,
@@ -157,38 +190,8 @@ static unbraid_status test_copy(const ub_problem *problem, const trial *self,
      */
     const double chance =
         levelled ? 0 : pow((double)fit->n, 2) / (double)self->copy.timeline.samples;
-    *helps = after.dependence < before.dependence + chance && !modelled;
+    *helps = after.dependence < before.dependence + chance && !modelled && !lacks_a_source(self);
     return UNBRAID_OK;
-}
-
-/* Fills the share of each of the copy's sources (columns) in each of the fit's outputs. */
-static unbraid_status find_shares(const trial *self) {
-    const size_t n = self->problem.n;
-    memcpy(self->scratch, self->witness.unmixing, n * n * sizeof(double));
-    UB_TRY(ub_invert(n, self->scratch, self->problem.job->error));
-    ub_multiply(UB_NN, n, n, n, self->suspect, self->scratch, self->shares);
-    ub_normalise_rows(n, self->shares);
-    for (size_t i = 0; i < n * n; i++) {
-        self->shares[i] *= self->shares[i];
-    }
-    return UNBRAID_OK;
-}
-
-/* A fit that gives an output to a nuisance must mix the other outputs to keep it out of them. If
- * they are pure, the band held a source. */
-static bool lacks_a_source(const trial *self) {
-    const size_t n = self->problem.n;
-    bool emptied = false;
-    bool pure = true;
-    for (size_t i = 0; i < n; i++) {
-        double most = 0;
-        for (size_t j = 0; j < n; j++) {
-            most = fmax(most, self->shares[i * n + j]);
-        }
-        emptied = emptied || self->emptied[i];
-        pure = pure && (self->emptied[i] || 1 - most < UB_SETTLED_LEAKAGE);
-    }
-    return emptied && pure;
 }
 
 /* Gives each pair of the fit at least the leakage of those outputs of the copy's that it holds. */
@@ -226,8 +229,7 @@ static unbraid_status judge(const ub_problem *problem, trial *self, const ub_lin
     ub_identity(n, self->witness.covariance);
     UB_TRY(find_shares(self));
     /* A copy that refutes its own model of time has not been rid of what misleads. */
-    bool helps =
-        !lacks_a_source(self) && (!is_band(self->nuisance) || rival->approach <= UB_BY_OWN_CHAINS);
+    bool helps = !is_additive(self->nuisance) || rival->approach <= UB_BY_OWN_CHAINS;
     UB_TRY(helps && self->nuisance != UB_LOUD_ENDS ? test_copy(problem, self, fit, &helps)
                                                    : UNBRAID_OK);
     UB_TRY(helps ? ub_confront(&self->problem, &suspect, &self->witness, refuted) : UNBRAID_OK);

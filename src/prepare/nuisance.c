@@ -17,6 +17,8 @@ static const float POWER_SPAN = 8;
  */
 static const float SILENCE = 0.1F;
 
+enum { TRIMMINGS = 3 };
+
 typedef struct {
     ub_signal *signal;
     size_t width;
@@ -182,6 +184,26 @@ static unbraid_status whiten(ub_job *job, ub_signal *signal, double *sphere, ub_
     return ub_signal_transform(job, signal, sphere, n);
 }
 
+/* Outliers widen the measure that they are judged by, so the rest is judged again by its own. */
+static unbraid_status trim(ub_job *job, const cleaner *self, double *sphere, ub_arena *arena) {
+    const size_t n = self->signal->rows;
+    const float limit = (float)ub_outlying_power(n);
+    double *own = UB_NEW(arena, n * n, double);
+    double *before = UB_NEW(arena, n * n, double);
+    for (size_t round = 0; round < TRIMMINGS && !arena->failed; round++) {
+        memset(self->powers, 0, self->width * sizeof *self->powers);
+        add_powers(self, 1);
+        for (size_t t = 0; t < self->width; t++) {
+            self->gains[t] = (float)(self->powers[t] < limit);
+        }
+        apply_gains(self);
+        UB_TRY(whiten(job, self->signal, own, arena));
+        memcpy(before, sphere, n * n * sizeof *sphere);
+        ub_multiply(UB_NN, n, n, n, own, before, sphere);
+    }
+    return arena->failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
+}
+
 static unbraid_status clean(ub_job *job, ub_nuisance nuisance, ub_signal *copy, double *sphere,
                             ub_arena *arena) {
     const size_t width = ub_timeline_width(&copy->timeline);
@@ -203,6 +225,9 @@ static unbraid_status clean(ub_job *job, ub_nuisance nuisance, ub_signal *copy, 
         ub_timeline_of_stretches(&copy->arena, &copy->timeline, origins, 1, copy->timeline.steps);
     if (arena->failed || copy->arena.failed) {
         return UB_NO_MEMORY(job->error);
+    }
+    if (nuisance == UB_OUTLIERS) {
+        return trim(job, &self, sphere, arena);
     }
     if (nuisance == UB_SLOW_NUISANCE || nuisance == UB_HUM) {
         double frequency = 0;

@@ -8,6 +8,8 @@
 typedef enum {
     /* What a filter makes of the ends of a recording. It looks like a brief source. */
     UB_LOUD_ENDS,
+    /* Spikes and bursts that are too small for glitches, and belong to no source. */
+    UB_OUTLIERS,
     /* Pauses, or a gain that varies. These make any source look peaked, and its sum with another
      * more so. */
     UB_COMMON_ENVELOPE,

@@ -8,6 +8,9 @@
 enum { END_SAMPLES = 64 };
 static const double LOUD_END = 3;
 
+/* Laplace sources have half of this. */
+static const double OUTLYING_SHARE = 0.04;
+
 /* A sine window keeps a line within two bins of its peak. More rows add cost, and no certainty.
  */
 enum { LONGEST_FRAME = 256, LINE_BINS = 3, MOST_ROWS = 32 };
@@ -37,6 +40,28 @@ bool ub_has_loud_ends(const ub_signal *signal) {
                is_loud(signal, &timeline->segment[i], true);
     }
     return loud;
+}
+
+double ub_outlying_power(size_t rows) {
+    return 1 + 12 / sqrt((double)rows);
+}
+
+bool ub_has_outliers(const ub_signal *signal) {
+    const float limit = (float)(ub_outlying_power(signal->rows) * (double)signal->rows);
+    double sums[2] = {0}; /* of the others, and of the outliers */
+    for (size_t first = 0; first < ub_signal_held(signal) * UB_LANES; first += UB_LANES) {
+        float powers[UB_LANES] = {0};
+        for (size_t row = 0; row < signal->rows; row++) {
+            const float *values = ub_signal_row(signal, row) + first;
+            for (size_t lane = 0; lane < UB_LANES; lane++) {
+                powers[lane] += values[lane] * values[lane];
+            }
+        }
+        for (size_t lane = 0; lane < UB_LANES; lane++) {
+            sums[powers[lane] > limit] += powers[lane];
+        }
+    }
+    return sums[1] > OUTLYING_SHARE * sums[0];
 }
 
 /* Each frame counts over its own power, so that loud moments do not decide alone. */

@@ -17,6 +17,12 @@ static inline size_t ub_place_in(const ub_timeline *timeline, const ub_segment *
 /* A signal that is too long to be copied whole has none that matter. */
 bool ub_has_loud_ends(const ub_signal *signal);
 
+/* A mean square over so many rows that Laplace sources pass in a few samples of a thousand. */
+double ub_outlying_power(size_t rows);
+
+/* Whether the samples past that hold a good part of the power. */
+bool ub_has_outliers(const ub_signal *signal);
+
 /* The frequency of the line that stands out most from the rows' mean spectrum, in radians per
  * sample; 0 if there is none. */
 unbraid_status ub_find_line(ub_job *job, const ub_signal *signal, double *frequency);

@@ -174,6 +174,13 @@ static void pop(mixture *own) {
     }
 }
 
+/* Each channel has spikes of its own, mostly too small to count as glitches. */
+static void spike(mixture *own) {
+    for (size_t i = 0; i < SAMPLES * own->data.channels; i++) {
+        own->values[i] += ub_uniform(&own->random) < 0.004 ? 20 * ub_gaussian(&own->random) : 0;
+    }
+}
+
 /* Odd harmonics of one wave, which add up to a square one. */
 static void overtones(mixture *own) {
     for (size_t i = 0; i < own->sources; i++) {
@@ -221,6 +228,7 @@ static const family FAMILIES[] = {
     {.name = "wander", .kinds = "LLLU", .noise = 0.02, .spoil = wander, .sir = 22},
     {.name = "trends", .kinds = "GGLLU", .shape = trend, .sir = 22},
     {.name = "slow tones", .kinds = "GGLS", .shape = slow_tones, .noise = 0.03, .sir = 22},
+    {.name = "spikes", .kinds = "UULS", .noise = 0.02, .spoil = spike, .sir = 22},
 };
 enum { FAMILY_COUNT = sizeof FAMILIES / sizeof *FAMILIES };
 
