@@ -199,10 +199,7 @@ static unbraid_status test_correlated(chooser *self, const ub_linear_fit *fit, b
     }
     const double misfit =
         ub_chi_squared_score(moments.misfit / TRUE_MISFIT * moments.degrees, moments.degrees);
-    /* Long filters can follow any smooth pulses, which densities tell apart far better. */
-    const bool outdone = ub_groups_order(fit->group, 1) > UB_RICH_ORDER &&
-                         ub_is_more_precise(n, self->best_witness, moments.leakage);
-    *suits = 2 * separated > n && !outdone && (convincing || misfit < UB_SUGGESTIVE);
+    *suits = 2 * separated > n && (convincing || misfit < UB_SUGGESTIVE);
     return UNBRAID_OK;
 }
 

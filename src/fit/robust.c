@@ -87,7 +87,7 @@ static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisanc
     if (*doubted && choice->asymmetric) {
         ub_lagged asymmetry = {0};
         status = ub_measure_lagged(problem->job, &self.copy, UB_ASYMMETRIC_PART, &asymmetry);
-        *doubted = status == UNBRAID_OK && asymmetry.test < UB_PLAINLY_LAGGED;
+        *doubted = status == UNBRAID_OK && asymmetry.test < UB_SUGGESTIVE;
     }
     if (*doubted) {
         status = ub_find_fixed_point(problem->job, &self.copy, &self.witness, NULL);

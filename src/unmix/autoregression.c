@@ -17,6 +17,11 @@ enum { COMBINATIONS = 8 };
  */
 static const double UNEVEN_LOUDNESS = 1.2;
 
+/* In nats per value. Correlated innovations give the regression 0.15 to 0.8 over a start by
+ * densities. In a minute of EEG or of evoked pulses it gains less than this, and any long filters
+ * make that up. */
+static const double LEAST_GAIN = 0.1;
+
 typedef struct {
     const ub_problem *problem;
     ub_arena arena;
@@ -218,8 +223,10 @@ static unbraid_status choose_starts(autoregression *self, double *candidates, ub
         }
     }
     const double whole = weigh_regression(self, order);
-    *lacking =
-        isfinite(given) && whole > given ? (whole - fmax(best[0], best[1])) / (whole - given) : 1;
+    const double least = LEAST_GAIN * (double)n * *self->products.occupancy;
+    *lacking = isfinite(given) && whole - given > least
+                   ? (whole - fmax(best[0], best[1])) / (whole - given)
+                   : 1;
     return UNBRAID_OK;
 }
 

@@ -12,7 +12,7 @@ unbraid_status ub_order_suffices(const ub_problem *problem, size_t order, bool *
 
 /* Finds the likeliest of several sets of eigenvectors and `other` (n x n), in the arena. `lacking`
  * is the share of the regression's own gain in BIC over `other` that the best start lacks, or 1 if
- * there is no gain. */
+ * there is little gain. */
 unbraid_status ub_start_by_eigenvectors(const ub_problem *problem, size_t order,
                                         const double *other, ub_arena *arena, ub_starts *starts,
                                         double *lacking);
