@@ -17,6 +17,9 @@ static const float POWER_SPAN = 8;
  */
 static const float SILENCE = 0.1F;
 
+/* Single precision leaves about 1e-14 in any direction, so under this no three digits are left. */
+static const double LOST_POWER = 1e-9;
+
 enum { TRIMMINGS = 3 };
 
 typedef struct {
@@ -168,17 +171,25 @@ static void cut_ends(const cleaner *self, const ub_timeline *whole) {
     apply_gains(self);
 }
 
-/* By the inverse root of the covariance, which turns the rows least. */
+/* By the inverse root of the covariance, which turns the rows least. A signal that has lost a
+ * direction is emptied instead. */
 static unbraid_status whiten(ub_job *job, ub_signal *signal, double *sphere, ub_arena *arena) {
     const size_t n = signal->rows;
+    ub_identity(n, sphere);
+    if (signal->timeline.samples == 0) {
+        return UNBRAID_OK;
+    }
     double *axes = UB_NEW(arena, n * n, double);
     double *scaled = UB_NEW(arena, n * n, double);
     double *powers = UB_NEW(arena, n, double);
     UB_TRY(arena->failed ? UB_NO_MEMORY(job->error) : ub_signal_covariance(job, signal, axes));
     UB_TRY(ub_eigen_symmetric(n, axes, powers, job->error));
+    if (powers[n - 1] < LOST_POWER) {
+        signal->timeline.samples = 0;
+        return UNBRAID_OK;
+    }
     for (size_t i = 0; i < n * n; i++) {
-        /* Single precision has left about this much in any direction. */
-        scaled[i] = axes[i] / sqrt(fmax(powers[i / n], 1e-14));
+        scaled[i] = axes[i] / sqrt(powers[i / n]);
     }
     ub_multiply(UB_TN, n, n, n, axes, scaled, sphere);
     return ub_signal_transform(job, signal, sphere, n);
@@ -190,7 +201,8 @@ static unbraid_status trim(ub_job *job, const cleaner *self, double *sphere, ub_
     const float limit = (float)ub_outlying_power(n);
     double *own = UB_NEW(arena, n * n, double);
     double *before = UB_NEW(arena, n * n, double);
-    for (size_t round = 0; round < TRIMMINGS && !arena->failed; round++) {
+    for (size_t round = 0;
+         round < TRIMMINGS && self->signal->timeline.samples > 0 && !arena->failed; round++) {
         memset(self->powers, 0, self->width * sizeof *self->powers);
         add_powers(self, 1);
         for (size_t t = 0; t < self->width; t++) {
@@ -238,7 +250,7 @@ static unbraid_status clean(ub_job *job, ub_nuisance nuisance, ub_signal *copy, 
     } else {
         level_envelope(&self);
     }
-    return copy->timeline.samples > 0 ? whiten(job, copy, sphere, arena) : UNBRAID_OK;
+    return whiten(job, copy, sphere, arena);
 }
 
 unbraid_status ub_remove_nuisance(ub_job *job, const ub_signal *signal, ub_nuisance nuisance,

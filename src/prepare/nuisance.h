@@ -20,7 +20,8 @@ typedef enum {
 } ub_nuisance;
 
 /* `copy` is white, and as long as ub_signal_mix allows. `sphere` (rows x rows) receives the matrix
- * that made it white. Free the copy even on failure. */
+ * that made it white. A copy that lacks a whole direction has no samples. Free the copy even on
+ * failure. */
 unbraid_status ub_remove_nuisance(ub_job *job, const ub_signal *signal, ub_nuisance nuisance,
                                   ub_signal *copy, double *sphere);
 

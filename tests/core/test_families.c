@@ -348,6 +348,18 @@ TEST(filtered_rounding_is_not_a_source) {
     assert_at_least(separate_and_free(&own, NULL), 25);
 }
 
+/* Without its spikes, nothing at all is left of the first source. */
+TEST(a_source_of_spikes_alone_is_not_a_nuisance) {
+    for (uint64_t seed = 0; seed < DRAWS; seed++) {
+        mixture own = make_mixture("BBB", 3, SAMPLES, seed);
+        for (size_t t = 0; t < SAMPLES; t++) {
+            own.truth[t * 3] = t % 300 == 0 ? 17 * (1 - (double)(t % 600) / 150) : 0;
+        }
+        remix(&own, 0);
+        assert_at_least(separate_and_free(&own, NULL), 25);
+    }
+}
+
 TEST(too_few_samples_are_named) {
     mixture own = make_mixture("LLLLLL", 6, 150, 3);
     unbraid_model *model = fit(&own, NULL);
@@ -365,6 +377,7 @@ int main(void) {
         cmocka_unit_test(white_noise_is_not_reported_as_separated),
         cmocka_unit_test(densities_promise_nothing_on_slow_sources),
         cmocka_unit_test(filtered_rounding_is_not_a_source),
+        cmocka_unit_test(a_source_of_spikes_alone_is_not_a_nuisance),
         cmocka_unit_test(too_few_samples_are_named),
     };
     return cmocka_run_group_tests(tests, sweep, NULL);
