@@ -348,9 +348,7 @@ static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_ti
     self->insists = insists_on_time(self);
     const ub_signal *subset = &self->problem->subset;
     const bool timed = self->settings->structure != UNBRAID_STRUCTURE_DENSITIES;
-    self->seen_coloured =
-        timed && subset->rows > 1 &&
-        ub_row_traits(&subset->timeline, ub_signal_row(subset, 0), 0).colour_test > UB_SIGNIFICANT;
+    self->seen_coloured = timed && subset->rows > 1 && ub_seems_coloured(subset);
     UB_TRY(self->seen_coloured ? measure_asymmetry(self) : UNBRAID_OK);
     UB_TRY(call_witness(self));
     *verdict = UB_TIME_NOT_WANTED;

@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "base/fourier.h"
+#include "base/statistics.h"
+#include "prepare/traits.h"
 
 /* The last 64 samples of a steady signal are hardly ever three times as loud as usual. */
 enum { END_SAMPLES = 64 };
@@ -19,6 +21,11 @@ enum { LONGEST_FRAME = 256, LINE_BINS = 3, MOST_ROWS = 32 };
  * A resonance of radius 0.9 is not. */
 enum { PARTS = 4 };
 static const double LINE_HEIGHT = 2;
+
+bool ub_seems_coloured(const ub_signal *signal) {
+    return ub_row_traits(&signal->timeline, ub_signal_row(signal, 0), 0).colour_test >
+           UB_SIGNIFICANT;
+}
 
 static bool is_loud(const ub_signal *signal, const ub_segment *segment, bool at_end) {
     double power = 0;

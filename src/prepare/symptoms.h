@@ -14,6 +14,9 @@ static inline size_t ub_place_in(const ub_timeline *timeline, const ub_segment *
                              segment->packed + (from_end ? segment->length - 1 - offset : offset));
 }
 
+/* Whether the first row correlates over time. Any coloured source reaches it. */
+bool ub_seems_coloured(const ub_signal *signal);
+
 /* A signal that is too long to be copied whole has none that matter. */
 bool ub_has_loud_ends(const ub_signal *signal);
 

@@ -5,6 +5,7 @@
 #include "base/linalg.h"
 #include "base/statistics.h"
 #include "prepare/subset.h"
+#include "prepare/symptoms.h"
 #include "scores/correlated/score.h"
 #include "unmix/driver.h"
 #include "unmix/given.h"
@@ -195,6 +196,17 @@ static void allow_for_slowness(const ub_optimiser *optimiser, double *leakage) {
     }
 }
 
+/* A model that BIC chose follows two shapes, and mixtures of a set size about one per state. On a
+ * ridge, the scatter of coloured sources already holds much of what chance has made, unless the
+ * samples are so few that the fit has taken the scatter up. */
+static double count_shapes(const ub_problem *problem, const ub_linear_fit *fit, double samples) {
+    const double free_shapes = fit->approach == UB_BY_MIXTURES ? 5 : 2;
+    const double shortage = RIDGE_SAMPLES * pow((double)fit->n, 2) / samples;
+    return fit->dependent && ub_seems_coloured(&problem->subset)
+               ? fmin(0.5 * fmax(shortage, 1), free_shapes)
+               : free_shapes;
+}
+
 static unbraid_status conclude_pairs(convergence *self) {
     ub_optimiser *optimiser = &self->optimiser;
     UB_TRY(may_correct(self->problem, self->fit) ? correct_pairs(self) : UNBRAID_OK);
@@ -220,10 +232,8 @@ static unbraid_status conclude_pairs(convergence *self) {
     if (ub_is_on_ridge(fit)) {
         allow_for_slowness(optimiser, fit->leakage);
     }
-    /* A model that BIC chose follows two shapes, and mixtures of a set size about one per state. On
-     * a ridge, the scatter already holds much of what chance has made. */
-    const double shapes = fit->dependent ? 0.5 : fit->approach == UB_BY_MIXTURES ? 5 : 2;
-    ub_discount_chance(n, shapes, fit->leakage, optimiser->unmixing.scratch);
+    ub_discount_chance(n, count_shapes(self->problem, fit, optimiser->score->samples), fit->leakage,
+                       optimiser->unmixing.scratch);
     return UNBRAID_OK;
 }
 

@@ -321,6 +321,18 @@ TEST(white_noise_is_not_reported_as_separated) {
     ub_release(&own.arena);
 }
 
+TEST(nor_when_densities_are_asked_for) {
+    unbraid_settings settings = unbraid_default_settings();
+    settings.structure = UNBRAID_STRUCTURE_DENSITIES;
+    mixture own = make_mixture("GGGGGGGGGGGGGGGGGGGG", 20, SAMPLES / 2, 1);
+    unbraid_model *model = fit(&own, &settings);
+    for (size_t i = 0; i < model->sources; i++) {
+        assert_at_most(model->fit.predicted_sir[i], 10);
+    }
+    unbraid_model_free(model);
+    ub_release(&own.arena);
+}
+
 TEST(densities_promise_nothing_on_slow_sources) {
     unbraid_settings settings = unbraid_default_settings();
     settings.structure = UNBRAID_STRUCTURE_DENSITIES;
@@ -375,6 +387,7 @@ int main(void) {
         cmocka_unit_test(every_draw_counts_its_sources),
         cmocka_unit_test(no_draw_promises_far_more_than_it_has),
         cmocka_unit_test(white_noise_is_not_reported_as_separated),
+        cmocka_unit_test(nor_when_densities_are_asked_for),
         cmocka_unit_test(densities_promise_nothing_on_slow_sources),
         cmocka_unit_test(filtered_rounding_is_not_a_source),
         cmocka_unit_test(a_source_of_spikes_alone_is_not_a_nuisance),
