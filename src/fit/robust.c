@@ -32,7 +32,8 @@ typedef struct {
     double *sphere;     /* from the signal's rows to the copy's */
     double *suspect;    /* the first fit's unmixing, of the copy and to unit outputs */
     bool *emptied;      /* n: that output has lost nearly all of its power */
-    double *shares, *scratch;
+    double *shares;     /* see find_shares */
+    double *scratch;
     ub_witness witness;
 } trial;
 
@@ -233,11 +234,11 @@ static unbraid_status judge(const ub_problem *problem, trial *self, const ub_lin
     UB_TRY(helps && self->nuisance != UB_LOUD_ENDS ? test_copy(problem, self, fit, &helps)
                                                    : UNBRAID_OK);
     UB_TRY(helps ? ub_confront(&self->problem, &suspect, &self->witness, refuted) : UNBRAID_OK);
-    /* The middle holds all but an eighth of what can be known. */
-    if (!*refuted && self->nuisance == UB_LOUD_ENDS) {
-        inherit_leakage(self, fit);
-    }
     if (!*refuted) {
+        /* The middle holds all but an eighth of what can be known. */
+        if (self->nuisance == UB_LOUD_ENDS) {
+            inherit_leakage(self, fit);
+        }
         return UNBRAID_OK;
     }
     ub_multiply(UB_NN, n, n, n, rival->unmixing, self->sphere, fit->unmixing);

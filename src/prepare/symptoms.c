@@ -10,7 +10,7 @@
 enum { END_SAMPLES = 64 };
 static const double LOUD_END = 3;
 
-/* Laplace sources have half of this. */
+/* Three Laplace sources have about this, and more of them have less. */
 static const double OUTLYING_SHARE = 0.04;
 
 /* A sine window keeps a line within two bins of its peak. More rows add cost, and no certainty.

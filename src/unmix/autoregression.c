@@ -17,7 +17,7 @@ enum { COMBINATIONS = 8 };
  */
 static const double UNEVEN_LOUDNESS = 1.2;
 
-/* In nats per value. Correlated innovations give the regression 0.15 to 0.8 over a start by
+/* In nats per value. Correlated innovations mostly give the regression 0.15 to 0.8 over a start by
  * densities. In a minute of EEG or of evoked pulses it gains less than this, and any long filters
  * make that up. */
 static const double LEAST_GAIN = 0.1;

@@ -155,12 +155,15 @@ static void wander(mixture *own) {
 }
 
 /* Two of the sources are as slow as drift. */
-static void trend(mixture *own) {
-    const double cycles = 40 + ub_uniform(&own->random);
+static void trend_and_wave(mixture *own, double cycles) {
     for (size_t t = 0; t < SAMPLES; t++) {
         own->truth[t * own->sources] = pow((double)t / SAMPLES - 0.5, 2);
         own->truth[t * own->sources + 1] = sin(2 * M_PI * cycles * (double)t / SAMPLES);
     }
+}
+
+static void trend(mixture *own) {
+    trend_and_wave(own, 40 + ub_uniform(&own->random));
 }
 
 /* Each electrode jumps once, and recovers. */
@@ -372,6 +375,18 @@ TEST(a_source_of_spikes_alone_is_not_a_nuisance) {
     }
 }
 
+/* These two have so few independent stretches that they part to only 10 to 17 dB. Taken for drift,
+ * they would leave all sources mixed. */
+TEST(the_slowest_sources_are_not_a_nuisance) {
+    for (uint64_t seed = 80; seed < 80 + DRAWS; seed++) {
+        mixture own = make_mixture("GGLLU", 5, SAMPLES, seed);
+        trend_and_wave(&own, 2 * (2 + ub_uniform(&own.random)));
+        standardise(&own);
+        remix(&own, 0);
+        assert_at_least(separate_and_free(&own, NULL), 8);
+    }
+}
+
 TEST(too_few_samples_are_named) {
     mixture own = make_mixture("LLLLLL", 6, 150, 3);
     unbraid_model *model = fit(&own, NULL);
@@ -391,6 +406,7 @@ int main(void) {
         cmocka_unit_test(densities_promise_nothing_on_slow_sources),
         cmocka_unit_test(filtered_rounding_is_not_a_source),
         cmocka_unit_test(a_source_of_spikes_alone_is_not_a_nuisance),
+        cmocka_unit_test(the_slowest_sources_are_not_a_nuisance),
         cmocka_unit_test(too_few_samples_are_named),
     };
     return cmocka_run_group_tests(tests, sweep, NULL);

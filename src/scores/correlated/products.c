@@ -26,8 +26,8 @@ void ub_lag_products_assign(const ub_lag_products *to, const ub_lag_products *fr
            ub_lag_products_size(from->n, from->states, from->side / from->n) * sizeof(double));
 }
 
-/* About a hundred stacked rows cost as much as a few passes. Two resonances take an order of 4, and
- * more than four seldom show under noise. */
+/* So many stacked rows cost as much as a few passes. Two resonances take an order of 4, and a dozen
+ * one of 24. */
 size_t ub_affordable_order(size_t n) {
     return ub_min(ub_max(128 / n, 4), 24);
 }
