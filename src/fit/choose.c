@@ -6,6 +6,7 @@
 #include "base/linalg.h"
 #include "fit/compare.h"
 #include "fit/envelopes.h"
+#include "prepare/averaging.h"
 #include "prepare/symptoms.h"
 #include "prepare/traits.h"
 #include "scores/correlated/products.h"
@@ -340,7 +341,7 @@ static bool insists_on_time(const chooser *self) {
         init != NULL && init->source != NULL && (self->blind || ub_model_warmup(init) > 0);
     return settings->structure == UNBRAID_STRUCTURE_TIME || settings->order != UNBRAID_AUTO ||
            settings->model == UNBRAID_MODEL_COUPLED || settings->state_counts > 1 || described ||
-           settings->iterations == 0;
+           settings->iterations == 0 || self->problem->averaged;
 }
 
 static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_time *verdict) {
@@ -374,13 +375,24 @@ static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_ti
     return UNBRAID_OK;
 }
 
-static unbraid_status name_suspects(const chooser *self, ub_approach approach, ub_choice *choice) {
+static unbraid_status find_span(const ub_problem *problem, const ub_linear_fit *fit, size_t *span) {
+    ub_signal sources;
+    const unbraid_status status =
+        ub_signal_mix(problem->job, &problem->subset, fit->unmixing, fit->n, &sources);
+    *span =
+        status == UNBRAID_OK ? ub_averaging_span(&sources, problem->signal->timeline.samples) : 1;
+    ub_signal_free(&sources);
+    return status;
+}
+
+static unbraid_status name_suspects(const chooser *self, const ub_linear_fit *fit,
+                                    ub_choice *choice) {
     const ub_problem *problem = self->problem;
     double line = 0;
     UB_TRY(self->coloured ? ub_find_line(problem->job, problem->signal, &line) : UNBRAID_OK);
     choice->suspects[UB_HUM] = line > 0;
     /* Hum whose phase differs between channels makes them lead each other. The others cannot. */
-    choice->asymmetric = !allows_independence(self) || approach == UB_BY_CORRELATED_CHAIN;
+    choice->asymmetric = !allows_independence(self) || fit->approach == UB_BY_CORRELATED_CHAIN;
     if (choice->asymmetric) {
         return UNBRAID_OK;
     }
@@ -390,7 +402,7 @@ static unbraid_status name_suspects(const chooser *self, ub_approach approach, u
     /* A chain gives loud ends a state of their own. */
     choice->suspects[UB_LOUD_ENDS] =
         self->coloured && choice->time != UB_TIME_USED && ub_has_loud_ends(problem->signal);
-    return UNBRAID_OK;
+    return self->coloured ? find_span(problem, fit, &choice->span) : UNBRAID_OK;
 }
 
 unbraid_status ub_choose_fit(const ub_problem *problem, ub_linear_fit *fit, ub_choice *choice) {
@@ -400,7 +412,7 @@ unbraid_status ub_choose_fit(const ub_problem *problem, ub_linear_fit *fit, ub_c
     *fit = (ub_linear_fit){0};
     unbraid_status status = choose(&self, fit, &choice->time);
     if (status == UNBRAID_OK && is_open_to_doubt(&self)) {
-        status = name_suspects(&self, fit->approach, choice);
+        status = name_suspects(&self, fit, choice);
     }
     ub_release(&self.arena);
     return status;

@@ -117,7 +117,12 @@ static void explain_doubts(const ub_problem *problem, const ub_linear_fit *fit, 
 
 void ub_explain_fit(const ub_problem *problem, const ub_linear_fit *fit, const ub_choice *choice,
                     size_t mixed, ub_notes *notes) {
-    if (!explain_nuisance(choice, notes)) {
+    if (choice->averaged) {
+        ub_note(notes,
+                "The sources are far slower than the rate, so the unmixing comes from means of %zu "
+                "samples. The sources keep every sample.",
+                choice->span);
+    } else if (!explain_nuisance(choice, notes)) {
         explain_choice(&problem->job->settings, fit, choice->time, notes);
     }
     explain_sizes(fit, notes);

@@ -241,13 +241,7 @@ static unbraid_status judge(const ub_problem *problem, trial *self, const ub_lin
         }
         return UNBRAID_OK;
     }
-    ub_multiply(UB_NN, n, n, n, rival->unmixing, self->sphere, fit->unmixing);
-    ub_normalise_rows(n, fit->unmixing);
-    memcpy(fit->leakage, rival->leakage, n * n * sizeof(double));
-    fit->trace = rival->trace;
-    fit->noise_corrected = rival->noise_corrected;
-    fit->frame = rival->frame;
-    return ub_search_groups(problem, problem->signal, UB_SEARCH_FULL, fit, NULL);
+    return ub_adopt_copy(problem, rival, self->sphere, fit);
 }
 
 static unbraid_status try_without(const ub_problem *problem, ub_nuisance nuisance,

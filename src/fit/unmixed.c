@@ -7,6 +7,7 @@
 #include "fit/explain.h"
 #include "fit/linear.h"
 #include "fit/robust.h"
+#include "fit/slow.h"
 #include "model/finish.h"
 #include "unmix/convert.h"
 #include "unmix/decode.h"
@@ -60,7 +61,8 @@ static unbraid_status fit(ub_job *job, const unbraid_data *data, fitting *work,
     UB_TRY(settings->sources == UNBRAID_AUTO ? ub_drop_noise(job, &work->prepared) : UNBRAID_OK);
     UB_TRY(ub_problem_open(job, &work->prepared, &work->problem));
     UB_TRY(ub_choose_fit(&work->problem, &work->fit, &choice));
-    UB_TRY(ub_resist_nuisances(&work->problem, &work->fit, &choice));
+    UB_TRY(ub_try_means(&work->problem, &work->fit, &choice));
+    UB_TRY(choice.averaged ? UNBRAID_OK : ub_resist_nuisances(&work->problem, &work->fit, &choice));
     UB_TRY(make_model(job, work, &choice, model));
     UB_TRY(ub_decode_likelihood(job, &work->prepared.signal, *model));
     UB_TRY(ub_prepared_restore(job, &work->prepared, *model));

@@ -17,9 +17,6 @@ static const float POWER_SPAN = 8;
  */
 static const float SILENCE = 0.1F;
 
-/* Single precision leaves about 1e-14 in any direction, so under this no three digits are left. */
-static const double LOST_POWER = 1e-9;
-
 enum { TRIMMINGS = 3 };
 
 typedef struct {
@@ -171,30 +168,6 @@ static void cut_ends(const cleaner *self, const ub_timeline *whole) {
     apply_gains(self);
 }
 
-/* By the inverse root of the covariance, which turns the rows least. A signal that has lost a
- * direction is emptied instead. */
-static unbraid_status whiten(ub_job *job, ub_signal *signal, double *sphere, ub_arena *arena) {
-    const size_t n = signal->rows;
-    ub_identity(n, sphere);
-    if (signal->timeline.samples == 0) {
-        return UNBRAID_OK;
-    }
-    double *axes = UB_NEW(arena, n * n, double);
-    double *scaled = UB_NEW(arena, n * n, double);
-    double *powers = UB_NEW(arena, n, double);
-    UB_TRY(arena->failed ? UB_NO_MEMORY(job->error) : ub_signal_covariance(job, signal, axes));
-    UB_TRY(ub_eigen_symmetric(n, axes, powers, job->error));
-    if (powers[n - 1] < LOST_POWER) {
-        signal->timeline.samples = 0;
-        return UNBRAID_OK;
-    }
-    for (size_t i = 0; i < n * n; i++) {
-        scaled[i] = axes[i] / sqrt(powers[i / n]);
-    }
-    ub_multiply(UB_TN, n, n, n, axes, scaled, sphere);
-    return ub_signal_transform(job, signal, sphere, n);
-}
-
 /* Outliers widen the measure that they are judged by, so the rest is judged again by its own. */
 static unbraid_status trim(ub_job *job, const cleaner *self, double *sphere, ub_arena *arena) {
     const size_t n = self->signal->rows;
@@ -209,7 +182,7 @@ static unbraid_status trim(ub_job *job, const cleaner *self, double *sphere, ub_
             self->gains[t] = (float)(self->powers[t] < limit);
         }
         apply_gains(self);
-        UB_TRY(whiten(job, self->signal, own, arena));
+        UB_TRY(ub_signal_whiten(job, self->signal, own));
         memcpy(before, sphere, n * n * sizeof *sphere);
         ub_multiply(UB_NN, n, n, n, own, before, sphere);
     }
@@ -250,7 +223,7 @@ static unbraid_status clean(ub_job *job, ub_nuisance nuisance, ub_signal *copy, 
     } else {
         level_envelope(&self);
     }
-    return whiten(job, copy, sphere, arena);
+    return ub_signal_whiten(job, copy, sphere);
 }
 
 unbraid_status ub_remove_nuisance(ub_job *job, const ub_signal *signal, ub_nuisance nuisance,

@@ -1,5 +1,6 @@
 #include "prepare/signal.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/data.h"
@@ -251,4 +252,30 @@ void ub_project_block(ub_rows rows, ub_block block, const float *matrix, size_t 
         ub_sgemm(UB_NN, count, width, rows.count, 1, matrix, rows.count, rows.first,
                  (size_t)rows.stride, 0, result - history, stride);
     }
+}
+
+unbraid_status ub_signal_whiten(ub_job *job, ub_signal *signal, double *sphere) {
+    /* Single precision leaves about 1e-14 in any direction, so under this no three digits are left.
+     */
+    const double lost_power = 1e-9;
+    const size_t n = signal->rows;
+    ub_identity(n, sphere);
+    if (signal->timeline.samples == 0) {
+        return UNBRAID_OK;
+    }
+    double *axes = UB_NEW(&signal->arena, n * n, double);
+    double *scaled = UB_NEW(&signal->arena, n * n, double);
+    double *powers = UB_NEW(&signal->arena, n, double);
+    UB_TRY(signal->arena.failed ? UB_NO_MEMORY(job->error)
+                                : ub_signal_covariance(job, signal, axes));
+    UB_TRY(ub_eigen_symmetric(n, axes, powers, job->error));
+    if (powers[n - 1] < lost_power) {
+        signal->timeline.samples = 0;
+        return UNBRAID_OK;
+    }
+    for (size_t i = 0; i < n * n; i++) {
+        scaled[i] = axes[i] / sqrt(powers[i / n]);
+    }
+    ub_multiply(UB_TN, n, n, n, axes, scaled, sphere);
+    return ub_signal_transform(job, signal, sphere, n);
 }

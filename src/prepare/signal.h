@@ -81,6 +81,11 @@ unbraid_status ub_signal_transform(ub_job *job, ub_signal *signal, const double 
 /* Second moments about zero (rows x rows), in double, of a signal that is held whole. */
 unbraid_status ub_signal_covariance(ub_job *job, const ub_signal *signal, double *covariance);
 
+/* Makes a signal that is held whole white, by the inverse root of its covariance, which turns the
+ * rows least. `sphere` (rows x rows) receives that. A signal that has lost a direction is left
+ * without samples instead. */
+unbraid_status ub_signal_whiten(ub_job *job, ub_signal *signal, double *sphere);
+
 /* Refreshes a row's history after its values have changed. */
 void ub_signal_fill_history(const ub_signal *signal, size_t row);
 

@@ -34,6 +34,11 @@ unbraid_status ub_fit_whole(const ub_problem *problem, ub_linear_fit *fit);
 unbraid_status ub_fit_fixed_point(const ub_problem *problem, const ub_witness *start,
                                   ub_linear_fit *fit);
 
+/* Gives a fit the unmixing and the error of another, which is of a copy that `sphere` (n x n) has
+ * made white. Its sources get new models. */
+unbraid_status ub_adopt_copy(const ub_problem *problem, const ub_linear_fit *of_copy,
+                             const double *sphere, ub_linear_fit *fit);
+
 /* ---- What the halves share ---- */
 
 /* Begins an optimiser at the fit, with what the settings leave free. */

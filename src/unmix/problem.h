@@ -14,6 +14,7 @@ typedef struct {
     ub_signal subset;        /* on which starts and sizes are settled */
     size_t n;
     bool given;          /* the rows are the sources of the settings' init, and not white */
+    bool averaged;       /* the rows are means of slow sources, of which a witness is no judge */
     const double *start; /* see ub_prepared */
     double *metric;      /* n x n: their covariance */
     double *rounding;    /* n x n: that of what storage has added to them */

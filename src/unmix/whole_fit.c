@@ -345,3 +345,15 @@ unbraid_status ub_fit_fixed_point(const ub_problem *problem, const ub_witness *s
     ub_wish_blindly(&problem->job->settings, fit);
     return ub_search_groups(problem, problem->signal, UB_SEARCH_FULL, fit, NULL);
 }
+
+unbraid_status ub_adopt_copy(const ub_problem *problem, const ub_linear_fit *of_copy,
+                             const double *sphere, ub_linear_fit *fit) {
+    const size_t n = fit->n;
+    ub_multiply(UB_NN, n, n, n, of_copy->unmixing, sphere, fit->unmixing);
+    ub_normalise_rows(n, fit->unmixing);
+    memcpy(fit->leakage, of_copy->leakage, n * n * sizeof(double));
+    fit->trace = of_copy->trace;
+    fit->noise_corrected = of_copy->noise_corrected;
+    fit->frame = of_copy->frame;
+    return ub_search_groups(problem, problem->signal, UB_SEARCH_FULL, fit, NULL);
+}

@@ -204,6 +204,21 @@ static void slow_tones(mixture *own) {
     }
 }
 
+/* Saws, squares and a sine of 8 to 30 cycles, which change less from sample to sample than noise
+ * does. */
+static void slow_waves(mixture *own) {
+    for (size_t i = 0; i < own->sources; i++) {
+        const double cycles = 8 + 4.5 * ((double)i + ub_uniform(&own->random) / 2);
+        const double phase = ub_uniform(&own->random);
+        for (size_t t = 0; t < SAMPLES; t++) {
+            const double turn = fmod(cycles * (double)t / SAMPLES + phase, 1);
+            own->truth[t * own->sources + i] = i == 0  ? sin(2 * M_PI * turn)
+                                               : i % 2 ? turn
+                                                       : turn < 0.5;
+        }
+    }
+}
+
 static const family FAMILIES[] = {
     {.name = "slow", .kinds = "LLL", .shape = slow, .sir = 22},
     {.name = "random walks", .kinds = "LLL", .shape = walk, .sir = 15},
@@ -232,6 +247,7 @@ static const family FAMILIES[] = {
     {.name = "trends", .kinds = "GGLLU", .shape = trend, .sir = 22},
     {.name = "slow tones", .kinds = "GGLS", .shape = slow_tones, .noise = 0.03, .sir = 22},
     {.name = "spikes", .kinds = "UULS", .noise = 0.02, .spoil = spike, .sir = 22},
+    {.name = "slow waves", .kinds = "GGGGG", .shape = slow_waves, .noise = 0.1, .sir = 22},
 };
 enum { FAMILY_COUNT = sizeof FAMILIES / sizeof *FAMILIES };
 
@@ -387,6 +403,25 @@ TEST(the_slowest_sources_are_not_a_nuisance) {
     }
 }
 
+/* A mean never reaches over a gap or a boundary, where it would blend unrelated moments. */
+TEST(slow_sources_are_averaged_within_their_segments) {
+    static const size_t lengths[] = {1001, 2, 2497, 2500};
+    mixture own = make_mixture("GGGG", 4, SAMPLES, 5);
+    slow_waves(&own);
+    standardise(&own);
+    remix(&own, 0.1);
+    own.data.segment_lengths = lengths;
+    own.data.segments = 4;
+    for (size_t t = 100; t < SAMPLES; t += 701) {
+        own.values[t * 4] = NAN;
+    }
+    unbraid_model *model = fit(&own, NULL);
+    assert_true(has_note(model, "means of 8 samples"));
+    assert_at_least(worst_sir(&own, model), 22);
+    unbraid_model_free(model);
+    ub_release(&own.arena);
+}
+
 TEST(too_few_samples_are_named) {
     mixture own = make_mixture("LLLLLL", 6, 150, 3);
     unbraid_model *model = fit(&own, NULL);
@@ -407,6 +442,7 @@ int main(void) {
         cmocka_unit_test(filtered_rounding_is_not_a_source),
         cmocka_unit_test(a_source_of_spikes_alone_is_not_a_nuisance),
         cmocka_unit_test(the_slowest_sources_are_not_a_nuisance),
+        cmocka_unit_test(slow_sources_are_averaged_within_their_segments),
         cmocka_unit_test(too_few_samples_are_named),
     };
     return cmocka_run_group_tests(tests, sweep, NULL);
