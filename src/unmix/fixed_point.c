@@ -187,15 +187,6 @@ static void measure_leakage(fixed_point *self, const ub_pairs *pairs) {
     const ub_pass_sums sums = run_pass(self, self->witness->unmixing,
                                        UB_SUM_GRADIENT | UB_SUM_CURVATURE | UB_SUM_SCATTER);
     ub_pairs_measure(pairs, &sums);
-    /* Scales each score to a product of 1 with its source, as the pairs' blocks assume. */
-    for (size_t i = 0; i < n; i++) {
-        self->values[i] = pairs->samples / fmax(sums.score_source[i * n + i], 1e-30);
-    }
-    for (size_t i = 0; i < n * n; i++) {
-        pairs->assured[i] *= self->values[i / n];
-        sums.scatter[i] *= self->values[i / n] * self->values[i / n];
-        sums.co_scatter[i] *= self->values[i / n] * self->values[i % n];
-    }
     ub_measure_leakage(pairs, &sums, (ub_error_terms){.likelihood = false}, self->witness->leakage);
     ub_discount_chance(n, 1, self->witness->leakage, self->scratch);
 }

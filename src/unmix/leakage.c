@@ -6,17 +6,28 @@
 
 #include "chain/regression.h"
 
+/* What scales source i's score to a product of 1 with it, as the pairs' blocks assume. A model that
+ * has not quite converged is off by some percent, which would pass for a difference from a
+ * Gaussian. */
+static double score_scale(const ub_pairs *pairs, const ub_pass_sums *sums, ub_error_terms terms,
+                          size_t i) {
+    const double scale = pairs->samples / fmax(sums->score_source[i * (pairs->n + 1)], 1e-30);
+    return terms.likelihood ? fmin(scale, 1) : scale;
+}
+
 /* The variance of E_ij, per unit of the sources' variances. */
 static double entry_variance(const ub_pairs *pairs, const ub_pass_sums *sums, ub_error_terms terms,
                              size_t i, size_t j) {
     const size_t n = pairs->n;
     const double *h = pairs->assured;
-    const double h_ij = h[i * n + j];
-    double contrast = h_ij * h[j * n + i];
+    const double scale_i = score_scale(pairs, sums, terms, i);
+    const double scale_j = score_scale(pairs, sums, terms, j);
+    const double h_ij = h[i * n + j] * scale_i;
+    double contrast = h_ij * h[j * n + i] * scale_j;
     if (pairs->gaussian[i] && pairs->gaussian[j]) {
         /* Such a source has h_ii = 1, so the two share out the error of the estimated spectra. What
          * is left is the square of a distance between the spectra, to which chance adds. */
-        contrast /= h[i * n + i] * h[j * n + j];
+        contrast /= h[i * n + i] * scale_i * h[j * n + j] * scale_j;
         const double chance = ub_chance_difference(pairs->lags + 1) / pairs->samples;
         contrast -= 2 * sqrt(chance * fmax(contrast - 1, 0));
     }
@@ -25,8 +36,9 @@ static double entry_variance(const ub_pairs *pairs, const ub_pass_sums *sums, ub
     }
     const double h_ji = contrast / h_ij;
     const double information = (contrast - 1) * pairs->samples;
-    const double scatter = h_ji * h_ji * sums->scatter[i * n + j] -
-                           2 * h_ji * sums->co_scatter[i * n + j] + sums->scatter[j * n + i];
+    const double scatter = pow(h_ji * scale_i, 2) * sums->scatter[i * n + j] -
+                           2 * h_ji * scale_i * scale_j * sums->co_scatter[i * n + j] +
+                           scale_j * scale_j * sums->scatter[j * n + i];
     const double measured =
         scatter / (information * information) * (terms.scatter_share > 0 ? terms.scatter_share : 1);
     /* A source that shows in few stretches has too little scatter, since the fit has taken it up.

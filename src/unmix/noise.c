@@ -212,6 +212,23 @@ static double loosen(const ub_noise *noise, size_t i, size_t j, double level) {
     return fmax(variance - h[1] / (h[0] * h[1] - 1), 0) / pairs->samples;
 }
 
+void ub_doubt_hidden_noise(const ub_noise *noise) {
+    const size_t n = noise->pairs->n;
+    double along = 0;
+    double norm = DBL_MIN;
+    for (const pair_system *pair = noise->systems; pair < noise->systems + n * (n - 1) / 2;
+         pair++) {
+        along += pair->guess * pair->score;
+        norm += pair->guess * pair->guess * pair->information;
+    }
+    const double level = fmax(along / norm, 0) + 2 / sqrt(norm);
+    for (size_t i = 0; i < n; i++) {
+        for (size_t j = 0; j < n; j++) {
+            noise->doubt[i * n + j] = i != j ? loosen(noise, i, j, level) : 0;
+        }
+    }
+}
+
 double ub_noise_step(const ub_noise *noise, const ub_pass_sums *sums, double *step) {
     const size_t n = noise->pairs->n;
     eliminate_all(noise, sums);

@@ -36,6 +36,11 @@ ub_noise ub_noise_create(ub_arena *arena, const ub_pairs *pairs, const double *u
 /* How far noise stands out, as a standard score. */
 double ub_noise_test(const ub_noise *noise, const ub_pass_sums *sums);
 
+/* After a test that has found none: fills the doubt for as much noise as it could have missed.
+ * Sources of one spectrum can be turned until equal noise no longer correlates, and then seem to
+ * differ by their noise floors. */
+void ub_doubt_hidden_noise(const ub_noise *noise);
+
 /* Fills `step` (n x n) with a damped step of the corrected equations, to be taken as it is, and the
  * doubt. Such steps need not raise the likelihood.
  * Returns the distance to the solution in standard errors. */

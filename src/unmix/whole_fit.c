@@ -138,6 +138,9 @@ static unbraid_status correct_pairs(convergence *self) {
         fit->noise_test = ub_noise_test(&self->noise, &optimiser->sums);
         fit->noise_corrected =
             job->settings.noise_correction == 1 || fit->noise_test > UB_SIGNIFICANT;
+        if (!fit->noise_corrected) {
+            ub_doubt_hidden_noise(&self->noise);
+        }
     }
     if (!fit->noise_corrected) {
         return UNBRAID_OK;
@@ -219,6 +222,7 @@ static unbraid_status conclude_pairs(convergence *self) {
     const size_t n = fit->n;
     const ub_error_terms terms = {.likelihood = true, .doubt = self->noise.doubt};
     const ub_pass_sums sums = {
+        .score_source = UB_COPY(&self->arena, optimiser->sums.score_source, n * n, double),
         .scatter = UB_COPY(&self->arena, optimiser->sums.scatter, n * n, double),
         .co_scatter = UB_COPY(&self->arena, optimiser->sums.co_scatter, n * n, double)};
     if (self->arena.failed) {
