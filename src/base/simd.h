@@ -18,18 +18,26 @@
 #define UB_WIDTH 16
 #define UB_MAXIMUM _mm512_max_ps
 #define UB_SQRT _mm512_sqrt_ps
+#define UB_ZIP_LOW _mm512_unpacklo_ps
+#define UB_ZIP_HIGH _mm512_unpackhi_ps
 #elif defined(__AVX2__)
 #define UB_WIDTH 8
 #define UB_MAXIMUM _mm256_max_ps
 #define UB_SQRT _mm256_sqrt_ps
+#define UB_ZIP_LOW _mm256_unpacklo_ps
+#define UB_ZIP_HIGH _mm256_unpackhi_ps
 #elif defined(__x86_64__)
 #define UB_WIDTH 4
 #define UB_MAXIMUM _mm_max_ps
 #define UB_SQRT _mm_sqrt_ps
+#define UB_ZIP_LOW _mm_unpacklo_ps
+#define UB_ZIP_HIGH _mm_unpackhi_ps
 #else
 #define UB_WIDTH 4
 #define UB_MAXIMUM(a, b) vbslq_f32(vcgtq_f32(a, b), a, b) /* vmaxq_f32 would keep any NaN */
 #define UB_SQRT vsqrtq_f32
+#define UB_ZIP_LOW vzip1q_f32
+#define UB_ZIP_HIGH vzip2q_f32
 #endif
 
 #define UB_PARTS (UB_LANES / UB_WIDTH)

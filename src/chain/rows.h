@@ -31,12 +31,21 @@ static inline ub_rows ub_lags(const float *row, size_t nearest, size_t count) {
     return (ub_rows){row - nearest * UB_LANES, -(ptrdiff_t)UB_LANES, count};
 }
 
-/* Up to this many rows, `cross` and `project` beat BLAS, which first copies its operands. */
-enum { UB_FEW_ROWS = 96 };
+/* With p_ij the inner product of one set's row i and another's row j within one lane: what gains a
+ * term from every lane. Each is count x count, and only the first gets a diagonal. */
+typedef struct {
+    double *totals;   /* p_ij */
+    double *squares;  /* p_ij^2 */
+    double *products; /* p_ij p_ji, in the lower triangle */
+} ub_lane_sums;
 
 typedef struct {
     /* sums[i * sums_stride + j] += the inner product of a's row i and b's row j. */
     void (*cross)(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride);
+
+    /* The lower triangle of sums (count x count) += the rows' inner products. What lies above it
+     * may change too. */
+    void (*gram)(ub_rows rows, size_t width, double *sums);
 
     /* The lower triangle of sums (count x count) += the weighted inner products of the rows.
      * `scratch` holds 3 * width floats. */
@@ -56,10 +65,8 @@ typedef struct {
 
     double (*sum)(const float *row, size_t width);
 
-    /* With p_ij the inner product of a's row i and b's row j within one lane, adds p_ij^2 of every
-     * lane to `squares` (count x count), and p_ij p_ji to the lower triangle of `products`. Neither
-     * gets a diagonal. */
-    void (*square_lanes)(ub_rows a, ub_rows b, size_t width, double *squares, double *products);
+    /* Gives the inner products of a's rows and b's, and how they differ between lanes. */
+    void (*square_lanes)(ub_rows a, ub_rows b, size_t width, ub_lane_sums sums);
 } ub_row_kernels;
 
 UB_DECLARE_KERNELS(ub_row_kernels)

@@ -17,8 +17,9 @@ enum {
 /* Floats of a row that are summed in single precision before the sum goes to a double. */
 enum { RUN = 4096 };
 
-UB_INLINE double add_across(ub_vector value) {
-    typedef float quad __attribute__((vector_size(16)));
+typedef float quad __attribute__((vector_size(16)));
+
+UB_INLINE quad fold(ub_vector value) {
     union {
         ub_vector whole;
         quad quads[UB_WIDTH / 4];
@@ -27,7 +28,34 @@ UB_INLINE double add_across(ub_vector value) {
     for (size_t i = 1; i < UB_WIDTH / 4; i++) {
         sum += parts.quads[i];
     }
+    return sum;
+}
+
+UB_INLINE double add_across(ub_vector value) {
+    const quad sum = fold(value);
     return (double)(sum[0] + sum[1]) + (sum[2] + sum[3]);
+}
+
+/* Within each four elements: a0 + a2, b0 + b2, a1 + a3, b1 + b3. */
+UB_INLINE ub_vector add_halves(ub_vector a, ub_vector b) {
+    return UB_ZIP_LOW(a, b) + UB_ZIP_HIGH(a, b);
+}
+
+/* The totals of four vectors, for the cost of about one. */
+UB_INLINE quad total_each(const ub_vector *values) {
+    return fold(add_halves(add_halves(values[0], values[2]), add_halves(values[1], values[3])));
+}
+
+/* Adds the first `count` of them, or all four. */
+UB_INLINE void add_four(size_t count, const ub_vector *values, double *sums) {
+    typedef double doubles __attribute__((vector_size(32), aligned(8)));
+    const quad totals = total_each(values);
+    if (count >= 4) {
+        *(doubles *)sums += __builtin_convertvector(totals, doubles);
+    }
+    for (size_t j = 0; count < 4 && j < count; j++) {
+        sums[j] += totals[j];
+    }
 }
 
 UB_INLINE void cross_tile(size_t rows, size_t columns, const float *a, ptrdiff_t a_stride,
@@ -47,8 +75,8 @@ UB_INLINE void cross_tile(size_t rows, size_t columns, const float *a, ptrdiff_t
         }
     }
     for (size_t i = 0; i < rows; i++) {
-        for (size_t j = 0; j < columns; j++) {
-            sums[i * sums_stride + j] += add_across(tile[i][j]);
+        for (size_t j = 0; j < columns; j += 4) {
+            add_four(columns - j, tile[i] + j, sums + i * sums_stride + j);
         }
     }
 }
@@ -83,16 +111,34 @@ UB_INLINE size_t next_strip(size_t left, size_t most) {
     return left >= most && left != 8 ? most : ub_min(ub_min(left, 4), most);
 }
 
+static void cross_panel(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride) {
+    for (size_t i = 0, rows = 0; i < a.count; i += rows) {
+        rows = next_strip(a.count - i, TILE_ROWS);
+        UB_WITH_CONSTANT(rows, size,
+                         cross_strip(ub_min(size, TILE_ROWS), ub_row(a, i), a.stride, b, width,
+                                     sums + i * sums_stride, sums_stride));
+    }
+}
+
 static void cross(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride) {
-    for (size_t t = 0; t < width; t += RUN) {
-        const size_t run = ub_min(RUN, width - t);
-        const ub_rows right = {b.first + t, b.stride, b.count};
-        for (size_t i = 0, rows = 0; i < a.count; i += rows) {
-            const float *left = a.first + (ptrdiff_t)i * a.stride + t;
-            rows = next_strip(a.count - i, TILE_ROWS);
-            UB_WITH_CONSTANT(rows, size,
-                             cross_strip(ub_min(size, TILE_ROWS), left, a.stride, right, run,
-                                         sums + i * sums_stride, sums_stride));
+    /* A strip of a stays in the L1 cache, and a panel of b in the L2 cache. */
+    enum { IN_L1 = 1024, PANEL = 64 };
+    const size_t most = a.count > TILE_ROWS ? IN_L1 : RUN;
+    for (size_t t = 0; t < width; t += most) {
+        for (size_t j = 0; j < b.count; j += PANEL) {
+            const ub_rows panel = {ub_row(b, j) + t, b.stride, ub_min(PANEL, b.count - j)};
+            cross_panel(ub_rows_from(a, t), panel, ub_min(most, width - t), sums + j, sums_stride);
+        }
+    }
+}
+
+static void gram(ub_rows rows, size_t width, double *sums) {
+    enum { IN_L1 = 1024 };
+    for (size_t t = 0; t < width; t += IN_L1) {
+        for (size_t i = 0; i < rows.count; i += TILE_ROWS) {
+            const ub_rows before = {rows.first + t, rows.stride, ub_min(i + TILE_ROWS, rows.count)};
+            cross_panel((ub_rows){ub_row(before, i), rows.stride, before.count - i}, before,
+                        ub_min(IN_L1, width - t), sums + i * rows.count, rows.count);
         }
     }
 }
@@ -219,8 +265,8 @@ static double sum(const float *row, size_t width) {
 enum { PAIR_ROWS = WIDE ? 4 : 2, PAIR_COLUMNS = WIDE ? 3 : 2 };
 
 /* Some rows from i on with some from j on, both ways round, in one vector's lanes. */
-UB_INLINE void square_tile(ub_rows a, ub_rows b, size_t i, size_t j, size_t width, double *squares,
-                           double *products) {
+UB_INLINE void square_tile(ub_rows a, ub_rows b, size_t i, size_t j, size_t width,
+                           ub_lane_sums sums) {
     const size_t n = a.count;
     ub_vector forward[PAIR_ROWS][PAIR_COLUMNS] = {0};
     ub_vector backward[PAIR_ROWS][PAIR_COLUMNS] = {0};
@@ -240,26 +286,34 @@ UB_INLINE void square_tile(ub_rows a, ub_rows b, size_t i, size_t j, size_t widt
         const ub_vector there = forward[k / PAIR_COLUMNS][k % PAIR_COLUMNS];
         const ub_vector back = backward[k / PAIR_COLUMNS][k % PAIR_COLUMNS];
         if (second < first && first < n) {
-            squares[first * n + second] += add_across(there * there);
-            squares[second * n + first] += add_across(back * back);
-            products[first * n + second] += add_across(there * back);
+            const quad four =
+                total_each((const ub_vector[]){there, back, there * there, back * back});
+            sums.totals[first * n + second] += four[0];
+            sums.totals[second * n + first] += four[1];
+            sums.squares[first * n + second] += four[2];
+            sums.squares[second * n + first] += four[3];
+            sums.products[first * n + second] += add_across(there * back);
         }
     }
 }
 
-static void square_lanes(ub_rows a, ub_rows b, size_t width, double *squares, double *products) {
+static void square_lanes(ub_rows a, ub_rows b, size_t width, ub_lane_sums sums) {
     /* Rows of each side that stay in the L2 cache while all later ones go by. */
     enum { IN_L2 = 12 };
+    for (size_t i = 0; i < a.count; i++) {
+        cross(ub_one_row(ub_row(a, i)), ub_one_row(ub_row(b, i)), width,
+              sums.totals + i * (a.count + 1), 0);
+    }
     for (size_t strip = 0; strip < a.count; strip += IN_L2) {
         for (size_t i = strip; i < a.count; i += PAIR_ROWS) {
             for (size_t j = strip; j + 1 < i + PAIR_ROWS && j < strip + IN_L2; j += PAIR_COLUMNS) {
                 for (size_t lane = 0; lane < UB_LANES; lane += UB_WIDTH) {
-                    square_tile(ub_rows_from(a, lane), ub_rows_from(b, lane), i, j, width, squares,
-                                products);
+                    square_tile(ub_rows_from(a, lane), ub_rows_from(b, lane), i, j, width, sums);
                 }
             }
         }
     }
 }
 
-UB_KERNELS(ub_row_kernels) = {cross, weighted_gram, combine, project, product, sum, square_lanes};
+UB_KERNELS(ub_row_kernels) = {cross,   gram,    weighted_gram, combine,
+                              project, product, sum,           square_lanes};

@@ -396,6 +396,7 @@ static unbraid_status name_suspects(const chooser *self, const ub_linear_fit *fi
     if (choice->asymmetric) {
         return UNBRAID_OK;
     }
+    choice->filtered = self->coloured;
     choice->suspects[UB_OUTLIERS] = ub_has_outliers(&problem->subset);
     choice->suspects[UB_SLOW_NUISANCE] = self->coloured;
     choice->suspects[UB_COMMON_ENVELOPE] = self->envelopes_agree;

@@ -16,9 +16,10 @@ typedef enum {
 
 typedef struct {
     ub_verdict_on_time time;
-    bool asymmetric;             /* some channels lead others */
-    size_t span;                 /* how many samples could be averaged, or 0: see slow.h */
-    bool averaged;               /* and the unmixing comes from their means */
+    bool asymmetric; /* some channels lead others */
+    size_t span;     /* how many samples could be averaged, or 0: see slow.h */
+    bool averaged;   /* and the unmixing comes from their means */
+    bool filtered;   /* some sources are coloured, and no channel leads: see leftovers.h */
     bool suspects[UB_NUISANCES]; /* the data look as they would with this nuisance */
     bool misled[UB_NUISANCES];   /* see robust.h */
 } ub_choice;

@@ -12,6 +12,7 @@
 #include "unmix/convert.h"
 #include "unmix/decode.h"
 #include "unmix/leakage.h"
+#include "unmix/leftovers.h"
 
 /* Fewer samples than this to a lane are too few to show how an estimate scatters. */
 enum { LEAST_LANE = 4 };
@@ -53,6 +54,15 @@ static unbraid_status make_model(ub_job *job, fitting *work, const ub_choice *ch
     return UNBRAID_OK;
 }
 
+/* A common envelope misleads a witness, and so does any nuisance that reaches past the ends. */
+static bool may_part_leftovers(const ub_choice *choice, const ub_linear_fit *fit) {
+    bool misled = choice->averaged || ub_shares_chain(fit);
+    for (ub_nuisance nuisance = UB_LOUD_ENDS + 1; nuisance < UB_NUISANCES; nuisance++) {
+        misled = misled || choice->misled[nuisance];
+    }
+    return choice->filtered && fit->leakage != NULL && !misled;
+}
+
 static unbraid_status fit(ub_job *job, const unbraid_data *data, fitting *work,
                           unbraid_model **model) {
     const unbraid_settings *settings = &job->settings;
@@ -63,6 +73,8 @@ static unbraid_status fit(ub_job *job, const unbraid_data *data, fitting *work,
     UB_TRY(ub_choose_fit(&work->problem, &work->fit, &choice));
     UB_TRY(ub_try_means(&work->problem, &work->fit, &choice));
     UB_TRY(choice.averaged ? UNBRAID_OK : ub_resist_nuisances(&work->problem, &work->fit, &choice));
+    UB_TRY(may_part_leftovers(&choice, &work->fit) ? ub_part_leftovers(&work->problem, &work->fit)
+                                                   : UNBRAID_OK);
     UB_TRY(make_model(job, work, &choice, model));
     UB_TRY(ub_decode_likelihood(job, &work->prepared.signal, *model));
     UB_TRY(ub_prepared_restore(job, &work->prepared, *model));

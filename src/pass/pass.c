@@ -17,8 +17,7 @@ struct ub_pass {
     ub_scatter scatter;
     double *totals;
     float *unmixing;
-    float *rows;     /* per worker: row_sets x n x stride */
-    float *products; /* per worker: n x n, for BLAS */
+    float *rows; /* per worker: row_sets x n x stride */
 };
 
 /* Gives each wanted sum its place in `memory`, and returns the doubles that they take. */
@@ -65,7 +64,6 @@ ub_pass *ub_pass_create(ub_arena *arena, ub_pass_plan plan) {
     if (pass->row_sets > 0) {
         pass->rows = UB_NEW(arena, workers * pass->row_sets * n * pass->stride, float);
         pass->unmixing = UB_NEW(arena, n * n, float);
-        pass->products = UB_NEW(arena, workers * n * n, float);
         pass->scatter = ub_scatter_create(arena, timeline, n);
     }
     return pass;
@@ -80,22 +78,15 @@ static float *row_set(const ub_pass *pass, size_t worker, size_t set) {
 }
 
 /* Sets `product` (n x n, zeroed) to that of two sets of rows. */
-static void multiply(const ub_pass *pass, size_t worker, const float *a, const float *b,
-                     size_t width, double *product) {
+static void multiply(const ub_pass *pass, const float *a, const float *b, size_t width,
+                     double *product) {
     const size_t n = pass->n;
-    if (n <= UB_FEW_ROWS) {
-        enum { IN_L2 = 1024 };
-        for (size_t t = 0; t < width; t += IN_L2) {
-            pass->kernels->cross((ub_rows){a + t, (ptrdiff_t)pass->stride, n},
-                                 (ub_rows){b + t, (ptrdiff_t)pass->stride, n},
-                                 ub_min(IN_L2, width - t), product, n);
-        }
-        return;
-    }
-    float *single = pass->products + worker * n * n;
-    ub_sgemm(UB_NT, n, n, width, 1, a, pass->stride, b, pass->stride, 0, single, n);
-    for (size_t i = 0; i < n * n; i++) {
-        product[i] = single[i];
+    const ub_rows left = {a, (ptrdiff_t)pass->stride, n};
+    if (a != b) {
+        pass->kernels->cross(left, (ub_rows){b, left.stride, n}, width, product, n);
+    } else {
+        pass->kernels->gram(left, width, product);
+        ub_mirror_lower(n, product);
     }
 }
 
@@ -105,22 +96,20 @@ static void multiply_scores(const ub_pass *pass, const ub_pass_block *rows, ub_p
     const size_t history = block.warmup * UB_LANES;
     const size_t width = block.steps * UB_LANES;
     const float *sources = rows->sources.first;
-    if (sums.score_source != NULL) {
-        multiply(pass, rows->worker, rows->scores - history, sources - history, history + width,
-                 sums.score_source);
-    }
     if (sums.scatter != NULL) {
         ub_scatter_add_block(&pass->scatter, rows, &sums);
+    } else if (sums.score_source != NULL) {
+        multiply(pass, rows->scores - history, sources - history, history + width,
+                 sums.score_source);
     }
     if (sums.score_score != NULL) {
         /* A score also depends on the next `warmup` innovations, so a block's last scores lack the
          * part that the next block holds as its history. The others stand in for them. */
         const size_t complete =
             block.steps > block.warmup ? block.steps - block.warmup : block.steps;
-        multiply(pass, rows->worker, rows->scores, rows->scores, complete * UB_LANES,
-                 sums.score_score);
+        multiply(pass, rows->scores, rows->scores, complete * UB_LANES, sums.score_score);
         ub_scale(n * n, (double)block.steps / (double)complete, sums.score_score);
-        multiply(pass, rows->worker, rows->slopes, rows->slopes, width, sums.slope_slope);
+        multiply(pass, rows->slopes, rows->slopes, width, sums.slope_slope);
     }
     if (sums.power != NULL) {
         for (size_t i = 0; i < n; i++) {
@@ -128,7 +117,7 @@ static void multiply_scores(const ub_pass *pass, const ub_pass_block *rows, ub_p
             pass->kernels->cross(source, source, width, sums.power + i, 0);
             sums.weighed[i] = pass->kernels->sum(rows->powers + i * pass->stride, width);
         }
-        multiply(pass, rows->worker, rows->slopes, rows->powers, width, sums.slope_power);
+        multiply(pass, rows->slopes, rows->powers, width, sums.slope_power);
     }
 }
 
@@ -149,6 +138,11 @@ static void sum_block(void *context, size_t index, size_t worker, double *memory
         .statistics = sums.statistics};
     rows.sources = provider->fetch(provider->context, worker, rows.block,
                                    row_set(pass, worker, ROOM), pass->stride);
+    if (request->score_block == NULL) {
+        pass->kernels->gram(rows.sources, rows.block.steps * UB_LANES, sums.score_source);
+        ub_mirror_lower(pass->n, sums.score_source);
+        return;
+    }
     if (request->unmixing != NULL) {
         float *sources = row_set(pass, worker, SOURCES);
         ub_project_block(rows.sources, rows.block, pass->unmixing, pass->n, sources, pass->stride);
@@ -180,6 +174,10 @@ ub_pass_sums ub_pass_run(ub_pass *pass, const ub_pass_request *request) {
         ub_scatter_conclude(&pass->scatter, pass->plan.pool, &sums);
     }
     return sums;
+}
+
+const double *ub_pass_products(ub_pass *pass) {
+    return ub_pass_run(pass, &(ub_pass_request){.wanted = UB_SUM_GRADIENT}).score_source;
 }
 
 double ub_pass_slow_covariance(const ub_pass *pass, size_t i, size_t j) {

@@ -63,6 +63,10 @@ ub_pass *ub_pass_create(ub_arena *arena, ub_pass_plan plan);
 /* The sums last until the next pass, and are the same on any number of threads. */
 ub_pass_sums ub_pass_run(ub_pass *pass, const ub_pass_request *request);
 
+/* The inner products of the rows themselves (n x n), in a pass that unmixes. They last as sums do.
+ */
+const double *ub_pass_products(ub_pass *pass);
+
 /* After a pass for the scatter: see ub_scatter_slow_covariance. */
 double ub_pass_slow_covariance(const ub_pass *pass, size_t i, size_t j);
 

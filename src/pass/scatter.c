@@ -1,6 +1,7 @@
 #include "pass/scatter.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/linalg.h"
 
@@ -16,8 +17,14 @@ ub_scatter ub_scatter_create(ub_arena *arena, const ub_timeline *timeline, size_
                         .n = n,
                         .stretches = stretches,
                         .lags = lags,
-                        .totals = UB_NEW(arena, n * 2 * stretches, float),
+                        .totals = UB_NEW(arena, n * 2 * (MOST_LAGS + stretches), float),
                         .covariances = UB_NEW(arena, n * PRODUCTS * (lags + 1), double)};
+}
+
+/* Each row of totals follows as many zeros as there are lags. */
+static float *totals_of(const ub_scatter *scatter, size_t source, bool of_scores) {
+    return scatter->totals + (2 * source + of_scores) * (MOST_LAGS + scatter->stretches) +
+           MOST_LAGS;
 }
 
 static void total_lanes(const float *row, size_t width, float *totals, size_t stride) {
@@ -39,36 +46,40 @@ void ub_scatter_add_block(const ub_scatter *scatter, const ub_pass_block *rows,
     const ub_rows scores = {rows->scores - history, (ptrdiff_t)rows->stride, scatter->n};
     const ub_rows sources = {rows->sources.first - history, rows->sources.stride, scatter->n};
     ub_row_kernels_for(ub_best_isa())
-        ->square_lanes(scores, sources, history + width, sums->scatter, sums->co_scatter);
+        ->square_lanes(scores, sources, history + width,
+                       (ub_lane_sums){sums->score_source, sums->scatter, sums->co_scatter});
     for (size_t i = 0; i < scatter->n; i++) {
-        float *totals = scatter->totals + 2 * i * scatter->stretches + rows->index;
-        total_lanes(ub_row(scores, i), history + width, totals, scatter->timeline->blocks);
-        total_lanes(ub_row(rows->sources, i), width, totals + scatter->stretches,
-                    scatter->timeline->blocks);
+        const size_t blocks = scatter->timeline->blocks;
+        total_lanes(ub_row(scores, i), history + width, totals_of(scatter, i, true) + rows->index,
+                    blocks);
+        total_lanes(ub_row(rows->sources, i), width, totals_of(scatter, i, false) + rows->index,
+                    blocks);
     }
+}
+
+static double *covariances_of(const ub_scatter *scatter, size_t source, size_t kind) {
+    return scatter->covariances + (source * PRODUCTS + kind) * (scatter->lags + 1);
+}
+
+static void add_lags(const ub_scatter *scatter, const float *later, const float *earlier,
+                     double *sums) {
+    ub_row_kernels_for(ub_best_isa())
+        ->cross(ub_one_row(later), (ub_rows){earlier, -1, scatter->lags + 1}, scatter->stretches,
+                sums, 0);
 }
 
 static void correlate_totals(void *context, size_t source, size_t worker) {
     (void)worker;
     const ub_scatter *scatter = context;
-    const float *scores = scatter->totals + 2 * source * scatter->stretches;
-    const float *sources = scores + scatter->stretches;
-    for (size_t lag = 0; lag <= scatter->lags; lag++) {
-        double sums[PRODUCTS] = {0};
-        for (size_t s = lag; s < scatter->stretches; s++) {
-            sums[SCORE_SCORE] += scores[s] * scores[s - lag];
-            sums[SOURCE_SOURCE] += sources[s] * sources[s - lag];
-            sums[SCORE_SOURCE] += (scores[s] * sources[s - lag] + sources[s] * scores[s - lag]) / 2;
-        }
-        for (size_t kind = 0; kind < PRODUCTS; kind++) {
-            scatter->covariances[(source * PRODUCTS + kind) * (scatter->lags + 1) + lag] =
-                sums[kind];
-        }
-    }
-}
-
-static const double *covariances_of(const ub_scatter *scatter, size_t source, size_t kind) {
-    return scatter->covariances + (source * PRODUCTS + kind) * (scatter->lags + 1);
+    const float *scores = totals_of(scatter, source, true);
+    const float *sources = totals_of(scatter, source, false);
+    double *both = covariances_of(scatter, source, SCORE_SOURCE);
+    memset(covariances_of(scatter, source, 0), 0, PRODUCTS * (scatter->lags + 1) * sizeof(double));
+    add_lags(scatter, scores, scores, covariances_of(scatter, source, SCORE_SCORE));
+    add_lags(scatter, sources, sources, covariances_of(scatter, source, SOURCE_SOURCE));
+    add_lags(scatter, scores, sources, both);
+    add_lags(scatter, sources, scores, both);
+    ub_scale(scatter->lags + 1, 0.5, both);
 }
 
 /* What the stretches' means add, over positive and negative lags. */

@@ -11,13 +11,14 @@
 typedef struct {
     const ub_timeline *timeline;
     size_t n, stretches, lags;
-    float *totals;       /* n x 2 x stretches, in the order of time: of scores, then of sources */
+    float *totals; /* n x 2 rows of stretches, in the order of time: of sources, then of scores */
     double *covariances; /* n x 3 x (lags + 1): their products at lags 0, 1... */
 } ub_scatter;
 
 /* Check the arena. */
 ub_scatter ub_scatter_create(ub_arena *arena, const ub_timeline *timeline, size_t n);
 
+/* Adds the gradient too, which is the sum of the stretches' own. */
 void ub_scatter_add_block(const ub_scatter *scatter, const ub_pass_block *rows,
                           const ub_pass_sums *sums);
 

@@ -245,13 +245,8 @@ void ub_project_block(ub_rows rows, ub_block block, const float *matrix, size_t 
     const size_t history = block.warmup * UB_LANES;
     const size_t width = history + block.steps * UB_LANES;
     rows.first -= history;
-    if (rows.count <= UB_FEW_ROWS) {
-        ub_row_kernels_for(ub_best_isa())
-            ->project(rows, matrix, count, width, result - history, stride);
-    } else {
-        ub_sgemm(UB_NN, count, width, rows.count, 1, matrix, rows.count, rows.first,
-                 (size_t)rows.stride, 0, result - history, stride);
-    }
+    ub_row_kernels_for(ub_best_isa())
+        ->project(rows, matrix, count, width, result - history, stride);
 }
 
 unbraid_status ub_signal_whiten(ub_job *job, ub_signal *signal, double *sphere) {

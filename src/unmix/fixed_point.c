@@ -30,6 +30,7 @@ typedef struct {
     ub_soft_sign *forms; /* n */
     double *pulls;       /* n: the mean of g(y) y - g'(y), which is 0 for a Gaussian */
     double *moments;     /* n: the mean of g(y) y */
+    double last_length;  /* of a step, in standard errors */
     double *next, *gram, *scratch, *values;
 } fixed_point;
 
@@ -65,18 +66,10 @@ static ub_pass_sums run_pass(fixed_point *self, const double *unmixing, unsigned
                                                       .context = self});
 }
 
-static void set_forms(const fixed_point *self, ub_soft_sign form) {
-    for (size_t i = 0; i < self->n; i++) {
-        self->forms[i] = form;
-    }
-}
-
 static void measure_covariance(fixed_point *self) {
     const size_t n = self->n;
     double *covariance = self->witness->covariance;
-    set_forms(self, (ub_soft_sign){.linear = 1});
-    ub_identity(n, self->next);
-    const double *sums = run_pass(self, self->next, UB_SUM_GRADIENT).score_source;
+    const double *sums = ub_pass_products(self->pass);
     double trace = 0;
     for (size_t i = 0; i < n * n; i++) {
         covariance[i] = sums[i] / (double)self->timeline->samples;
@@ -127,7 +120,11 @@ static unbraid_status iterate(void *state, ub_step *step) {
             squares += pow(update[i * n + j] - update[j * n + i], 2);
         }
     }
-    step->movement = sqrt(squares / (SCORE_NOISE * samples * (double)ub_max(n * (n - 1) / 2, 1)));
+    const double length =
+        sqrt(squares / (SCORE_NOISE * samples * (double)ub_max(n * (n - 1) / 2, 1)));
+    /* Once steps shrink, the next does so at least as much again. */
+    step->movement = length < self->last_length ? length * length / self->last_length : length;
+    self->last_length = length;
     step->objective = self->witness->contrast;
     return decorrelate(self);
 }
@@ -216,7 +213,9 @@ static unbraid_status run(ub_job *job, fixed_point *self, const ub_pairs *pairs,
     measure_covariance(self);
     memcpy(self->next, self->witness->unmixing, n * n * sizeof(double));
     UB_TRY(decorrelate(self));
-    set_forms(self, (ub_soft_sign){.bent = 1});
+    for (size_t i = 0; i < n; i++) {
+        self->forms[i] = (ub_soft_sign){.bent = 1};
+    }
     UB_TRY(ub_iterate(job, loop, iterate, self, trace));
     if (!self->witness->brief && leave_saddles(self) > 0) {
         loop.limit = BRIEF_STEPS;

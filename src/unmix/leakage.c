@@ -99,6 +99,17 @@ static void join(size_t n, size_t *groups, size_t a, size_t b) {
     }
 }
 
+void ub_find_groups(size_t n, const double *leakage, size_t *groups) {
+    for (size_t i = 0; i < n; i++) {
+        groups[i] = i;
+    }
+    for (size_t entry = 0; entry < n * n; entry++) {
+        if (leakage[entry] > UB_HOPELESS_LEAKAGE) {
+            join(n, groups, entry / n, entry % n);
+        }
+    }
+}
+
 size_t ub_record_leakage(const double *leakage, unbraid_model *model) {
     const size_t n = model->sources;
     double *sir = model->fit.predicted_sir = UB_NEW(ub_model_arena(model), n, double);
@@ -107,16 +118,11 @@ size_t ub_record_leakage(const double *leakage, unbraid_model *model) {
         return 0;
     }
     for (size_t i = 0; i < n; i++) {
-        groups[i] = i;
         /* Of many sources mixed at random, the nearest is a logarithm nearer than the average. */
         const double interference = ub_interference(n, leakage, i);
         sir[i] = -10 * log10(interference / (1 + log(fmax(interference, 1))));
     }
-    for (size_t entry = 0; entry < n * n; entry++) {
-        if (leakage[entry] > UB_HOPELESS_LEAKAGE) {
-            join(n, groups, entry / n, entry % n);
-        }
-    }
+    ub_find_groups(n, leakage, groups);
     size_t mixed = 0;
     for (size_t i = 0; i < n; i++) {
         size_t companions = 0;

@@ -34,6 +34,9 @@ void ub_discount_chance(size_t n, double shapes, double *leakage, double *scratc
 /* All that leaks into source i. A pair that is not told apart counts as at a random angle. */
 double ub_interference(size_t n, const double *leakage, size_t i);
 
+/* Gives each source the lowest number among those that it is not told apart from. */
+void ub_find_groups(size_t n, const double *leakage, size_t *groups);
+
 /* Fills the model's predicted SIR and groups. Returns the number of sources that share a group.
  * Check the model's arena. */
 size_t ub_record_leakage(const double *leakage, unbraid_model *model);

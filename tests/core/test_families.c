@@ -422,6 +422,46 @@ TEST(slow_sources_are_averaged_within_their_segments) {
     ub_release(&own.arena);
 }
 
+/* Forwards and backwards, so that no filter of the past can undo it. */
+static void smooth_both_ways(mixture *own, double pole, size_t rounds) {
+    const size_t n = own->sources;
+    for (size_t round = 0; round < rounds; round++) {
+        accumulate(own, pole);
+        for (size_t i = (SAMPLES - 1) * n; i-- > 0;) {
+            own->truth[i] += pole * own->truth[i + n];
+        }
+    }
+    standardise(own);
+}
+
+/* They are so near to Gaussian that the worst of three has about 10 dB, and 6 if it is left as a
+ * model of time has it. */
+TEST(sources_that_were_filtered_alike_are_parted_by_densities) {
+    double mean = 0;
+    for (uint64_t seed = 0; seed < 3 * DRAWS; seed++) {
+        mixture own = make_mixture("LLL", 3, SAMPLES, seed);
+        smooth_both_ways(&own, 0.4, 6);
+        remix(&own, 0);
+        mean += separate_and_free(&own, NULL) / (3 * DRAWS);
+    }
+    assert_at_least(mean, 9);
+}
+
+/* Their noise floors differ, and are all that a model of time can find. */
+TEST(noise_does_not_vouch_for_gaussian_sources_of_one_spectrum) {
+    for (uint64_t seed = 0; seed < 2 * DRAWS; seed++) {
+        mixture own = make_mixture("GGG", 3, SAMPLES, seed);
+        smooth_both_ways(&own, 0.4, 3);
+        remix(&own, 0.1);
+        unbraid_model *model = fit(&own, NULL);
+        for (size_t i = 0; i < 3; i++) {
+            assert_at_most(model->fit.predicted_sir[i], 20);
+        }
+        unbraid_model_free(model);
+        ub_release(&own.arena);
+    }
+}
+
 TEST(too_few_samples_are_named) {
     mixture own = make_mixture("LLLLLL", 6, 150, 3);
     unbraid_model *model = fit(&own, NULL);
@@ -443,6 +483,8 @@ int main(void) {
         cmocka_unit_test(a_source_of_spikes_alone_is_not_a_nuisance),
         cmocka_unit_test(the_slowest_sources_are_not_a_nuisance),
         cmocka_unit_test(slow_sources_are_averaged_within_their_segments),
+        cmocka_unit_test(sources_that_were_filtered_alike_are_parted_by_densities),
+        cmocka_unit_test(noise_does_not_vouch_for_gaussian_sources_of_one_spectrum),
         cmocka_unit_test(too_few_samples_are_named),
     };
     return cmocka_run_group_tests(tests, sweep, NULL);

@@ -133,10 +133,11 @@ static void check_lane_squares(void) {
     const float *b = random_rows(&arena, 7);
     double squares[COUNT][COUNT] = {0};
     double products[COUNT][COUNT] = {0};
+    double totals[COUNT][COUNT] = {0};
     double lanes[COUNT][COUNT][UB_LANES] = {0};
     ub_row_kernels_for(ub_best_isa())
-        ->square_lanes((ub_rows){a, STRIDE, COUNT}, (ub_rows){b, STRIDE, COUNT}, WIDTH, *squares,
-                       *products);
+        ->square_lanes((ub_rows){a, STRIDE, COUNT}, (ub_rows){b, STRIDE, COUNT}, WIDTH,
+                       (ub_lane_sums){*totals, *squares, *products});
     for (size_t entry = 0; entry < COUNT * COUNT; entry++) {
         for (size_t t = 0; t < WIDTH; t++) {
             lanes[entry / COUNT][entry % COUNT][t % UB_LANES] +=
@@ -145,6 +146,11 @@ static void check_lane_squares(void) {
     }
     for (size_t i = 0; i < COUNT; i++) {
         for (size_t j = 0; j < COUNT; j++) {
+            double total = 0;
+            for (size_t lane = 0; lane < UB_LANES; lane++) {
+                total += lanes[i][j][lane];
+            }
+            assert_close(totals[i][j], total, 1e-4);
             assert_close(squares[i][j], i != j ? ub_dot(UB_LANES, lanes[i][j], lanes[i][j]) : 0,
                          1e-4);
             assert_close(products[i][j], i > j ? ub_dot(UB_LANES, lanes[i][j], lanes[j][i]) : 0,

@@ -32,10 +32,6 @@ size_t ub_affordable_order(size_t n) {
     return ub_min(ub_max(128 / n, 4), 24);
 }
 
-size_t ub_lag_tile_size(size_t side) {
-    return side * (UB_TILE_STRIDE + side);
-}
-
 /* Some samples of a block, each with its posterior, and then the root of that. */
 typedef struct {
     size_t count;
@@ -64,7 +60,6 @@ static void stack_lags(const ub_lag_products *products, const ub_lag_block *bloc
 
 static void add_picks(const ub_lag_products *products, const ub_lag_block *block, size_t state,
                       picks *picked) {
-    enum { STRIP = 6 };
     const ub_row_kernels *kernels = ub_row_kernels_for(ub_best_isa());
     const size_t side = products->side;
     const size_t width = ub_divide_up(picked->count, UB_LANES) * UB_LANES;
@@ -79,22 +74,7 @@ static void add_picks(const ub_lag_products *products, const ub_lag_block *block
     kernels->cross(roots, roots, width, products->occupancy + state, 0);
     kernels->cross(roots, (ub_rows){block->tile, UB_TILE_STRIDE, side}, width,
                    products->sums + state * side, 0);
-    if (side <= UB_FEW_ROWS) {
-        for (size_t row = 0; row < side; row += STRIP) {
-            const size_t end = ub_min(row + STRIP, side);
-            kernels->cross((ub_rows){block->tile + row * UB_TILE_STRIDE, UB_TILE_STRIDE, end - row},
-                           (ub_rows){block->tile, UB_TILE_STRIDE, end}, width, sums + row * side,
-                           side);
-        }
-        return;
-    }
-    float *single = block->tile + side * UB_TILE_STRIDE;
-    ub_ssyrk(side, width, block->tile, UB_TILE_STRIDE, 0, single);
-    for (size_t row = 0; row < side; row++) {
-        for (size_t i = row * side; i <= row * side + row; i++) {
-            sums[i] += single[i];
-        }
-    }
+    kernels->gram((ub_rows){block->tile, UB_TILE_STRIDE, side}, width, sums);
 }
 
 /* Many sources leave little doubt about the state, so each state takes only the samples that count

@@ -38,10 +38,8 @@ typedef struct {
     size_t width;
     const size_t *orders; /* n */
     const float *minus;   /* n x lags: the taps from lag 1 on */
-    float *tile;          /* ub_lag_tile_size floats */
+    float *tile;          /* side x UB_TILE_STRIDE */
 } ub_lag_block;
-
-size_t ub_lag_tile_size(size_t side);
 
 /* The innovations stand in for lag 0: as a difference of large sums they would lose their digits.
  */

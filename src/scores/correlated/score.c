@@ -397,9 +397,8 @@ static void allocate(correlated_score *self, ub_arena *arena) {
     self->whiteners = UB_NEW(arena, entries, float);
     self->precisions = UB_NEW(arena, entries, float);
     self->falls = UB_NEW(arena, n, float);
-    self->worker_floats =
-        (3 * self->states + 1) * UB_BLOCK_STRIDE + n * UB_PADDED_STRIDE +
-        ub_max((1 + self->states) * n * UB_TILE_STRIDE, ub_lag_tile_size(lags * n));
+    self->worker_floats = (3 * self->states + 1) * UB_BLOCK_STRIDE + n * UB_PADDED_STRIDE +
+                          ub_max(1 + self->states, lags) * n * UB_TILE_STRIDE;
     self->worker_floats = ub_divide_up(self->worker_floats, UB_LANES) * UB_LANES;
     self->rows = UB_NEW(arena, ub_pool_size(self->plan.pool) * self->worker_floats, float);
     self->first_covariance = ub_states_coordinates(&self->chain);
