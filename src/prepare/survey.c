@@ -76,16 +76,17 @@ static double find_rail(const double *extreme, ptrdiff_t inward, size_t count) {
 /* Takes the most frequent value as the rest, for now, if it comes more than `least` times. */
 static void count_values(const double *sorted, size_t count, double least,
                          ub_channel_survey *survey) {
-    size_t distinct = 0;
-    size_t longest = 0;
-    for (size_t first = 0, end = 0; first < count; first = end, distinct++) {
-        while (end < count && sorted[end] == sorted[first]) {
-            end++;
-        }
-        survey->rest = end - first > longest ? sorted[first] : survey->rest;
-        longest = ub_max(longest, end - first);
+    size_t distinct = 1;
+    for (size_t i = 1; i < count; i++) {
+        distinct += sorted[i] > sorted[i - 1];
     }
-    survey->rest = (double)longest > least ? survey->rest : NAN;
+    size_t longest = (size_t)least;
+    for (size_t first = 0; first + longest < count && count - distinct >= longest; first++) {
+        while (first + longest < count && sorted[first + longest] == sorted[first]) {
+            survey->rest = sorted[first];
+            longest++;
+        }
+    }
     survey->discrete = distinct <= FEW_VALUES;
 }
 
@@ -160,10 +161,12 @@ static void survey_group(void *context, size_t index, size_t worker) {
     double *columns = work->scratch + worker * (UB_SORTED_AT_ONCE + 2) * work->strata;
     double *sorted = columns + UB_SORTED_AT_ONCE * work->strata;
     size_t counts[UB_SORTED_AT_ONCE];
+    enum { AHEAD = 8 };
     /* Row by row: down a column of a wide recording, every value would miss the cache. */
     for (size_t i = 0; i < work->count; i++) {
-        memcpy(columns + i * UB_SORTED_AT_ONCE, work->rows + i * work->data->channels + first,
-               members * sizeof *columns);
+        const double *row = work->rows + i * work->data->channels + first;
+        __builtin_prefetch(i + AHEAD < work->count ? row + AHEAD * work->data->channels : row);
+        memcpy(columns + i * UB_SORTED_AT_ONCE, row, members * sizeof *columns);
     }
     for (size_t k = 0; k < members; k++) {
         counts[k] = inspect_channel(work, first + k, columns + k);

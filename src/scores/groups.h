@@ -39,4 +39,7 @@ typedef struct {
 ub_source_statistics ub_markov_statistics(const ub_score *score, const ub_pass_sums *sums,
                                           size_t source);
 
+/* One group's part of a pass's log-likelihood, without the unmixing's volume. */
+double ub_group_log_likelihood(const ub_score *score, const ub_pass_sums *sums, size_t group);
+
 #endif

@@ -349,3 +349,8 @@ ub_source_statistics ub_markov_statistics(const ub_score *score, const ub_pass_s
     return (ub_source_statistics){source_sums(self, source, sums->statistics),
                                   &self->source[source].coordinates};
 }
+
+double ub_group_log_likelihood(const ub_score *score, const ub_pass_sums *sums, size_t group) {
+    const markov_score *self = (const markov_score *)score;
+    return *state_sums(&self->group[group], sums->statistics).log_likelihood;
+}

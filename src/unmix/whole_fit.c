@@ -42,6 +42,12 @@ static const double RIDGE_SAMPLES = 5;
  * measured with this share of the usual state's variance added to every state. */
 static const double BLUNTING = 0.06;
 
+/* What a mixture of a set size is free to follow: about one shape per state. */
+enum { MIXTURE_SHAPES = 5 };
+
+/* Nats that a free parameter gains on white noise: about 1, and up to this with few samples. */
+static const double LEARNT_GAIN = 3;
+
 typedef struct {
     const ub_problem *problem;
     const ub_signal *signal;
@@ -199,15 +205,32 @@ static void allow_for_slowness(const ub_optimiser *optimiser, double *leakage) {
     }
 }
 
-/* A model that BIC chose follows two shapes, and mixtures of a set size about one per state. On a
+/* A model that BIC chose follows two shapes. On a
  * ridge, the scatter of coloured sources already holds much of what chance has made, unless the
  * samples are so few that the fit has taken the scatter up. */
 static double count_shapes(const ub_problem *problem, const ub_linear_fit *fit, double samples) {
-    const double free_shapes = fit->approach == UB_BY_MIXTURES ? 5 : 2;
+    const double free_shapes = fit->approach == UB_BY_MIXTURES ? MIXTURE_SHAPES : 2;
     const double shortage = RIDGE_SAMPLES * pow((double)fit->n, 2) / samples;
     return fit->dependent && ub_seems_coloured(&problem->subset)
                ? fmin(0.5 * fmax(shortage, 1), free_shapes)
                : free_shapes;
+}
+
+/* Turning can also line a few samples of noise up in a narrow state, whose curvature then promises
+ * much. So one of a pair must gain more over a Gaussian than that would. */
+static void discount_learnt_noise(const ub_optimiser *optimiser, const ub_linear_fit *fit) {
+    const size_t n = fit->n;
+    const double samples = optimiser->score->samples;
+    double *gains = optimiser->unmixing.scratch;
+    for (size_t i = 0; i < n; i++) {
+        gains[i] = ub_group_log_likelihood(optimiser->score, &optimiser->sums, i) +
+                   samples * (1 + log(2 * M_PI * optimiser->score->variance[i])) / 2;
+    }
+    const double chance = LEARNT_GAIN * (double)(n - 1 + MIXTURE_SHAPES);
+    for (size_t i = 0; i < n * n; i++) {
+        const double gain = fmax(gains[i / n], gains[i % n]);
+        fit->leakage[i] = gain > chance || i / n == i % n ? fit->leakage[i] : INFINITY;
+    }
 }
 
 static unbraid_status conclude_pairs(convergence *self) {
@@ -235,6 +258,9 @@ static unbraid_status conclude_pairs(convergence *self) {
     }
     if (ub_is_on_ridge(fit)) {
         allow_for_slowness(optimiser, fit->leakage);
+    }
+    if (fit->approach == UB_BY_MIXTURES) {
+        discount_learnt_noise(optimiser, fit);
     }
     ub_discount_chance(n, count_shapes(self->problem, fit, optimiser->score->samples), fit->leakage,
                        optimiser->unmixing.scratch);

@@ -343,13 +343,16 @@ TEST(white_noise_is_not_reported_as_separated) {
 TEST(nor_when_densities_are_asked_for) {
     unbraid_settings settings = unbraid_default_settings();
     settings.structure = UNBRAID_STRUCTURE_DENSITIES;
-    mixture own = make_mixture("GGGGGGGGGGGGGGGGGGGG", 20, SAMPLES / 2, 1);
-    unbraid_model *model = fit(&own, &settings);
-    for (size_t i = 0; i < model->sources; i++) {
-        assert_at_most(model->fit.predicted_sir[i], 10);
+    for (uint64_t seed = 0; seed < 3 * DRAWS; seed++) {
+        mixture own =
+            make_mixture("GGGGGGGGGGGGGGGGGGGG", 20, seed % 2 ? SAMPLES / 2 : SAMPLES / 8, seed);
+        unbraid_model *model = fit(&own, &settings);
+        for (size_t i = 0; i < model->sources; i++) {
+            assert_at_most(model->fit.predicted_sir[i], 10);
+        }
+        unbraid_model_free(model);
+        ub_release(&own.arena);
     }
-    unbraid_model_free(model);
-    ub_release(&own.arena);
 }
 
 TEST(densities_promise_nothing_on_slow_sources) {

@@ -53,6 +53,28 @@ static void check_products(void) {
     ub_release(&arena);
 }
 
+/* More rows than one panel holds, and a width of several runs. */
+static void check_many_rows(void) {
+    enum { COUNT = 71, WIDTH = 1040 };
+    const ub_row_kernels *kernels = ub_row_kernels_for(ub_best_isa());
+    ub_arena arena = {0};
+    const ub_rows rows = {random_rows(&arena, 5), WIDTH, COUNT};
+    double *cross = UB_NEW(&arena, COUNT * COUNT, double);
+    double *gram = UB_NEW(&arena, COUNT * COUNT, double);
+    kernels->cross(rows, rows, WIDTH, cross, COUNT);
+    kernels->gram(rows, WIDTH, gram);
+    ub_mirror_lower(COUNT, gram);
+    for (size_t i = 0; i < COUNT * COUNT; i++) {
+        double plain = 0;
+        for (size_t t = 0; t < WIDTH; t++) {
+            plain += (double)ub_row(rows, i / COUNT)[t] * ub_row(rows, i % COUNT)[t];
+        }
+        assert_close(cross[i], plain, 2e-4);
+        assert_close(gram[i], plain, 2e-4);
+    }
+    ub_release(&arena);
+}
+
 static void check_combinations(void) {
     const ub_row_kernels *kernels = ub_row_kernels_for(ub_best_isa());
     ub_arena arena = {0};
@@ -166,6 +188,7 @@ TEST(squares_of_each_lanes_products) {
 
 TEST(inner_products) {
     on_each_isa(check_products);
+    on_each_isa(check_many_rows);
 }
 
 TEST(linear_combinations) {
