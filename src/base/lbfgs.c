@@ -42,7 +42,7 @@ static double preconditioner_scale(const ub_lbfgs *lbfgs) {
     double *scratch = lbfgs->trial_gradient;
     memcpy(scratch, change, lbfgs->size * sizeof *change);
     lbfgs->ascent->precondition(lbfgs->context, scratch);
-    return fmin(fmax(lbfgs->products[lbfgs->newest] / ub_dot(lbfgs->size, change, scratch), 0.3),
+    return fmin(fmax(lbfgs->products[lbfgs->newest] / ub_dot(lbfgs->size, change, scratch), 0.1),
                 10);
 }
 
@@ -89,6 +89,10 @@ static bool search(ub_lbfgs *lbfgs, size_t tries, ub_step *step) {
     }
     lbfgs->aimed = false;
     step->movement = lbfgs->movement;
+    /* In a curved valley full steps fail one after another, so a shortened one grows back slowly.
+     */
+    lbfgs->share = lbfgs->remembered > 0 ? fmin(2 * lbfgs->share, 1) : 1;
+    ub_scale(lbfgs->size, lbfgs->share, lbfgs->direction);
     for (size_t i = 0; i < tries; i++) {
         const double slope = ub_dot(lbfgs->size, lbfgs->direction, lbfgs->gradient);
         if (!(slope > 0)) {
@@ -107,7 +111,9 @@ static bool search(ub_lbfgs *lbfgs, size_t tries, ub_step *step) {
             return true;
         }
         /* The peak of the parabola through what is known; fmax passes over a NaN. */
-        ub_scale(lbfgs->size, fmin(fmax(0.5 * slope / (slope - gain), 0.1), 0.5), lbfgs->direction);
+        const double shrink = fmin(fmax(0.5 * slope / (slope - gain), 0.1), 0.5);
+        lbfgs->share *= shrink;
+        ub_scale(lbfgs->size, shrink, lbfgs->direction);
     }
     return false;
 }

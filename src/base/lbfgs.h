@@ -34,6 +34,7 @@ typedef struct {
     double *products, *weights;
     bool aimed;      /* `direction` is the next step */
     double movement; /* its length in standard errors */
+    double share;    /* of its direction, that the last step took */
 } ub_lbfgs;
 
 /* Remembers up to `capacity` steps; with none it takes the preconditioner's own. Check the arena.
