@@ -17,6 +17,7 @@ typedef struct {
     ub_pool *pool;
     size_t index;
     pthread_t thread;
+    atomic_bool busy;
 } worker;
 
 typedef struct {
@@ -38,17 +39,39 @@ struct ub_pool {
     worker workers[];
 };
 
-/* Until the counter has this value, or else until it has another. */
-static void wait_until(ub_pool *pool, atomic_size_t *counter, bool equal, size_t value) {
-    for (size_t i = 0; i < SPINS && (atomic_load(counter) == value) != equal; i++) {
-        ub_os_spin();
-    }
+static void sleep_until(ub_pool *pool, atomic_size_t *counter, bool equal, size_t value) {
     if ((atomic_load(counter) == value) != equal) {
         pthread_mutex_lock(&pool->mutex);
         while ((atomic_load(counter) == value) != equal) {
             pthread_cond_wait(&pool->changed, &pool->mutex);
         }
         pthread_mutex_unlock(&pool->mutex);
+    }
+}
+
+/* Until the counter has this value, or else until it has another. */
+static void wait_until(ub_pool *pool, atomic_size_t *counter, bool equal, size_t value) {
+    for (size_t i = 0; i < SPINS && (atomic_load(counter) == value) != equal; i++) {
+        ub_os_spin();
+    }
+    sleep_until(pool, counter, equal, value);
+}
+
+/* A worker that has lost its core in the middle of a task would hold everyone up for a time slice,
+ * which is longer than most passes. NumPy's threads cause that for 0.1 s after each product. So it
+ * finishes on the caller's core. */
+static void wait_for_workers(ub_pool *pool) {
+    enum { SPINS_PER_LOOK = 500 };
+    const worker *guest = NULL;
+    for (size_t i = 1; i <= SPINS && pool->working > 0 && guest == NULL; i++) {
+        const worker *other = &pool->workers[i / SPINS_PER_LOOK % pool->started];
+        guest =
+            i % SPINS_PER_LOOK == 0 && other->busy && ub_os_take_in(other->thread) ? other : NULL;
+        ub_os_spin();
+    }
+    sleep_until(pool, &pool->working, true, 0);
+    if (guest != NULL) {
+        ub_os_send_away(guest->thread);
     }
 }
 
@@ -79,7 +102,7 @@ static void take_tasks(ub_pool *pool, batch *tasks, size_t worker_index) {
 }
 
 static void *serve(void *argument) {
-    const worker *self = argument;
+    worker *self = argument;
     ub_pool *pool = self->pool;
     for (size_t seen = 0;;) {
         wait_until(pool, &pool->round, false, seen);
@@ -88,12 +111,14 @@ static void *serve(void *argument) {
             return NULL;
         }
         /* In this order, the caller either sees this worker or has hidden the batch from it. */
+        self->busy = true;
         pool->working++;
         batch *tasks = pool->current;
         if (tasks != NULL) {
             take_tasks(pool, tasks, self->index);
         }
         pool->working--;
+        self->busy = false;
         wake(pool);
     }
 }
@@ -106,6 +131,7 @@ static void start_workers(ub_pool *pool) {
         if (!ub_os_start_thread(&next->thread, STACK_BYTES, serve, next)) {
             break;
         }
+        ub_os_send_away(next->thread);
         pool->started++;
     }
 }
@@ -163,7 +189,7 @@ void ub_parallel_ordered(ub_pool *pool, size_t count, ub_task task, ub_task comm
     announce(pool, &tasks);
     take_tasks(pool, &tasks, 0);
     pool->current = NULL;
-    wait_until(pool, &pool->working, true, 0);
+    wait_for_workers(pool);
 }
 
 void ub_parallel(ub_pool *pool, size_t count, ub_task task, void *context) {

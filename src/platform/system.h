@@ -26,6 +26,13 @@ size_t ub_os_cores(void);
 /* Starts a thread that leaves signals to the application's own threads. */
 bool ub_os_start_thread(pthread_t *thread, size_t stack_bytes, void *(*run)(void *), void *context);
 
+/* If a thread is not running, moves it to the caller's core, and says so. */
+bool ub_os_take_in(pthread_t thread);
+
+/* Keeps a thread off the caller's core. Where the other cores look busy, if only with a BLAS thread
+ * that spins, Linux would wake it there, and the two take turns. */
+void ub_os_send_away(pthread_t thread);
+
 /* A pause of some tens of nanoseconds, for a loop that waits on another core. */
 static inline void ub_os_spin(void) {
 #ifdef __x86_64__

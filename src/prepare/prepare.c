@@ -309,14 +309,14 @@ static void restore_noise(const ub_prepared *prepared, unbraid_model *model, dou
 }
 
 /* The sources' deviations, from the channels' moments. */
-static void measure_sources(const ub_moments *moments, const unbraid_model *model, double *scratch,
-                            double *deviations) {
+static void measure_sources(ub_pool *pool, const ub_moments *moments, const unbraid_model *model,
+                            double *scratch, double *deviations) {
     const size_t channels = moments->channels;
     double *weighted = scratch + model->sources * channels;
     for (size_t i = 0; i < model->sources * channels; i++) {
         scratch[i] = model->unmixing[i] * moments->deviation[i % channels];
     }
-    ub_times_correlation(NULL, moments, model->sources, scratch,
+    ub_times_correlation(pool, moments, model->sources, scratch,
                          weighted + model->sources * channels, weighted);
     for (size_t i = 0; i < model->sources; i++) {
         deviations[i] = sqrt(ub_dot(channels, scratch + i * channels, weighted + i * channels));
@@ -352,7 +352,7 @@ static unbraid_status restore_with(ub_job *job, const ub_prepared *prepared, unb
         (double)model->fit.samples * ub_log_volume(sources, channels, scratch);
     ub_model_set_notes(model, &prepared->notes);
     ub_record_glitches(prepared->skipped, prepared->samples, model);
-    measure_sources(&prepared->moments, model, scratch, deviations);
+    measure_sources(job->pool, &prepared->moments, model, scratch, deviations);
     const unbraid_model *init = job->settings.init;
     return ub_model_finish(model, deviations, prepared->moments.deviation,
                            prepared->given || (init != NULL && init->source != NULL), job->error);

@@ -56,7 +56,7 @@ static unbraid_status find_leading_axes(ub_job *job, const ub_moments *moments,
     double *squares = gram + count * count;
     ub_random random = ub_random_stream(0, 0);
     for (size_t i = 0; i < count * channels; i++) {
-        axes->vectors[i] = ub_gaussian(&random);
+        axes->vectors[i] = ub_uniform(&random) - 0.5;
     }
     bool moving = true;
     for (size_t round = 0; moving && round < MOST_ROUNDS; round++) {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 size_t ub_os_cores(void) {
@@ -30,22 +31,48 @@ static sigset_t block_signals(void) {
     return before;
 }
 
-/* Where another core looks busy, if only with a BLAS thread that spins, Linux leaves a new thread
- * on its parent's core, and the two take turns. So it is moved once, and is then free again. */
-static void move_off_this_core(pthread_t thread) {
 #ifdef __GLIBC__
-    cpu_set_t allowed;
+/* Confines a thread to the caller's core, or to the others that the caller may use. */
+static void move_thread(pthread_t thread, bool here) {
+    cpu_set_t allowed, wanted;
     const int core = sched_getcpu();
-    if (core >= 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-        cpu_set_t others = allowed;
-        CPU_CLR(core, &others);
-        if (pthread_setaffinity_np(thread, sizeof others, &others) == 0) {
-            pthread_setaffinity_np(thread, sizeof allowed, &allowed);
-        }
+    if (core < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+        return;
     }
-#endif
+    CPU_ZERO(&wanted);
+    CPU_SET(core, &wanted);
+    if (!here) {
+        CPU_XOR(&wanted, &wanted, &allowed);
+    }
+    pthread_setaffinity_np(thread, sizeof wanted, &wanted);
+}
+
+bool ub_os_take_in(pthread_t thread) {
+    clockid_t clock;
+    struct timespec before, after;
+    /* A running thread's clock moves between any two readings. */
+    const bool waits = pthread_getcpuclockid(thread, &clock) == 0 &&
+                       clock_gettime(clock, &before) == 0 && clock_gettime(clock, &after) == 0 &&
+                       before.tv_sec == after.tv_sec && before.tv_nsec == after.tv_nsec;
+    if (waits) {
+        move_thread(thread, true);
+    }
+    return waits;
+}
+
+void ub_os_send_away(pthread_t thread) {
+    move_thread(thread, false);
+}
+#else
+bool ub_os_take_in(pthread_t thread) {
+    (void)thread;
+    return false;
+}
+
+void ub_os_send_away(pthread_t thread) {
     (void)thread;
 }
+#endif
 
 bool ub_os_start_thread(pthread_t *thread, size_t stack_bytes, void *(*run)(void *),
                         void *context) {
@@ -58,9 +85,6 @@ bool ub_os_start_thread(pthread_t *thread, size_t stack_bytes, void *(*run)(void
     const bool started = pthread_create(thread, &attributes, run, context) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    if (started) {
-        move_off_this_core(*thread);
-    }
     return started;
 }
 

@@ -15,6 +15,15 @@ size_t ub_os_cores(void) {
                         : GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
 }
 
+bool ub_os_take_in(pthread_t thread) {
+    (void)thread;
+    return false;
+}
+
+void ub_os_send_away(pthread_t thread) {
+    (void)thread;
+}
+
 bool ub_os_start_thread(pthread_t *thread, size_t stack_bytes, void *(*run)(void *),
                         void *context) {
     pthread_attr_t attributes;
