@@ -16,9 +16,15 @@ static const double ROUGH_DITHER = 1e-4;
 enum { BRIEF_TRIAL = 4, TRIAL = 8, MOST_STATES = 8 };
 static const double TRIAL_TOLERANCE = 0.7;
 
+/* A source with a bound tells most about the unmixing at its edges. They hold few samples, so they
+ * go on sharpening long after the likelihood has all but stopped rising. */
+enum { EDGE_STEPS = 48 };
+static const double EDGE_TOLERANCE = 0.05;
+
 typedef struct {
     ub_group group;
-    double bic; /* the penalised log-likelihood less BIC's penalty */
+    bool levels; /* its states began with different means */
+    double bic;  /* the penalised log-likelihood less BIC's penalty */
 } candidate;
 
 /* States of one family around one set of filters. */
@@ -66,7 +72,9 @@ static unbraid_status improve(searcher *self, candidate *own, size_t steps) {
                                 .groups = 1,
                                 .held.filters = steps == 0 || own->group.count > 1,
                                 .warmup = self->orders.most};
-    const ub_loop loop = {.stage = "choosing sizes", .limit = steps, .tolerance = TRIAL_TOLERANCE};
+    const ub_loop loop = {.stage = "choosing sizes",
+                          .limit = steps,
+                          .tolerance = steps > TRIAL ? EDGE_TOLERANCE : TRIAL_TOLERANCE};
     ub_arena arena = {0};
     ub_optimiser optimiser;
     unbraid_status status =
@@ -84,7 +92,8 @@ static unbraid_status improve(searcher *self, candidate *own, size_t steps) {
 
 static unbraid_status try_states(searcher *self, const state_family *family, size_t states,
                                  double *bic) {
-    candidate own = {.group = ub_group_with_states(&self->arena, &family->base, states)};
+    candidate own = {.group = ub_group_with_states(&self->arena, &family->base, states),
+                     .levels = family->family == UB_LEVELS};
     if (!self->arena.failed) {
         ub_guess_states(family->clusters, &own.group);
     }
@@ -192,7 +201,7 @@ static unbraid_status choose_orders_again(searcher *self) {
     if (best->chain.states == 1 || range.most == 0 || self->wish.given.filters) {
         return UNBRAID_OK;
     }
-    candidate own = {.group = ub_group_copy(&self->arena, best)};
+    candidate own = {.group = ub_group_copy(&self->arena, best), .levels = self->best.levels};
     UB_TRY(choose_orders(self, range, &own.group));
     if (best->count > 1 || ub_group_parameters(&own.group) != ub_group_parameters(best)) {
         UB_TRY(improve(self, &own, BRIEF_TRIAL - 1));
@@ -279,7 +288,13 @@ static unbraid_status search_afresh(searcher *self) {
         add_family(self, white, ub_signal_rows(&self->rows), raw, UB_LEVELS);
     }
     UB_TRY(self->arena.failed ? UB_NO_MEMORY(&self->error) : choose_states(self));
-    return self->depth == UB_SEARCH_FULL ? choose_orders_again(self) : UNBRAID_OK;
+    if (self->depth != UB_SEARCH_FULL) {
+        return UNBRAID_OK;
+    }
+    UB_TRY(choose_orders_again(self));
+    /* An edge is a narrow state beside wider ones, so two states have none. */
+    const bool has_edges = count == 1 && self->best.levels && self->best.group.chain.states > 2;
+    return has_edges ? improve(self, &self->best, EDGE_STEPS) : UNBRAID_OK;
 }
 
 static unbraid_status take_present(searcher *self, bool with_memory) {

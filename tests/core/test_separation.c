@@ -16,7 +16,17 @@ TEST(every_kind_of_source_is_recovered) {
     }
 }
 
-TEST(more_sources_than_the_own_kernels_take_are_recovered) {
+TEST(the_edges_of_bounded_sources_are_used) {
+    enum { DRAWS = 24 };
+    double mean = 0;
+    for (uint64_t seed = 0; seed < DRAWS; seed++) {
+        mixture own = make_mixture("UUUU", 4, 8000, 200 + seed);
+        mean += separate_and_free(&own, NULL) / DRAWS;
+    }
+    assert_at_least(mean, 43); /* blurred edges give 41 */
+}
+
+TEST(many_sources_are_recovered) {
     mixture own = make_mixture("LULULULULULULULULULULULULULULULULU", 34, 9000, 1);
     assert_at_least(separate_and_free(&own, NULL), 21);
 }
@@ -197,7 +207,8 @@ TEST(order_sign_and_scale_do_not_depend_on_the_channels) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_of_source_is_recovered),
-        cmocka_unit_test(more_sources_than_the_own_kernels_take_are_recovered),
+        cmocka_unit_test(the_edges_of_bounded_sources_are_used),
+        cmocka_unit_test(many_sources_are_recovered),
         cmocka_unit_test(sizes_are_those_of_the_sources),
         cmocka_unit_test(the_correction_removes_the_bias_of_noise),
         cmocka_unit_test(melodies_are_sharpened_on_their_spectrograms),
