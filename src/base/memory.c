@@ -18,11 +18,13 @@ struct ub_allocation {
     struct ub_allocation *older;
 };
 
-void *ub_allocate(ub_arena *arena, size_t count, size_t size) {
+static void *allocate(ub_arena *arena, size_t count, size_t size, bool zeroed) {
     const size_t overhead = sizeof(struct ub_allocation) + ALIGNMENT;
     size_t bytes = 0;
     const bool fits = !__builtin_mul_overflow(count, size, &bytes) && bytes < PTRDIFF_MAX / 2;
-    struct ub_allocation *allocation = fits ? calloc(1, bytes + overhead) : NULL;
+    struct ub_allocation *allocation = !fits    ? NULL
+                                       : zeroed ? calloc(1, bytes + overhead)
+                                                : malloc(bytes + overhead);
     if (allocation == NULL) {
         arena->failed = true;
         return NULL;
@@ -35,6 +37,21 @@ void *ub_allocate(ub_arena *arena, size_t count, size_t size) {
     ASAN_POISON_MEMORY_REGION(start + lead + bytes, ALIGNMENT - lead);
     ub_os_prefer_huge_pages(start + lead, bytes);
     return start + lead;
+}
+
+void *ub_allocate(ub_arena *arena, size_t count, size_t size) {
+    return allocate(arena, count, size, true);
+}
+
+void *ub_allocate_unset(ub_arena *arena, size_t count, size_t size) {
+    void *memory = allocate(arena, count, size, false);
+#ifdef __SANITIZE_ADDRESS__
+    /* NaN, so that a test fails if it reads what nothing wrote. */
+    if (memory != NULL) {
+        memset(memory, 0xFF, count * size);
+    }
+#endif
+    return memory;
 }
 
 void *ub_duplicate(ub_arena *arena, const void *original, size_t count, size_t size) {

@@ -16,6 +16,12 @@ void *ub_allocate(ub_arena *arena, size_t count, size_t size);
 
 #define UB_NEW(arena, count, type) ((type *)ub_allocate((arena), (count), sizeof(type)))
 
+/* The same without the zeros, for a large array that is written before it is read. Its new pages
+ * are then first touched by the threads that fill them. */
+void *ub_allocate_unset(ub_arena *arena, size_t count, size_t size);
+
+#define UB_UNSET(arena, count, type) ((type *)ub_allocate_unset((arena), (count), sizeof(type)))
+
 /* A copy in the arena. NULL gives NULL, which is no failure. */
 void *ub_duplicate(ub_arena *arena, const void *original, size_t count, size_t size);
 

@@ -36,7 +36,7 @@ ub_sum_tree *ub_sum_tree_create(ub_arena *arena, ub_pool *pool, size_t tasks, si
     tree->pool = pool;
     tree->buffers = ub_min(tasks, (ub_pool_size(pool) + 1) * (depth + 1));
     tree->stride = ub_divide_up(size + 1, 8) * 8; /* whole cache lines */
-    tree->memory = UB_NEW(arena, tree->buffers * tree->stride, double);
+    tree->memory = UB_UNSET(arena, tree->buffers * tree->stride, double);
     tree->in_use = UB_NEW(arena, tree->buffers, atomic_bool);
     tree->waiting = UB_NEW(arena, tasks, _Atomic(double *));
     return tree;

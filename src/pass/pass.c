@@ -62,7 +62,7 @@ ub_pass *ub_pass_create(ub_arena *arena, ub_pass_plan plan) {
     pass->tree = ub_sum_tree_create(arena, plan.pool, timeline->blocks, size);
     pass->totals = UB_NEW(arena, size, double);
     if (pass->row_sets > 0) {
-        pass->rows = UB_NEW(arena, workers * pass->row_sets * n * pass->stride, float);
+        pass->rows = UB_UNSET(arena, workers * pass->row_sets * n * pass->stride, float);
         pass->unmixing = UB_NEW(arena, n * n, float);
         pass->scatter = ub_scatter_create(arena, timeline, n);
     }

@@ -174,7 +174,7 @@ static unbraid_status mix_into(ub_job *job, const ub_signal *from, const double 
                                const ub_signal *to) {
     ub_arena scratch = {0};
     const mixing work = {from, to, UB_NEW(&scratch, to->rows * from->rows, float),
-                         UB_NEW(&scratch, ub_pool_size(job->pool) * to->rows * TILE, float)};
+                         UB_UNSET(&scratch, ub_pool_size(job->pool) * to->rows * TILE, float)};
     const bool failed = scratch.failed || to->arena.failed;
     if (!failed) {
         ub_to_float(to->rows * from->rows, matrix, work.matrix);

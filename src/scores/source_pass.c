@@ -58,9 +58,9 @@ ub_source_scratch ub_source_scratch_create(ub_arena *arena, size_t states) {
     float *padded = UB_NEW(arena, (1 + states) * UB_PADDED_STRIDE, float);
     return (ub_source_scratch){.rows = ub_row_kernels_for(isa),
                                .gaussians = ub_gaussian_kernels_for(isa),
-                               .innovations = UB_NEW(arena, states * UB_BLOCK_STRIDE, float),
-                               .posteriors = UB_NEW(arena, states * UB_BLOCK_STRIDE, float),
-                               .spare = UB_NEW(arena, (2 + 2 * states) * UB_BLOCK_STRIDE, float),
+                               .innovations = UB_UNSET(arena, states * UB_BLOCK_STRIDE, float),
+                               .posteriors = UB_UNSET(arena, states * UB_BLOCK_STRIDE, float),
+                               .spare = UB_UNSET(arena, (2 + 2 * states) * UB_BLOCK_STRIDE, float),
                                .scores = padded != NULL ? padded + UB_PADDING : NULL,
                                .live = UB_NEW(arena, UB_BLOCK_STRIDE, float),
                                .taper = UB_NEW(arena, UB_BLOCK_STRIDE, float)};

@@ -2,16 +2,15 @@
 
 #include <math.h>
 
-#include "base/fourier.h"
+#include "base/lane_fourier.h"
 #include "scores/contrasts.h"
 
 typedef struct {
     const ub_signal *signal, *coefficients;
     ub_tiling tiling;
-    size_t stride;  /* between the lanes' frames: off a power of two, to share out the cache */
-    float *taper;   /* window */
-    float *scratch; /* per worker: a frame, then a spectrum, of each lane */
-    ub_fourier **fourier; /* per worker */
+    const ub_lane_fourier_kernels *fourier;
+    float *taper, *roots; /* window */
+    float *frames;        /* per worker: window x UB_LANES */
 } transform;
 
 /* Frames at a lane's end run on into the next lane, as time does. The highest frequency is dropped,
@@ -23,26 +22,21 @@ static void transform_frame(void *context, size_t index, size_t worker) {
     const size_t frame = index % work->tiling.frames;
     const size_t first = frame * steps / work->tiling.frames;
     const float *row = ub_signal_row(work->signal, index / work->tiling.frames);
-    float *frames = work->scratch + worker * 2 * UB_LANES * work->stride;
-    float *spectra = frames + UB_LANES * work->stride;
-    for (size_t t = 0; t < window; t++) {
-        const size_t shift = first + t >= steps;
-        const float *from = row + (first + t - shift * steps) * UB_LANES;
+    float *restrict frames = work->frames + worker * window * UB_LANES;
+    const size_t within = ub_min(window, steps - first);
+    for (size_t t = 0; t < within; t++) {
         for (size_t lane = 0; lane < UB_LANES; lane++) {
-            frames[lane * work->stride + t] = work->taper[t] * from[(lane + shift) % UB_LANES];
+            frames[t * UB_LANES + lane] = work->taper[t] * row[(first + t) * UB_LANES + lane];
         }
     }
-    for (size_t lane = 0; lane < UB_LANES; lane++) {
-        ub_fourier_forward(work->fourier[worker], frames + lane * work->stride,
-                           spectra + lane * work->stride);
-    }
-    float *to =
-        ub_signal_row(work->coefficients, index / work->tiling.frames) + frame * window * UB_LANES;
-    for (size_t k = 0; k < window; k++) {
+    for (size_t t = within; t < window; t++) {
+        const float *from = row + (t - within) * UB_LANES;
         for (size_t lane = 0; lane < UB_LANES; lane++) {
-            to[k * UB_LANES + lane] = spectra[lane * work->stride + k];
+            frames[t * UB_LANES + lane] = work->taper[t] * from[(lane + 1) % UB_LANES];
         }
     }
+    float *to = ub_signal_row(work->coefficients, index / work->tiling.frames);
+    work->fourier->transform(window, work->roots, frames, to + frame * window * UB_LANES);
 }
 
 static size_t move(ub_score *score, ub_direction step, const double *unmixing, bool renews) {
@@ -95,13 +89,12 @@ ub_tiles *ub_tiles_create(ub_arena *arena, ub_pool *pool, const ub_signal *signa
     const size_t n = signal->rows;
     const size_t window = tiling.window;
     const size_t steps = tiling.frames * window;
-    const size_t workers = ub_pool_size(pool);
     ub_tiles *tiles = UB_NEW(arena, 1, ub_tiles);
     if (arena->failed) {
         return NULL;
     }
     tiles->coefficients = (ub_signal){.rows = n, .stride = (steps | 1U) * UB_LANES};
-    tiles->coefficients.values = UB_NEW(arena, n * tiles->coefficients.stride, float);
+    tiles->coefficients.values = UB_UNSET(arena, n * tiles->coefficients.stride, float);
     tiles->coefficients.timeline =
         (ub_timeline){.samples = steps * UB_LANES,
                       .steps = steps,
@@ -119,13 +112,10 @@ ub_tiles *ub_tiles_create(ub_arena *arena, ub_pool *pool, const ub_signal *signa
     transform work = {.signal = signal,
                       .coefficients = &tiles->coefficients,
                       .tiling = tiling,
-                      .stride = window + UB_LANES,
+                      .fourier = ub_lane_fourier_kernels_for(ub_best_isa()),
                       .taper = UB_NEW(arena, window, float),
-                      .fourier = UB_NEW(arena, workers, ub_fourier *)};
-    work.scratch = UB_NEW(arena, workers * 2 * UB_LANES * work.stride, float);
-    for (size_t worker = 0; worker < workers && !arena->failed; worker++) {
-        work.fourier[worker] = ub_fourier_create(arena, window, false);
-    }
+                      .roots = UB_NEW(arena, window, float),
+                      .frames = UB_UNSET(arena, ub_pool_size(pool) * window * UB_LANES, float)};
     if (arena->failed) {
         return NULL;
     }
@@ -137,6 +127,7 @@ ub_tiles *ub_tiles_create(ub_arena *arena, ub_pool *pool, const ub_signal *signa
         work.taper[t] =
             (float)(2 * sin(M_PI * ((double)t + 0.5) / (double)window) / sqrt((double)window));
     }
+    work.fourier->plan(window, work.roots);
     ub_parallel(pool, n * tiling.frames, transform_frame, &work);
     return tiles;
 }

@@ -36,6 +36,10 @@ static const double LEAST_DIVERSITY = 6;
 /* The mean gain, in dB, that makes it worth the passes. */
 static const double LEAST_GAIN = 0.8;
 
+/* To stand in for the chains it may fall this far short of them, as a subset's error is a rough
+ * guide to the whole's. */
+static const double MOST_SHORTFALL = 1.5;
+
 unbraid_status ub_start_by_tiles(const ub_problem *problem, double *unmixing) {
     const ub_signal *signal = &problem->subset;
     const size_t n = problem->n;
@@ -81,6 +85,7 @@ typedef struct {
     ub_optimiser optimiser;
     ub_noise noise;
     bool noisy;
+    double seen; /* the share of the samples that the chains have seen */
     double *unmixing;
     double *leakage;      /* n x n: of the spectrogram's estimate */
     double *better;       /* n: one source's leakage under the better estimate of each pair */
@@ -103,7 +108,8 @@ static size_t count_frames(const ub_signal *signal, size_t window, size_t most) 
                   coefficients / (window * UB_LANES));
 }
 
-/* Fills the leakage that the whole spectrogram would leave, and returns its mean gain in dB. */
+/* Fills the leakage that the whole spectrogram would leave. Returns its mean gain in dB over chains
+ * that have seen all samples, which help it only if they really have. */
 static double predict(const sharpener *self, size_t window) {
     const ub_signal *signal = self->problem->signal;
     const ub_pairs *pairs = &self->tiles->pairs;
@@ -121,10 +127,11 @@ static double predict(const sharpener *self, size_t window) {
             const double diversity =
                 sqrt(pairs->curvature[i * n + j] * pairs->curvature[j * n + i]);
             own[j] = diversity > LEAST_DIVERSITY ? own[j] * share : INFINITY;
-            self->better[j] = fmin(fitted[j], own[j]);
+            self->better[j] = self->seen < 1 && j != i ? own[j] : fmin(fitted[j], own[j]);
         }
         const double best = ub_interference(n, self->better, 0);
-        gain += 10 * log10(ub_interference(n, self->fit->leakage, i) / best) / (double)n;
+        gain +=
+            10 * log10(self->seen * ub_interference(n, self->fit->leakage, i) / best) / (double)n;
     }
     return gain;
 }
@@ -165,24 +172,27 @@ static unbraid_status begin(sharpener *self, ub_arena *arena, size_t window, siz
     return UNBRAID_OK;
 }
 
+static bool allows_window(const ub_signal *signal, size_t window) {
+    return window <= ub_min(LONGEST_WINDOW, signal->timeline.steps) &&
+           count_frames(signal, window, TRIAL_COEFFICIENTS) > 0;
+}
+
 /* Lengthens the window while that promises more. */
 static unbraid_status choose_window(sharpener *self, size_t *chosen) {
-    const ub_signal *signal = self->problem->signal;
-    double best = 0;
-    for (size_t window = SHORTEST_WINDOW;
-         window <= ub_min(LONGEST_WINDOW, signal->timeline.steps) &&
-         count_frames(signal, window, TRIAL_COEFFICIENTS) > 0;
+    const double least = self->seen < 1 ? -MOST_SHORTFALL : LEAST_GAIN;
+    double best = -INFINITY;
+    for (size_t window = SHORTEST_WINDOW; allows_window(self->problem->signal, window);
          window *= 2) {
         ub_arena arena = {0};
         const unbraid_status status = begin(self, &arena, window, TRIAL_COEFFICIENTS);
         const double gain = status == UNBRAID_OK ? predict(self, window) : 0;
         ub_release(&arena);
         UB_TRY(status);
-        if (gain < best || (gain == 0 && window > SHORTEST_WINDOW)) {
+        if (gain <= best) {
             break;
         }
         best = gain;
-        *chosen = gain > LEAST_GAIN ? window : 0;
+        *chosen = gain > least ? window : 0;
     }
     return UNBRAID_OK;
 }
@@ -205,17 +215,14 @@ static unbraid_status approach(void *state, ub_step *step) {
     return UNBRAID_OK;
 }
 
-static unbraid_status sharpen(sharpener *self, ub_arena *arena, ub_linear_fit *fit) {
+static unbraid_status sharpen(sharpener *self, ub_arena *arena, size_t window, ub_linear_fit *fit) {
     const size_t n = fit->n;
     const ub_loop loop = {
         .stage = "sharpening", .limit = 12, .tolerance = 1, .from = 0.95, .to = 0.98};
     ub_trace *trace = UB_NEW(arena, 1, ub_trace);
-    size_t window = 0;
-    UB_TRY(arena->failed ? UB_NO_MEMORY(self->problem->job->error) : choose_window(self, &window));
-    if (window == 0) {
-        return UNBRAID_OK;
-    }
-    UB_TRY(begin(self, arena, window, SIZE_MAX));
+    self->moved = UB_NEW(arena, n * n, double);
+    UB_TRY(arena->failed ? UB_NO_MEMORY(self->problem->job->error)
+                         : begin(self, arena, window, SIZE_MAX));
     predict(self, window);
     UB_TRY(ub_iterate(self->problem->job, loop, approach, self, trace));
     if (trace->outcome == UNBRAID_CONVERGED) {
@@ -228,17 +235,27 @@ static unbraid_status sharpen(sharpener *self, ub_arena *arena, ub_linear_fit *f
     return UNBRAID_OK;
 }
 
-unbraid_status ub_sharpen(const ub_problem *problem, ub_linear_fit *fit) {
+unbraid_status ub_sharpen(const ub_problem *problem, double seen, ub_linear_fit *fit) {
     const size_t n = fit->n;
     ub_arena arena = {0};
     sharpener self = {.problem = problem,
                       .fit = fit,
+                      .seen = seen,
                       .unmixing = UB_NEW(&arena, n * n, double),
                       .leakage = UB_NEW(&arena, n * n, double),
                       .better = UB_NEW(&arena, n, double),
-                      .step = UB_NEW(&arena, n * n, double),
-                      .moved = UB_NEW(&arena, n * n, double)};
-    const unbraid_status status = sharpen(&self, &arena, fit);
+                      .step = UB_NEW(&arena, n * n, double)};
+    size_t chosen = 0;
+    unbraid_status status =
+        arena.failed ? UB_NO_MEMORY(problem->job->error) : choose_window(&self, &chosen);
+    /* Frames of another length err in other ways, so the two together are better than either. */
+    for (size_t window = chosen; chosen > 0 && window <= 2 * chosen && status == UNBRAID_OK &&
+                                 allows_window(problem->signal, window);
+         window *= 2) {
+        ub_arena tiles = {0};
+        status = sharpen(&self, &tiles, window, fit);
+        ub_release(&tiles);
+    }
     ub_release(&arena);
     return status;
 }

@@ -48,6 +48,9 @@ enum { MIXTURE_SHAPES = 5 };
 /* Nats that a free parameter gains on white noise: about 1, and up to this with few samples. */
 static const double LEARNT_GAIN = 3;
 
+/* Of the samples. Beyond this share, the whole costs little more than the subset. */
+static const double SMALL_SUBSET = 0.25;
+
 typedef struct {
     const ub_problem *problem;
     const ub_signal *signal;
@@ -205,9 +208,9 @@ static void allow_for_slowness(const ub_optimiser *optimiser, double *leakage) {
     }
 }
 
-/* A model that BIC chose follows two shapes. On a
- * ridge, the scatter of coloured sources already holds much of what chance has made, unless the
- * samples are so few that the fit has taken the scatter up. */
+/* A model that BIC chose follows two shapes. On a ridge, the scatter of coloured sources already
+ * holds much of what chance has made, unless the samples are so few that the fit has taken the
+ * scatter up. */
 static double count_shapes(const ub_problem *problem, const ub_linear_fit *fit, double samples) {
     const double free_shapes = fit->approach == UB_BY_MIXTURES ? MIXTURE_SHAPES : 2;
     const double shortage = RIDGE_SAMPLES * pow((double)fit->n, 2) / samples;
@@ -341,9 +344,39 @@ unbraid_status ub_converge(const ub_problem *problem, const ub_signal *signal, u
     return status;
 }
 
+/* An order that the user set gives the model's own estimate, whatever it is. */
+static bool may_sharpen(const ub_problem *problem, const ub_linear_fit *fit) {
+    return fit->approach == UB_BY_OWN_CHAINS && !fit->held.states &&
+           problem->job->settings.order == UNBRAID_AUTO &&
+           ub_groups_order(fit->group, fit->groups) >= UB_RICH_ORDER;
+}
+
+static bool has_converged(const ub_linear_fit *fit) {
+    return fit->leakage != NULL && fit->trace.outcome == UNBRAID_CONVERGED;
+}
+
+/* A pass over the spectrogram costs a fraction of the chains'. Without noise it is mostly as good,
+ * and they then need no more than the subset. */
+static unbraid_status sharpen_early(const ub_problem *problem, ub_linear_fit *fit) {
+    const unbraid_settings *settings = &problem->job->settings;
+    const double seen =
+        (double)problem->subset.timeline.samples / (double)problem->signal->timeline.samples;
+    if (seen > SMALL_SUBSET || !may_sharpen(problem, fit) || settings->iterations != UNBRAID_AUTO ||
+        settings->tolerance != UNBRAID_AUTO) {
+        return UNBRAID_OK;
+    }
+    UB_TRY(ub_converge(problem, &problem->subset, fit));
+    return has_converged(fit) && !fit->noise_corrected ? ub_sharpen(problem, seen, fit)
+                                                       : UNBRAID_OK;
+}
+
 unbraid_status ub_fit_whole(const ub_problem *problem, ub_linear_fit *fit) {
     ub_job *job = problem->job;
     const unbraid_settings *settings = &job->settings;
+    UB_TRY(sharpen_early(problem, fit));
+    if (fit->frame > 0) {
+        return UNBRAID_OK;
+    }
     UB_TRY(ub_converge(problem, problem->signal, fit));
     if (fit->approach == UB_BY_MIXTURES) {
         const bool stay =
@@ -352,13 +385,8 @@ unbraid_status ub_fit_whole(const ub_problem *problem, ub_linear_fit *fit) {
         return stay ? UNBRAID_OK
                     : ub_search_groups(problem, problem->signal, UB_SEARCH_MEMORY, fit, NULL);
     }
-    /* An order that the user set gives the model's own estimate, whatever it is. */
-    const bool rich = ub_groups_order(fit->group, fit->groups) >= UB_RICH_ORDER &&
-                      settings->order == UNBRAID_AUTO && !fit->held.states;
-    return rich && fit->approach == UB_BY_OWN_CHAINS && fit->leakage != NULL &&
-                   fit->trace.outcome == UNBRAID_CONVERGED
-               ? ub_sharpen(problem, fit)
-               : UNBRAID_OK;
+    return may_sharpen(problem, fit) && has_converged(fit) ? ub_sharpen(problem, 1, fit)
+                                                           : UNBRAID_OK;
 }
 
 unbraid_status ub_fit_fixed_point(const ub_problem *problem, const ub_witness *start,

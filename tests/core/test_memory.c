@@ -18,6 +18,12 @@ void *__wrap_calloc(size_t count, size_t size) {
     return countdown >= 0 && countdown-- == 0 ? NULL : __real_calloc(count, size);
 }
 
+void *__real_malloc(size_t size);
+
+void *__wrap_malloc(size_t size) {
+    return countdown >= 0 && countdown-- == 0 ? NULL : __real_malloc(size);
+}
+
 enum { SAMPLES = 400 };
 
 static unbraid_status fit_and_use(const mixture *own, const unbraid_settings *settings) {

@@ -1,4 +1,5 @@
 /* The row kernels against plain loops, at every count that leaves a different tail. */
+#include "base/lane_fourier.h"
 #include "base/linalg.h"
 #include "chain/markov.h"
 #include "chain/rows.h"
@@ -195,6 +196,33 @@ TEST(linear_combinations) {
     on_each_isa(check_combinations);
 }
 
+static void check_lane_transforms(void) {
+    const ub_lane_fourier_kernels *kernels = ub_lane_fourier_kernels_for(ub_best_isa());
+    ub_arena arena = {0};
+    const float *frames = random_rows(&arena, 7);
+    for (size_t length = 4; length <= 256; length *= 2) {
+        float *roots = UB_NEW(&arena, length, float);
+        float *spectra = UB_NEW(&arena, length * UB_LANES, float);
+        kernels->plan(length, roots);
+        kernels->transform(length, roots, frames, spectra);
+        for (size_t i = 0; i < length * UB_LANES; i++) {
+            const size_t frequency = i / UB_LANES / 2;
+            double plain = 0;
+            for (size_t t = 0; t < length; t++) {
+                const double angle = -2 * M_PI * (double)(frequency * t) / (double)length;
+                plain += frames[t * UB_LANES + i % UB_LANES] *
+                         (i / UB_LANES % 2 == 0 ? cos(angle) : sin(angle));
+            }
+            assert_close(spectra[i], plain, 2e-5);
+        }
+    }
+    ub_release(&arena);
+}
+
+TEST(each_lanes_frame_is_transformed) {
+    on_each_isa(check_lane_transforms);
+}
+
 TEST(exponentials_are_exact_to_single_precision) {
     on_each_isa(check_exponentials);
 }
@@ -208,6 +236,7 @@ int main(void) {
         cmocka_unit_test(inner_products),
         cmocka_unit_test(squares_of_each_lanes_products),
         cmocka_unit_test(linear_combinations),
+        cmocka_unit_test(each_lanes_frame_is_transformed),
         cmocka_unit_test(exponentials_are_exact_to_single_precision),
         cmocka_unit_test(the_starts_scores_are_derivatives),
     };
