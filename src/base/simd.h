@@ -140,12 +140,18 @@ UB_INLINE ub_vector ub_log2(ub_vector value) {
     return ub_select(value >= 0x1p-126F, large, small);
 }
 
+/* By halves, so that the additions do not wait for each other. */
 UB_INLINE double ub_total(ub_vector value) {
-    double sum = 0;
-    for (size_t i = 0; i < UB_WIDTH; i++) {
-        sum += value[i];
+    double sums[UB_WIDTH / 2];
+    for (size_t i = 0; i < UB_WIDTH / 2; i++) {
+        sums[i] = (double)value[i] + value[i + UB_WIDTH / 2];
     }
-    return sum;
+    for (size_t half = UB_WIDTH / 4; half > 0; half /= 2) {
+        for (size_t i = 0; i < half; i++) {
+            sums[i] += sums[i + half];
+        }
+    }
+    return sums[0];
 }
 
 #endif

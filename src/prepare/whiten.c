@@ -137,15 +137,12 @@ static unbraid_status find_signal(ub_job *job, const ub_moments *moments,
                                   const principal_axes *axes, size_t most, double *scratch,
                                   size_t *rank) {
     const bool few = axes->count < moments->channels;
-    if (few) {
+    if (most < moments->channels) {
         ub_channel_units(moments, axes->unit);
     }
     UB_TRY(few ? find_leading_axes(job, moments, axes, most, scratch)
                : find_axes(moments, axes, job->error));
     *rank = keep_signal(moments, axes);
-    if (!few && most < *rank && ub_channel_units(moments, axes->unit)) {
-        UB_TRY(find_axes(moments, axes, job->error));
-    }
     return UNBRAID_OK;
 }
 
