@@ -10,8 +10,12 @@
 #include "unmix/driver.h"
 #include "unmix/leakage.h"
 
-/* Where the two fits differ, that of the means is the wrong one about this often. */
+/* Where the two fits differ, the one that is taken is the wrong one about this often. */
 static const double WRONG_SHARE = 0.125;
+
+/* Sensor noise makes a fit of all samples leave about this many times the interference it claims.
+ */
+static const double FIRST_EXCESS = 3;
 
 /* Matrices are n x n. */
 typedef struct {
@@ -40,34 +44,41 @@ static unbraid_status match_outputs(const ub_linear_fit *first, averaged *self) 
     return ub_assign(n, n, self->scratch, self->match, error);
 }
 
-/* Nothing is left to decide between the two fits, so a difference that the first's error does not
- * explain stays in doubt. Where they agree, the first vouches for a pair that the second cannot
- * part by itself, such as two tones. Returns whether the second is to be preferred. */
-static bool weigh_fits(const ub_linear_fit *first, const averaged *self) {
+/* A model of time that the witness has let stand is kept if it is the more precise, as on random
+ * walks, whose steps the means blur. */
+static bool prefers_means(const ub_linear_fit *first, const averaged *self) {
+    const size_t n = first->n;
+    bool separates = false;
+    double gain = 0;
+    for (size_t i = 0; i < n; i++) {
+        const double claimed = ub_interference(n, self->fit.leakage, i);
+        separates = separates || claimed < UB_HOPELESS_LEAKAGE;
+        gain += log(FIRST_EXCESS * ub_interference(n, first->leakage, i) / claimed);
+    }
+    return separates && (first->approach > UB_BY_OWN_CHAINS || gain > 0);
+}
+
+/* Nothing is left to decide between the two fits, so a difference that the other's error does not
+ * explain stays in doubt. Where they agree, each vouches for a pair that the other cannot part by
+ * itself, such as two tones. */
+static void compare_pairs(const ub_linear_fit *first, const averaged *self) {
     const size_t n = first->n;
     const double chance = UB_SUGGESTIVE * UB_SUGGESTIVE;
-    bool separates = false;
-    bool differs = false;
-    double gain = 0;
     for (size_t i = 0; i < n; i++) {
         const size_t match = (size_t)self->match[i];
         const double *gains = self->gains + i * n;
-        double *leakage = self->fit.leakage + i * n;
-        const double claimed = ub_interference(n, leakage, 0);
-        double difference = 0;
         for (size_t j = 0; j < n; j++) {
-            const double other = first->leakage[match * n + (size_t)self->match[j]];
+            double *leakages[2] = {self->fit.leakage + i * n + j,
+                                   first->leakage + match * n + self->match[j]};
+            const double claimed[2] = {*leakages[0], *leakages[1]};
             const double apart = j != i ? pow(gains[self->match[j]] / gains[match], 2) : 0;
-            const double vouched = 2 * apart + fmax(other, UB_SETTLED_LEAKAGE);
-            leakage[j] = fmax(fmin(leakage[j], vouched),
-                              WRONG_SHARE * fmin(apart - chance * other, UB_RANDOM_LEAKAGE));
-            difference += apart;
+            for (size_t k = 0; k < 2; k++) {
+                const double other = claimed[1 - k];
+                *leakages[k] = fmax(fmin(claimed[k], 2 * apart + fmax(other, UB_SETTLED_LEAKAGE)),
+                                    WRONG_SHARE * fmin(apart - chance * other, UB_RANDOM_LEAKAGE));
+            }
         }
-        separates = separates || claimed < UB_HOPELESS_LEAKAGE;
-        differs = differs || difference > chance * claimed;
-        gain += log(ub_interference(n, first->leakage, match) / claimed);
     }
-    return separates && (first->approach > UB_BY_OWN_CHAINS || differs || gain > 0);
 }
 
 static unbraid_status try_means(const ub_problem *problem, averaged *self, ub_linear_fit *fit,
@@ -94,7 +105,8 @@ static unbraid_status try_means(const ub_problem *problem, averaged *self, ub_li
         return UNBRAID_OK;
     }
     UB_TRY(match_outputs(fit, self));
-    choice->averaged = weigh_fits(fit, self);
+    choice->averaged = prefers_means(fit, self);
+    compare_pairs(fit, self);
     return choice->averaged ? ub_adopt_copy(problem, &self->fit, self->sphere, fit) : UNBRAID_OK;
 }
 
