@@ -9,15 +9,22 @@
 /* A time-frequency tile is this many neighbouring frequencies of one frame: twice as many steps. */
 enum { UB_TILE_BAND = 8 };
 
-/* The score linear y + bent y / sqrt(1 + y^2). The second term is a cheap stand-in for tanh. */
+/* With the bell b = 1 / sqrt(1 + y^2), the score linear y + bent y b + skewed (b - centre). The
+ * second term is a cheap stand-in for tanh, and tells of tails. The third tells of skewness. */
 typedef struct {
-    float linear, bent;
+    float linear, bent, skewed, centre;
 } ub_soft_sign;
 
+/* What a row gives the two terms, whatever their weights: sums of y, b, y b, y^2 b, b^3 and y b^3.
+ */
 typedef struct {
-    /* `slopes` may be NULL. Returns their sum. */
-    double (*soft_sign)(ub_soft_sign form, const float *source, size_t width, float *scores,
-                        float *slopes);
+    double value, bell, sign, moment, slope, fall;
+} ub_soft_sums;
+
+typedef struct {
+    /* `slopes` may be NULL. */
+    ub_soft_sums (*soft_sign)(ub_soft_sign form, const float *source, size_t width, float *scores,
+                              float *slopes);
 
     /* Scores coefficients as Gaussian, with one variance per tile and lane: its power plus `least`.
      * `slopes` may be NULL; their sum is added to `slope_sum`. Returns the log-likelihood up to a

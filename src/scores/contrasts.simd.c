@@ -4,20 +4,28 @@
 
 #include "base/simd.h"
 
-static double soft_sign(ub_soft_sign form, const float *source, size_t width, float *scores,
-                        float *slopes) {
-    ub_vector sum = {0};
+static ub_soft_sums soft_sign(ub_soft_sign form, const float *source, size_t width, float *scores,
+                              float *slopes) {
+    ub_vector sums[6] = {0};
     for (size_t t = 0; t < width; t += UB_WIDTH) {
         const ub_vector y = ub_load(source + t);
-        const ub_vector scale = 1.0F / ub_sqrt(1.0F + y * y);
-        const ub_vector slope = form.linear + form.bent * scale * scale * scale;
-        ub_store(scores + t, y * (form.linear + form.bent * scale));
+        const ub_vector bell = 1.0F / ub_sqrt(1.0F + y * y);
+        const ub_vector sign = y * bell;
+        const ub_vector cube = bell * bell * bell;
+        ub_store(scores + t,
+                 form.linear * y + form.bent * sign + form.skewed * (bell - form.centre));
         if (slopes != NULL) {
-            ub_store(slopes + t, slope);
+            ub_store(slopes + t, form.linear + (form.bent - form.skewed * y) * cube);
         }
-        sum += slope;
+        sums[0] += y;
+        sums[1] += bell;
+        sums[2] += sign;
+        sums[3] += y * sign;
+        sums[4] += cube;
+        sums[5] += y * cube;
     }
-    return ub_total(sum);
+    return (ub_soft_sums){ub_total(sums[0]), ub_total(sums[1]), ub_total(sums[2]),
+                          ub_total(sums[3]), ub_total(sums[4]), ub_total(sums[5])};
 }
 
 static double tiles(const float *source, size_t steps, float least, float *scores, float *slopes,

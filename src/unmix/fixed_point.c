@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "base/statistics.h"
 #include "scores/contrasts.h"
 #include "unmix/leakage.h"
 
@@ -11,6 +12,9 @@
  * parts.
  */
 static const double SCORE_NOISE = 0.06;
+
+/* For the same y, the variance of the skewed term's pull. */
+static const double SKEW_NOISE = 0.12;
 
 /* A source may be silent all through a subset, so this share of the mean variance is added. */
 static const double RIDGE = 1e-4;
@@ -45,23 +49,26 @@ ub_witness ub_witness_create(ub_arena *arena, size_t n, bool differenced) {
     return witness;
 }
 
-/* The statistics are each output's sum of slopes. */
+enum { SUMS = sizeof(ub_soft_sums) / sizeof(double) };
+
+/* The statistics are each output's ub_soft_sums. */
 static void score_block(void *context, const ub_pass_block *rows) {
     const fixed_point *self = context;
     ub_square_sources(rows);
     for (size_t i = 0; i < self->n; i++) {
-        rows->statistics[i] =
+        const ub_soft_sums sums =
             ub_contrast_kernels_for(ub_best_isa())
                 ->soft_sign(self->forms[i], ub_row(rows->sources, i), rows->block.steps * UB_LANES,
                             rows->scores + i * rows->stride,
                             rows->slopes != NULL ? rows->slopes + i * rows->stride : NULL);
+        memcpy(rows->statistics + i * SUMS, &sums, sizeof sums);
     }
 }
 
 static ub_pass_sums run_pass(fixed_point *self, const double *unmixing, unsigned wanted) {
     return ub_pass_run(self->pass, &(ub_pass_request){.unmixing = unmixing,
                                                       .wanted = wanted,
-                                                      .statistics = self->n,
+                                                      .statistics = self->n * SUMS,
                                                       .score_block = score_block,
                                                       .context = self});
 }
@@ -95,18 +102,39 @@ static unbraid_status decorrelate(const fixed_point *self) {
     return UNBRAID_OK;
 }
 
+/* Returns the pull of the form that output i has just had. Then weighs the form's two terms by
+ * their own pulls, as their noise is about the same. Skewness counts only as far as it is beyond
+ * chance. */
+static double adapt_form(const fixed_point *self, size_t i, const double *statistics) {
+    const double samples = (double)self->timeline->samples;
+    const double padding = (double)ub_timeline_width(self->timeline) - samples;
+    ub_soft_sign *form = &self->forms[i];
+    ub_soft_sums sums;
+    memcpy(&sums, statistics + i * SUMS, sizeof sums);
+    const double tails = sums.moment - (sums.slope - padding);
+    const double before =
+        form->bent * tails + form->skewed * (sums.sign + sums.fall - form->centre * sums.value);
+    const double centre = (sums.bell - padding) / samples;
+    const double lean = sums.sign - centre * sums.value;
+    const double chance = UB_SUGGESTIVE * UB_SUGGESTIVE * SKEW_NOISE * samples;
+    const double skew = (lean + sums.fall) * fmax(1 - chance / pow(lean + sums.fall, 2), 0);
+    const double angle = skew != 0 ? atan(skew / tails) : 0;
+    *form = (ub_soft_sign){
+        .bent = (float)cos(angle), .skewed = (float)sin(angle), .centre = (float)centre};
+    self->pulls[i] = (form->bent * tails + form->skewed * (lean + sums.fall)) / samples;
+    self->moments[i] = (form->bent * sums.moment + form->skewed * lean) / samples;
+    return before;
+}
+
 static unbraid_status iterate(void *state, ub_step *step) {
     fixed_point *self = state;
     const size_t n = self->n;
     const double samples = (double)self->timeline->samples;
-    const double padding = (double)ub_timeline_width(self->timeline) - samples;
     const ub_pass_sums sums = run_pass(self, self->witness->unmixing, UB_SUM_GRADIENT);
     double *update = sums.score_source;
     self->witness->contrast = 0;
     for (size_t i = 0; i < n; i++) {
-        const double pull = update[i * n + i] - (sums.statistics[i] - padding);
-        self->moments[i] = update[i * n + i] / samples;
-        self->pulls[i] = pull / samples;
+        const double pull = adapt_form(self, i, sums.statistics);
         self->witness->contrast += self->pulls[i] * self->pulls[i];
         ub_scale(n, copysign(1, pull), update + i * n);
         /* A nearly Gaussian output has nothing to hold it in place but this: the noise in its row.
@@ -177,8 +205,10 @@ static size_t leave_saddles(const fixed_point *self) {
 static void measure_leakage(fixed_point *self, const ub_pairs *pairs) {
     const size_t n = self->n;
     for (size_t i = 0; i < n; i++) {
-        const double bent = -copysign(1, self->pulls[i]);
-        self->forms[i] = (ub_soft_sign){(float)(1 - bent * self->moments[i]), (float)bent};
+        const float sign = self->pulls[i] > 0 ? -1 : 1;
+        self->forms[i].linear = (float)(1 - sign * self->moments[i]);
+        self->forms[i].bent *= sign;
+        self->forms[i].skewed *= sign;
         pairs->score_lags[i] = pairs->mean_slope[i] = 1;
     }
     const ub_pass_sums sums = run_pass(self, self->witness->unmixing,
@@ -234,7 +264,7 @@ unbraid_status ub_find_fixed_point(ub_job *job, const ub_signal *signal, ub_witn
     const ub_pass_plan plan = {
         .pool = job->pool,
         .provider = (witness->differenced ? ub_provide_differences : ub_provide_samples)(signal),
-        .statistics = n,
+        .statistics = n * SUMS,
         .unmixes = true};
     ub_arena arena = {0};
     fixed_point self = {.n = n,

@@ -1,5 +1,6 @@
-/* Separation by non-Gaussianity alone: the symmetric fixed-point iteration of FastICA. It has no
- * model that could be wrong, so it starts the other fits, and is the witness against them. */
+/* Separation by non-Gaussianity alone: the symmetric fixed-point iteration of FastICA, with a
+ * term for skewness. It has no model that could be wrong, so it starts the other fits, and is the
+ * witness against them. */
 #ifndef UB_FIXED_POINT_H
 #define UB_FIXED_POINT_H
 

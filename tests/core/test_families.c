@@ -48,6 +48,27 @@ static void walk(mixture *own) {
     accumulate(own, 1);
 }
 
+/* Random walks whose steps come in calm and wild spells. */
+static void prices(mixture *own) {
+    double spells[8] = {0};
+    for (size_t i = 0; i < SAMPLES * own->sources; i++) {
+        double *spell = &spells[i % own->sources];
+        *spell = 0.97 * *spell + 0.1 * ub_gaussian(&own->random);
+        own->truth[i] *= exp(*spell);
+    }
+    walk(own);
+}
+
+/* Poisson counts of mean 2: skewed, with tails that are nearly a Gaussian's. */
+static void count_events(mixture *own) {
+    for (size_t i = 0; i < SAMPLES * own->sources; i++) {
+        own->truth[i] = 0;
+        for (double left = 2; (left += log(ub_uniform(&own->random))) > 0;) {
+            own->truth[i]++;
+        }
+    }
+}
+
 static void brief(mixture *own) {
     for (size_t t = 0; t < SAMPLES; t++) {
         own->truth[t * own->sources] *= t / 30 == 77;
@@ -248,6 +269,8 @@ static const family FAMILIES[] = {
     {.name = "slow tones", .kinds = "GGLS", .shape = slow_tones, .noise = 0.03, .sir = 22},
     {.name = "spikes", .kinds = "UULS", .noise = 0.02, .spoil = spike, .sir = 22},
     {.name = "slow waves", .kinds = "GGGGG", .shape = slow_waves, .noise = 0.1, .sir = 22},
+    {.name = "prices", .kinds = "LLLLL", .shape = prices, .sir = 22},
+    {.name = "counts", .kinds = "GGGGGG", .shape = count_events, .noise = 0.01, .sir = 22},
 };
 enum { FAMILY_COUNT = sizeof FAMILIES / sizeof *FAMILIES };
 

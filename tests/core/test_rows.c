@@ -121,6 +121,10 @@ static void check_exponentials(void) {
     }
 }
 
+static double soft_score(double y) {
+    return y / 2 + y / hypot(1, y) + 2 * (1 / hypot(1, y) - 0.75);
+}
+
 static void check_contrasts(void) {
     enum { STEPS = 32, WIDTH = STEPS * UB_LANES };
     const ub_contrast_kernels *kernels = ub_contrast_kernels_for(ub_best_isa());
@@ -129,13 +133,18 @@ static void check_contrasts(void) {
     float scores[WIDTH];
     float ignored[WIDTH];
     double slopes = 0;
-    const double sum =
-        kernels->soft_sign((ub_soft_sign){.linear = 0.5F, .bent = 1}, row, WIDTH, scores, NULL);
+    const ub_soft_sign form = {.linear = 0.5F, .bent = 1, .skewed = 2, .centre = 0.75F};
+    const ub_soft_sums sums = kernels->soft_sign(form, row, WIDTH, scores, ignored);
+    double products = 0;
     for (size_t t = 0; t < WIDTH; t++) {
-        assert_close(scores[t], row[t] / 2 + row[t] / hypot(1, row[t]), 1e-6);
-        slopes += 0.5 + pow(hypot(1, row[t]), -3);
+        const double slope = (soft_score(row[t] + 1e-4) - soft_score(row[t] - 1e-4)) / 2e-4;
+        assert_close(scores[t], soft_score(row[t]), 1e-6);
+        assert_close(ignored[t], slope, 1e-6);
+        slopes += slope;
+        products += (soft_score(row[t]) - row[t] / 2) * row[t];
     }
-    assert_close(sum, slopes, 1e-3);
+    assert_close(WIDTH / 2.0 + sums.slope - 2 * sums.fall, slopes, 1e-3);
+    assert_close(sums.moment + 2 * (sums.sign - 0.75 * sums.value), products, 1e-3);
     kernels->tiles(row, STEPS, 1e-3F, scores, ignored, &slopes);
     for (size_t t = 0; t < WIDTH; t += 37) {
         const float step = 0.02F;
