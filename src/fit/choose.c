@@ -290,6 +290,17 @@ static unbraid_form form_asked(const unbraid_settings *settings) {
                                                                : init->innovations;
 }
 
+static unbraid_status fit_uncorrelated(chooser *self, ub_linear_fit *best) {
+    ub_starts starts;
+    UB_TRY(self->coloured ? call_witness(self) : UNBRAID_OK);
+    UB_TRY(self->coloured && self->blind
+               ? ub_turn_by_lags(self->problem->job, self->problem->signal, self->best_witness)
+               : UNBRAID_OK);
+    UB_TRY(find_starts(self, &starts));
+    const bool shared = self->settings->model == UNBRAID_MODEL_COUPLED;
+    return compete(self, shared ? UB_BY_SHARED_CHAIN : UB_BY_OWN_CHAINS, starts, best);
+}
+
 /* Leaves the model of time with the best BIC in `best`, of those whose assumptions the data allow.
  */
 static unbraid_status fit_time(chooser *self, ub_linear_fit *best) {
@@ -300,15 +311,8 @@ static unbraid_status fit_time(chooser *self, ub_linear_fit *best) {
     const bool may_share = kind == UNBRAID_MODEL_AUTO && self->has_time && self->problem->n > 1 &&
                            self->settings->init == NULL && self->settings->state_counts < 2;
     const bool independent = allows_independence(self);
-    ub_starts starts = {0};
     if (form != UNBRAID_FORM_FULL && independent) {
-        UB_TRY(self->coloured ? call_witness(self) : UNBRAID_OK);
-        UB_TRY(self->coloured && self->blind
-                   ? ub_turn_by_lags(self->problem->job, self->problem->signal, self->best_witness)
-                   : UNBRAID_OK);
-        UB_TRY(find_starts(self, &starts));
-        UB_TRY(compete(self, kind == UNBRAID_MODEL_COUPLED ? UB_BY_SHARED_CHAIN : UB_BY_OWN_CHAINS,
-                       starts, best));
+        UB_TRY(fit_uncorrelated(self, best));
     }
     UB_TRY(may_share && independent && !job->interrupted
                ? ub_envelopes_agree(self->problem, best, &self->envelopes_agree)
@@ -322,9 +326,13 @@ static unbraid_status fit_time(chooser *self, ub_linear_fit *best) {
                         (best->n > 0 && ub_shares_chain(best) &&
                          self->problem->n * self->problem->signal->timeline.samples < FEW_VALUES);
     if (form == UNBRAID_FORM_FULL || (open && hinted && !job->interrupted)) {
-        UB_TRY(compete(self, UB_BY_CORRELATED_CHAIN, starts, best));
+        UB_TRY(compete(self, UB_BY_CORRELATED_CHAIN, (ub_starts){0}, best));
     }
-    return UNBRAID_OK;
+    /* A faint cycle that the sources share makes them lead each other too, so that alone does not
+     * excuse correlated innovations from a rival. */
+    return may_share && !independent && best->n > 0 && !job->interrupted
+               ? fit_uncorrelated(self, best)
+               : UNBRAID_OK;
 }
 
 static unbraid_status begin_afresh(const chooser *self, ub_approach approach, ub_linear_fit *fit) {
@@ -391,14 +399,15 @@ static unbraid_status name_suspects(const chooser *self, const ub_linear_fit *fi
     double line = 0;
     UB_TRY(self->coloured ? ub_find_line(problem->job, problem->signal, &line) : UNBRAID_OK);
     choice->suspects[UB_HUM] = line > 0;
-    /* Hum whose phase differs between channels makes them lead each other. The others cannot. */
+    choice->suspects[UB_SLOW_NUISANCE] = self->coloured;
+    /* Hum or a slow cycle whose phase differs between channels makes them lead each other. The
+     * others cannot. */
     choice->asymmetric = !allows_independence(self) || fit->approach == UB_BY_CORRELATED_CHAIN;
     if (choice->asymmetric) {
         return UNBRAID_OK;
     }
     choice->filtered = self->coloured;
     choice->suspects[UB_OUTLIERS] = ub_has_outliers(&problem->subset);
-    choice->suspects[UB_SLOW_NUISANCE] = self->coloured;
     choice->suspects[UB_COMMON_ENVELOPE] = self->envelopes_agree;
     /* A chain gives loud ends a state of their own. */
     choice->suspects[UB_LOUD_ENDS] =

@@ -240,6 +240,24 @@ static void slow_waves(mixture *own) {
     }
 }
 
+/* Each source has a memory of its own, and follows one cycle in a phase of its own. */
+static void follow_cycle(mixture *own, double period, double amplitude) {
+    const size_t n = own->sources;
+    for (size_t i = 0; i < n; i++) {
+        const double pole = 0.8 * ub_uniform(&own->random);
+        const double phase = 2 * M_PI * ub_uniform(&own->random);
+        double past = 0;
+        for (size_t t = 0; t < SAMPLES; t++) {
+            past = pole * past + own->truth[t * n + i];
+            own->truth[t * n + i] = past + amplitude * sin(2 * M_PI * (double)t / period + phase);
+        }
+    }
+}
+
+static void seasons(mixture *own) {
+    follow_cycle(own, 365, 1);
+}
+
 static const family FAMILIES[] = {
     {.name = "slow", .kinds = "LLL", .shape = slow, .sir = 22},
     {.name = "random walks", .kinds = "LLL", .shape = walk, .sir = 15},
@@ -271,6 +289,7 @@ static const family FAMILIES[] = {
     {.name = "slow waves", .kinds = "GGGGG", .shape = slow_waves, .noise = 0.1, .sir = 22},
     {.name = "prices", .kinds = "LLLLL", .shape = prices, .sir = 22},
     {.name = "counts", .kinds = "GGGGGG", .shape = count_events, .noise = 0.01, .sir = 22},
+    {.name = "seasons", .kinds = "LLLL", .shape = seasons, .noise = 0.01, .sir = 22},
 };
 enum { FAMILY_COUNT = sizeof FAMILIES / sizeof *FAMILIES };
 
@@ -488,6 +507,19 @@ TEST(noise_does_not_vouch_for_gaussian_sources_of_one_spectrum) {
     }
 }
 
+TEST(a_faint_common_cycle_is_not_taken_for_correlated_innovations) {
+    for (uint64_t seed = 0; seed < 6 * DRAWS; seed++) {
+        mixture own = make_mixture("LLLL", 4, SAMPLES, seed);
+        follow_cycle(&own, 24, 0.4);
+        standardise(&own);
+        remix(&own, 0);
+        unbraid_model *model = fit(&own, NULL);
+        assert_int_equal(model->kind, UNBRAID_MODEL_INDEPENDENT);
+        unbraid_model_free(model);
+        ub_release(&own.arena);
+    }
+}
+
 TEST(too_few_samples_are_named) {
     mixture own = make_mixture("LLLLLL", 6, 150, 3);
     unbraid_model *model = fit(&own, NULL);
@@ -511,6 +543,7 @@ int main(void) {
         cmocka_unit_test(slow_sources_are_averaged_within_their_segments),
         cmocka_unit_test(sources_that_were_filtered_alike_are_parted_by_densities),
         cmocka_unit_test(noise_does_not_vouch_for_gaussian_sources_of_one_spectrum),
+        cmocka_unit_test(a_faint_common_cycle_is_not_taken_for_correlated_innovations),
         cmocka_unit_test(too_few_samples_are_named),
     };
     return cmocka_run_group_tests(tests, sweep, NULL);
