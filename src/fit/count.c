@@ -22,6 +22,7 @@ static const double ROUNDING_GAP = 1000;
  * sensor noise causes about this much. A Laplace source's feature holds a fifth of it, so the
  * direction may be 20 dB under a source. */
 static const double EXPLAINED_SHARE = 0.002;
+static const double LAPLACE_SHARE = 0.2;
 
 typedef struct {
     ub_job *job;
@@ -96,6 +97,26 @@ static void make_features(const ub_signal *outputs, size_t i, float *features) {
     kernels->product(output, output, width, features + 2 * width);
 }
 
+/* Noise makes a floor: directions that lie far closer to each other than to those above. A square
+ * mixing has gaps too, but they are seldom followed by one. */
+static bool has_floor(const counter *self, size_t kept) {
+    const double spread = self->powers[kept] / self->powers[self->n - 1];
+    return self->n - kept > 1 && spread * spread < gap_below(self, kept);
+}
+
+/* How well the outputs' features would show a source in another direction, where a Laplace
+ * source's count as 1. Those of white Gaussian outputs show nothing. */
+static double measure_sensitivity(const ub_signal *outputs) {
+    double sum = 0;
+    for (size_t i = 0; i < outputs->rows; i++) {
+        const ub_traits own = ub_row_traits(&outputs->timeline, ub_signal_row(outputs, i), 0);
+        const double held =
+            pow(own.kurtosis, 2) / 6 + pow(own.skewness, 2) / 2 + (own.memory - 1) / 2;
+        sum += fmin(held / LAPLACE_SHARE, 1);
+    }
+    return sum / (double)outputs->rows;
+}
+
 /* The features of the kept sources must explain no dropped direction beyond chance, and there must
  * be samples enough for that to mean something. */
 static bool tells_nothing(const counter *self, const ub_signal *outputs, float *features,
@@ -122,20 +143,21 @@ static bool tells_nothing(const counter *self, const ub_signal *outputs, float *
     }
     const double degrees = FEATURES * (double)kept;
     const double deviation = sqrt(2 * degrees);
+    const double allowed =
+        EXPLAINED_SHARE * (has_floor(self, kept) ? 1 : measure_sensitivity(outputs));
     double mean_excess = 0;
     double chance = 0; /* in that mean */
     bool plain = true;
     for (size_t j = 0; j < dropped; j++) {
         const double unit = self->traits[kept + j].memory / samples;
         const double excess = shares[j] - degrees * unit;
-        plain = plain && excess < EXPLAINED_SHARE +
-                                      (UB_SIGNIFICANT + log((double)dropped)) * deviation * unit;
+        plain =
+            plain && excess < allowed + (UB_SIGNIFICANT + log((double)dropped)) * deviation * unit;
         mean_excess += excess / (double)dropped;
         chance += UB_SUGGESTIVE * deviation * unit / pow((double)dropped, 1.5);
     }
     /* The narrower the gap, the more of a lost source would stay in the others. */
-    return plain &&
-           fmax(mean_excess, 0) + chance < EXPLAINED_SHARE * fmin(gap_below(self, kept), 10);
+    return plain && fmax(mean_excess, 0) + chance < allowed * fmin(gap_below(self, kept), 10);
 }
 
 static unbraid_status test_independence(counter *self, size_t kept, bool *independent) {

@@ -520,6 +520,22 @@ TEST(a_faint_common_cycle_is_not_taken_for_correlated_innovations) {
     }
 }
 
+/* Each is the sum of three uniform values. One channel is weak, which leaves a gap. */
+TEST(nearly_gaussian_sources_are_not_dropped_as_noise) {
+    for (uint64_t seed = 0; seed < 6 * DRAWS; seed++) {
+        mixture own = make_mixture("UUU", 3, SAMPLES, seed);
+        for (size_t i = 0; i < SAMPLES * 3; i++) {
+            own.truth[i] += sqrt(12) * (ub_uniform(&own.random) + ub_uniform(&own.random) - 1);
+        }
+        ub_scale(3, 0.3, own.mixing);
+        remix(&own, 0);
+        unbraid_model *model = fit(&own, NULL);
+        assert_int_equal(model->sources, 3);
+        unbraid_model_free(model);
+        ub_release(&own.arena);
+    }
+}
+
 TEST(too_few_samples_are_named) {
     mixture own = make_mixture("LLLLLL", 6, 150, 3);
     unbraid_model *model = fit(&own, NULL);
@@ -544,6 +560,7 @@ int main(void) {
         cmocka_unit_test(sources_that_were_filtered_alike_are_parted_by_densities),
         cmocka_unit_test(noise_does_not_vouch_for_gaussian_sources_of_one_spectrum),
         cmocka_unit_test(a_faint_common_cycle_is_not_taken_for_correlated_innovations),
+        cmocka_unit_test(nearly_gaussian_sources_are_not_dropped_as_noise),
         cmocka_unit_test(too_few_samples_are_named),
     };
     return cmocka_run_group_tests(tests, sweep, NULL);
