@@ -179,7 +179,8 @@ static unbraid_status test_independence(counter *self, size_t kept, bool *indepe
 /* A square mixing has gaps among its weakest directions too, and those mix so many sources that
  * they look Gaussian. So where most directions would stay, all are separated first: no output may
  * then be noise, and the work is not lost. */
-static unbraid_status separate_all(counter *self, ub_prepared *prepared, bool *all_sources) {
+static unbraid_status separate_all(counter *self, ub_prepared *prepared, size_t kept,
+                                   bool *all_sources) {
     const size_t n = self->n;
     ub_witness witness = ub_witness_create(&prepared->arena, n, false);
     ub_traits *traits = UB_NEW(&prepared->arena, n, ub_traits);
@@ -195,10 +196,10 @@ static unbraid_status separate_all(counter *self, ub_prepared *prepared, bool *a
                  : ub_mixed_traits(self->job, &subset, witness.unmixing, n, traits);
     ub_signal_free(&subset);
     *all_sources = status == UNBRAID_OK;
+    /* Turning has made the most of chance, as far as there were directions of noise to turn in. */
+    const double limit = fmin(UB_SUGGESTIVE * sqrt((double)(n - kept)), 2 * UB_SIGNIFICANT);
     for (size_t i = 0; i < n; i++) {
-        /* Turning has made the most of chance, which doubles it. */
-        *all_sources =
-            *all_sources && traits[i].shape_test > 2 * UB_SIGNIFICANT * sqrt(traits[i].memory);
+        *all_sources = *all_sources && traits[i].shape_test > limit * sqrt(traits[i].memory);
     }
     prepared->start = witness.unmixing;
     return status;
@@ -231,8 +232,12 @@ static unbraid_status count_sources(counter *self, ub_prepared *prepared, size_t
         if (!looks_like_noise(self, kept)) {
             continue;
         }
-        if (2 * kept > self->n && prepared->start == NULL && gap_below(self, kept) < ROUNDING_GAP) {
-            UB_TRY(separate_all(self, prepared, &found));
+        /* Chance can leave any gap under one direction, and filtered rounding is not white. */
+        const bool may_be_square =
+            gap_below(self, kept) < ROUNDING_GAP ||
+            (kept + 1 == self->n && self->traits[kept].colour_test < UB_SIGNIFICANT);
+        if (2 * kept > self->n && prepared->start == NULL && may_be_square) {
+            UB_TRY(separate_all(self, prepared, kept, &found));
         }
         if (!found) {
             UB_TRY(test_independence(self, kept, &found));
