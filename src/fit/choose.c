@@ -330,9 +330,11 @@ static unbraid_status fit_time(chooser *self, ub_linear_fit *best) {
     }
     /* A faint cycle that the sources share makes them lead each other too, so that alone does not
      * excuse correlated innovations from a rival. */
-    return may_share && !independent && best->n > 0 && !job->interrupted
-               ? fit_uncorrelated(self, best)
-               : UNBRAID_OK;
+    if (!may_share || independent || best->n == 0 || job->interrupted) {
+        return UNBRAID_OK;
+    }
+    UB_TRY(credit_state_filters(self, best));
+    return fit_uncorrelated(self, best);
 }
 
 static unbraid_status begin_afresh(const chooser *self, ub_approach approach, ub_linear_fit *fit) {

@@ -30,6 +30,14 @@ TEST(so_are_correlated_innovations_even_in_few_or_short_sources) {
     }
 }
 
+/* Sources with chains of their own could take the noise up in a filter per state. */
+TEST(and_under_loud_noise) {
+    for (uint64_t seed = 0; seed < 16; seed++) {
+        check_choice(draw("correlated", 4, 10000, 10, seed), UNBRAID_MODEL_COUPLED,
+                     UNBRAID_FORM_FULL, 25);
+    }
+}
+
 /* A filter that all sources share lengthens each one's own. */
 TEST(and_behind_long_filters) {
     for (uint64_t seed = 0; seed < 3; seed++) {
@@ -66,6 +74,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shared_chain_is_found_with_or_without_noise),
         cmocka_unit_test(so_are_correlated_innovations_even_in_few_or_short_sources),
+        cmocka_unit_test(and_under_loud_noise),
         cmocka_unit_test(and_behind_long_filters),
         cmocka_unit_test(independent_sources_keep_their_own_chains),
         cmocka_unit_test(asymmetry_that_the_full_form_does_not_fit_is_left_to_the_densities)};
