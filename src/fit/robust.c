@@ -31,7 +31,7 @@ typedef struct {
     ub_problem problem; /* of no sources, if the copy cannot stand in for the signal */
     double *sphere;     /* from the signal's rows to the copy's */
     double *suspect;    /* the first fit's unmixing, of the copy and to unit outputs */
-    bool *emptied;      /* n: that output has lost nearly all of its power */
+    double *left;       /* n: the share of its power that each such output has kept */
     double *shares;     /* see find_shares */
     double *scratch;
     ub_witness witness;
@@ -47,7 +47,7 @@ static unbraid_status open_trial(const ub_problem *problem, const ub_signal *sig
     const size_t n = problem->n;
     self->sphere = UB_NEW(&self->arena, n * n, double);
     self->suspect = UB_NEW(&self->arena, n * n, double);
-    self->emptied = UB_NEW(&self->arena, n, bool);
+    self->left = UB_NEW(&self->arena, n, double);
     self->witness = ub_witness_create(&self->arena, n, false);
     self->shares = UB_NEW(&self->arena, n * n, double);
     double *inverse = self->scratch = UB_NEW(&self->arena, n * n, double);
@@ -57,9 +57,9 @@ static unbraid_status open_trial(const ub_problem *problem, const ub_signal *sig
     memcpy(inverse, self->sphere, n * n * sizeof *inverse);
     UB_TRY(ub_invert(n, inverse, problem->job->error));
     ub_multiply(UB_NN, n, n, n, fit->unmixing, inverse, self->suspect);
-    for (size_t i = 0; is_additive(self->nuisance) && i < n * n; i += n) {
-        self->emptied[i / n] = ub_dot(n, self->suspect + i, self->suspect + i) <
-                               EMPTY * ub_dot(n, fit->unmixing + i, fit->unmixing + i);
+    for (size_t i = 0; i < n * n; i += n) {
+        self->left[i / n] = ub_dot(n, self->suspect + i, self->suspect + i) /
+                            ub_dot(n, fit->unmixing + i, fit->unmixing + i);
     }
     ub_normalise_rows(n, self->suspect);
     return self->copy.timeline.samples < LEAST_SAMPLES_PER_SOURCE * n
@@ -155,23 +155,40 @@ static unbraid_status find_shares(const trial *self) {
     return UNBRAID_OK;
 }
 
+/* The share of the fit's output i that is not its nearest source of the copy's, nor one that the
+ * copy cannot tell from that. */
+static double find_impurity(const trial *self, size_t i) {
+    const size_t n = self->problem.n;
+    const double *shares = self->shares + i * n;
+    size_t nearest = 0;
+    for (size_t j = 0; j < n; j++) {
+        nearest = shares[j] > shares[nearest] ? j : nearest;
+    }
+    double impurity = 0;
+    for (size_t j = 0; j < n; j++) {
+        const bool apart =
+            j != nearest && self->witness.leakage[nearest * n + j] < UB_HOPELESS_LEAKAGE;
+        impurity += apart ? shares[j] : 0;
+    }
+    return impurity;
+}
+
 /* A fit that gives an output to a nuisance must mix the other outputs to keep it out of them. If
- * they are pure, that was a source. Sparse sources leave noise, which cannot be separated. */
+ * they are pure, that was a source. What is left of it is then sensor noise, of which the others
+ * hold about as much. Sparse sources leave only noise, which cannot be separated. */
 static bool lacks_a_source(const trial *self) {
     const size_t n = self->problem.n;
-    bool emptied = false;
-    bool pure = true;
+    double noise = INFINITY;
+    double impurity = 0;
     bool hopeless = false;
     for (size_t i = 0; i < n; i++) {
-        double most = 0;
-        for (size_t j = 0; j < n; j++) {
-            most = fmax(most, self->shares[i * n + j]);
-        }
         hopeless = hopeless || ub_interference(n, self->witness.leakage, i) > UB_HOPELESS_LEAKAGE;
-        emptied = emptied || self->emptied[i];
-        pure = pure && (self->emptied[i] || 1 - most < UB_SETTLED_LEAKAGE);
+        noise = fmin(noise, self->left[i]);
+        impurity = self->left[i] < EMPTY ? impurity : fmax(impurity, find_impurity(self, i));
     }
-    return (emptied && pure) || (hopeless && self->nuisance == UB_OUTLIERS);
+    const bool pure = impurity < fmin(UB_SETTLED_LEAKAGE + noise, UB_HOPELESS_LEAKAGE);
+    return (is_additive(self->nuisance) && noise < EMPTY && pure) ||
+           (hopeless && self->nuisance == UB_OUTLIERS);
 }
 
 /* Whether what the copy lacks was a nuisance at all. The outputs must not be more dependent for it.

@@ -536,6 +536,15 @@ TEST(nearly_gaussian_sources_are_not_dropped_as_noise) {
     }
 }
 
+/* Without it, sensor noise would be left, which cannot be told from the Gaussian source. */
+TEST(a_tone_beside_a_gaussian_source_is_no_hum) {
+    for (uint64_t seed = 0; seed < 12 * DRAWS; seed++) {
+        mixture own = make_mixture("TGSU", 4, SAMPLES, seed);
+        remix(&own, 0.1);
+        assert_at_least(separate_and_free(&own, NULL), 15);
+    }
+}
+
 TEST(too_few_samples_are_named) {
     mixture own = make_mixture("LLLLLL", 6, 150, 3);
     unbraid_model *model = fit(&own, NULL);
@@ -561,6 +570,7 @@ int main(void) {
         cmocka_unit_test(noise_does_not_vouch_for_gaussian_sources_of_one_spectrum),
         cmocka_unit_test(a_faint_common_cycle_is_not_taken_for_correlated_innovations),
         cmocka_unit_test(nearly_gaussian_sources_are_not_dropped_as_noise),
+        cmocka_unit_test(a_tone_beside_a_gaussian_source_is_no_hum),
         cmocka_unit_test(too_few_samples_are_named),
     };
     return cmocka_run_group_tests(tests, sweep, NULL);
