@@ -129,7 +129,8 @@ static void find_axis(const ub_innovation_sample *self, size_t cluster) {
             }
         }
         const double scale = pow(ub_dot(n, next, next) * ub_dot(n, self->axis, self->axis), -0.25);
-        for (size_t i = 0; i < n; i++) {
+        /* Equal points have no axis, though rounding gives them a spread. */
+        for (size_t i = 0; isfinite(scale) && i < n; i++) {
             self->axis[i] = next[i] * scale;
         }
     }

@@ -72,8 +72,9 @@ def test_off_is_a_state_and_no_dropout(appliances):
         assert max(share_right(found, truth) for found in states.T) > 0.99
 
 
-def test_bursty_binary_channels_keep_their_samples():
-    rng = np.random.default_rng(5)
+@pytest.mark.parametrize("seed", range(16))
+def test_bursty_binary_channels_keep_their_samples(seed):
+    rng = np.random.default_rng(seed)
     bursts = (sticky_path(rng, 4) == 0)[:, None] * rng.integers(2, size=(SAMPLES, 2))
     assert not any("Left" in note for note in Separator().fit(bursts).model_.notes)
 
