@@ -1,5 +1,5 @@
 /* The Fourier transform of one real frame in each lane. The frames lie as a signal's rows do, so
- * each butterfly is one vector operation, and nothing is transposed. That is over ten times as fast
+ * each butterfly is one vector operation, and nothing is transposed. That is several times as fast
  * as KissFFT on one frame after another. */
 #ifndef UB_LANE_FOURIER_H
 #define UB_LANE_FOURIER_H

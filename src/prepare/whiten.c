@@ -24,14 +24,15 @@ typedef struct {
 static unbraid_status find_axes(const ub_moments *moments, const principal_axes *axes,
                                 unbraid_error *error) {
     const size_t channels = moments->channels;
-    for (size_t i = 0; i < channels * channels; i++) {
-        const size_t row = i / channels;
-        const size_t column = i % channels;
-        axes->vectors[i] = moments->correlation[i] == 0
-                               ? 0
-                               : moments->correlation[i] *
-                                     (moments->deviation[row] / axes->unit[row]) *
-                                     (moments->deviation[column] / axes->unit[column]);
+    for (size_t row = 0; row < channels; row++) {
+        for (size_t column = 0; column < channels; column++) {
+            const size_t i = row * channels + column;
+            axes->vectors[i] = moments->correlation[i] == 0
+                                   ? 0
+                                   : moments->correlation[i] *
+                                         (moments->deviation[row] / axes->unit[row]) *
+                                         (moments->deviation[column] / axes->unit[column]);
+        }
     }
     return ub_eigen_symmetric(channels, axes->vectors, axes->values, error);
 }

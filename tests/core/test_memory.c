@@ -18,10 +18,8 @@ void *__wrap_calloc(size_t count, size_t size) {
     return countdown >= 0 && countdown-- == 0 ? NULL : __real_calloc(count, size);
 }
 
-void *__real_malloc(size_t size);
-
-void *__wrap_malloc(size_t size) {
-    return countdown >= 0 && countdown-- == 0 ? NULL : __real_malloc(size);
+void *__wrap_ub_allocate_unset(ub_arena *arena, size_t count, size_t size) {
+    return ub_allocate(arena, count, size);
 }
 
 enum { SAMPLES = 400 };
