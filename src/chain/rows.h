@@ -39,9 +39,17 @@ typedef struct {
     double *products; /* p_ij p_ji, in the lower triangle */
 } ub_lane_sums;
 
+/* An odd number of cache lines. */
+enum { UB_COARSE_ROOM = 33 * UB_LANES };
+
 typedef struct {
     /* sums[i * sums_stride + j] += the inner product of a's row i and b's row j. */
     void (*cross)(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride);
+
+    /* The same into sums (a.count x b.count), for terms that are random: it may round each factor
+     * to 8 bits, which adds 0.3% to their sum's standard error. `room` holds UB_COARSE_ROOM floats
+     * for each row of both. */
+    void (*coarse_cross)(ub_rows a, ub_rows b, size_t width, float *room, double *sums);
 
     /* The lower triangle of sums (count x count) += the rows' inner products. What lies above it
      * may change too. */

@@ -58,9 +58,22 @@ UB_INLINE void add_four(size_t count, const ub_vector *values, double *sums) {
     }
 }
 
-UB_INLINE void cross_tile(size_t rows, size_t columns, const float *a, ptrdiff_t a_stride,
-                          const float *b, ptrdiff_t b_stride, size_t width, double *sums,
-                          size_t sums_stride) {
+/* With `paired`, each element holds two values in bfloat16. The instructions are spelt out, since
+ * an intrinsic would let the compiler assume them everywhere. */
+UB_INLINE ub_vector add_product(bool paired, ub_vector sum, ub_vector a, ub_vector b) {
+#ifdef __AVX512F__
+    if (paired) {
+        __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+        return sum;
+    }
+#endif
+    (void)paired;
+    return sum + a * b;
+}
+
+UB_INLINE void cross_tile(bool paired, size_t rows, size_t columns, const float *a,
+                          ptrdiff_t a_stride, const float *b, ptrdiff_t b_stride, size_t width,
+                          double *sums, size_t sums_stride) {
     ub_vector tile[TILE_ROWS][LONE_COLUMNS] = {0};
     for (size_t t = 0; t < width; t += UB_WIDTH) {
         ub_vector left[TILE_ROWS];
@@ -70,7 +83,7 @@ UB_INLINE void cross_tile(size_t rows, size_t columns, const float *a, ptrdiff_t
         for (size_t j = 0; j < columns; j++) {
             const ub_vector right = ub_load(b + (ptrdiff_t)j * b_stride + t);
             for (size_t i = 0; i < rows; i++) {
-                tile[i][j] += left[i] * right;
+                tile[i][j] = add_product(paired, tile[i][j], left[i], right);
             }
         }
     }
@@ -81,27 +94,27 @@ UB_INLINE void cross_tile(size_t rows, size_t columns, const float *a, ptrdiff_t
     }
 }
 
-UB_INLINE void cross_strip(size_t rows, const float *a, ptrdiff_t a_stride, ub_rows b, size_t width,
-                           double *sums, size_t sums_stride) {
+UB_INLINE void cross_strip(bool paired, size_t rows, const float *a, ptrdiff_t a_stride, ub_rows b,
+                           size_t width, double *sums, size_t sums_stride) {
     size_t j = 0;
     for (; rows == 1 && j + LONE_COLUMNS <= b.count; j += LONE_COLUMNS) {
-        cross_tile(1, LONE_COLUMNS, a, a_stride, ub_row(b, j), b.stride, width, sums + j,
+        cross_tile(paired, 1, LONE_COLUMNS, a, a_stride, ub_row(b, j), b.stride, width, sums + j,
                    sums_stride);
     }
     for (; j < b.count; j += TILE_COLUMNS) {
         const float *right = b.first + (ptrdiff_t)j * b.stride;
         switch (b.count - j) {
         case 1:
-            cross_tile(rows, 1, a, a_stride, right, b.stride, width, sums + j, sums_stride);
+            cross_tile(paired, rows, 1, a, a_stride, right, b.stride, width, sums + j, sums_stride);
             break;
         case 2:
-            cross_tile(rows, 2, a, a_stride, right, b.stride, width, sums + j, sums_stride);
+            cross_tile(paired, rows, 2, a, a_stride, right, b.stride, width, sums + j, sums_stride);
             break;
         case 3:
-            cross_tile(rows, 3, a, a_stride, right, b.stride, width, sums + j, sums_stride);
+            cross_tile(paired, rows, 3, a, a_stride, right, b.stride, width, sums + j, sums_stride);
             break;
         default:
-            cross_tile(rows, 4, a, a_stride, right, b.stride, width, sums + j, sums_stride);
+            cross_tile(paired, rows, 4, a, a_stride, right, b.stride, width, sums + j, sums_stride);
         }
     }
 }
@@ -111,25 +124,73 @@ UB_INLINE size_t next_strip(size_t left, size_t most) {
     return left >= most && left != 8 ? most : ub_min(ub_min(left, 4), most);
 }
 
-static void cross_panel(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride) {
+UB_INLINE void cross_strips(bool paired, ub_rows a, ub_rows b, size_t width, double *sums,
+                            size_t sums_stride) {
     for (size_t i = 0, rows = 0; i < a.count; i += rows) {
         rows = next_strip(a.count - i, TILE_ROWS);
         UB_WITH_CONSTANT(rows, size,
-                         cross_strip(ub_min(size, TILE_ROWS), ub_row(a, i), a.stride, b, width,
-                                     sums + i * sums_stride, sums_stride));
+                         cross_strip(paired, ub_min(size, TILE_ROWS), ub_row(a, i), a.stride, b,
+                                     width, sums + i * sums_stride, sums_stride));
     }
 }
 
+static void cross_panel(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride) {
+    cross_strips(false, a, b, width, sums, sums_stride);
+}
+
+/* A strip of a stays in the L1 cache, and a panel of b in the L2 cache. */
+enum { STRIP_FLOATS = 1024, PANEL = 64 };
+
+static ub_rows panel_of(ub_rows rows, size_t first) {
+    return (ub_rows){ub_row(rows, first), rows.stride, ub_min(PANEL, rows.count - first)};
+}
+
 static void cross(ub_rows a, ub_rows b, size_t width, double *sums, size_t sums_stride) {
-    /* A strip of a stays in the L1 cache, and a panel of b in the L2 cache. */
-    enum { IN_L1 = 1024, PANEL = 64 };
-    const size_t most = a.count > TILE_ROWS ? IN_L1 : RUN;
+    const size_t most = a.count > TILE_ROWS ? STRIP_FLOATS : RUN;
     for (size_t t = 0; t < width; t += most) {
         for (size_t j = 0; j < b.count; j += PANEL) {
-            const ub_rows panel = {ub_row(b, j) + t, b.stride, ub_min(PANEL, b.count - j)};
-            cross_panel(ub_rows_from(a, t), panel, ub_min(most, width - t), sums + j, sums_stride);
+            cross_panel(ub_rows_from(a, t), ub_rows_from(panel_of(b, j), t),
+                        ub_min(most, width - t), sums + j, sums_stride);
         }
     }
+}
+
+#ifdef __AVX512F__
+/* Rounds `width` floats of each row to bfloat16, two to an element. */
+static ub_rows pair_up(ub_rows rows, size_t width, float *room) {
+    for (size_t i = 0; i < rows.count; i++) {
+        const float *row = ub_row(rows, i);
+        for (size_t t = 0; t < width; t += 2 * UB_WIDTH) {
+            const ub_vector next = t + UB_WIDTH < width ? ub_load(row + t + UB_WIDTH) : ub_splat(0);
+            ub_vector pairs;
+            __asm__("vcvtne2ps2bf16 %2, %1, %0" : "=v"(pairs) : "v"(ub_load(row + t)), "v"(next));
+            ub_store(room + i * UB_COARSE_ROOM + t / 2, pairs);
+        }
+    }
+    return (ub_rows){room, UB_COARSE_ROOM, rows.count};
+}
+#endif
+
+static void coarse_cross(ub_rows a, ub_rows b, size_t width, float *room, double *sums) {
+#ifdef __AVX512F__
+    /* With fewer rows, rounding costs what it saves. Intel's processors gain nothing. */
+    enum { LEAST_ROWS = 24, MOST = 2 * (UB_COARSE_ROOM - UB_WIDTH) };
+    if (b.count >= LEAST_ROWS && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16")) {
+        for (size_t t = 0; t < width; t += MOST) {
+            const size_t run = ub_min(MOST, width - t);
+            const size_t halved = ub_divide_up(run, 2 * UB_WIDTH) * UB_WIDTH;
+            const ub_rows left = pair_up(ub_rows_from(a, t), run, room);
+            for (size_t j = 0; j < b.count; j += PANEL) {
+                const ub_rows right =
+                    pair_up(ub_rows_from(panel_of(b, j), t), run, room + a.count * UB_COARSE_ROOM);
+                cross_strips(true, left, right, halved, sums + j, b.count);
+            }
+        }
+        return;
+    }
+#endif
+    (void)room;
+    cross(a, b, width, sums, b.count);
 }
 
 static void gram(ub_rows rows, size_t width, double *sums) {
@@ -315,5 +376,5 @@ static void square_lanes(ub_rows a, ub_rows b, size_t width, ub_lane_sums sums) 
     }
 }
 
-UB_KERNELS(ub_row_kernels) = {cross,   gram,    weighted_gram, combine,
-                              project, product, sum,           square_lanes};
+UB_KERNELS(ub_row_kernels) = {cross,   coarse_cross, gram, weighted_gram, combine,
+                              project, product,      sum,  square_lanes};

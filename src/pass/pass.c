@@ -17,7 +17,8 @@ struct ub_pass {
     ub_scatter scatter;
     double *totals;
     float *unmixing;
-    float *rows; /* per worker: row_sets x n x stride */
+    float *rows;   /* per worker: row_sets x n x stride */
+    float *coarse; /* per worker: 2 x n x UB_COARSE_ROOM */
 };
 
 /* Gives each wanted sum its place in `memory`, and returns the doubles that they take. */
@@ -63,6 +64,7 @@ ub_pass *ub_pass_create(ub_arena *arena, ub_pass_plan plan) {
     pass->totals = UB_NEW(arena, size, double);
     if (pass->row_sets > 0) {
         pass->rows = UB_UNSET(arena, workers * pass->row_sets * n * pass->stride, float);
+        pass->coarse = UB_UNSET(arena, workers * 2 * n * UB_COARSE_ROOM, float);
         pass->unmixing = UB_NEW(arena, n * n, float);
         pass->scatter = ub_scatter_create(arena, timeline, n);
     }
@@ -78,12 +80,13 @@ static float *row_set(const ub_pass *pass, size_t worker, size_t set) {
 }
 
 /* Sets `product` (n x n, zeroed) to that of two sets of rows. */
-static void multiply(const ub_pass *pass, const float *a, const float *b, size_t width,
-                     double *product) {
+static void multiply(const ub_pass *pass, size_t worker, const float *a, const float *b,
+                     size_t width, double *product) {
     const size_t n = pass->n;
     const ub_rows left = {a, (ptrdiff_t)pass->stride, n};
     if (a != b) {
-        pass->kernels->cross(left, (ub_rows){b, left.stride, n}, width, product, n);
+        pass->kernels->coarse_cross(left, (ub_rows){b, left.stride, n}, width,
+                                    pass->coarse + worker * 2 * n * UB_COARSE_ROOM, product);
     } else {
         pass->kernels->gram(left, width, product);
         ub_mirror_lower(n, product);
@@ -99,7 +102,7 @@ static void multiply_scores(const ub_pass *pass, const ub_pass_block *rows, ub_p
     if (sums.scatter != NULL) {
         ub_scatter_add_block(&pass->scatter, rows, &sums);
     } else if (sums.score_source != NULL) {
-        multiply(pass, rows->scores - history, sources - history, history + width,
+        multiply(pass, rows->worker, rows->scores - history, sources - history, history + width,
                  sums.score_source);
     }
     if (sums.score_score != NULL) {
@@ -107,9 +110,10 @@ static void multiply_scores(const ub_pass *pass, const ub_pass_block *rows, ub_p
          * part that the next block holds as its history. The others stand in for them. */
         const size_t complete =
             block.steps > block.warmup ? block.steps - block.warmup : block.steps;
-        multiply(pass, rows->scores, rows->scores, complete * UB_LANES, sums.score_score);
+        multiply(pass, rows->worker, rows->scores, rows->scores, complete * UB_LANES,
+                 sums.score_score);
         ub_scale(n * n, (double)block.steps / (double)complete, sums.score_score);
-        multiply(pass, rows->slopes, rows->slopes, width, sums.slope_slope);
+        multiply(pass, rows->worker, rows->slopes, rows->slopes, width, sums.slope_slope);
     }
     if (sums.power != NULL) {
         for (size_t i = 0; i < n; i++) {
@@ -117,7 +121,7 @@ static void multiply_scores(const ub_pass *pass, const ub_pass_block *rows, ub_p
             pass->kernels->cross(source, source, width, sums.power + i, 0);
             sums.weighed[i] = pass->kernels->sum(rows->powers + i * pass->stride, width);
         }
-        multiply(pass, rows->slopes, rows->powers, width, sums.slope_power);
+        multiply(pass, rows->worker, rows->slopes, rows->powers, width, sums.slope_power);
     }
 }
 

@@ -76,6 +76,29 @@ static void check_many_rows(void) {
     ub_release(&arena);
 }
 
+/* Rounding each factor to 8 bits may add about a hundredth of the sum's own scatter, but no more.
+ */
+static void check_coarse_products(void) {
+    enum { COUNT = 71, WIDTH = 1040 };
+    const ub_row_kernels *kernels = ub_row_kernels_for(ub_best_isa());
+    ub_arena arena = {0};
+    const ub_rows a = {random_rows(&arena, 6), WIDTH, COUNT};
+    const ub_rows b = {random_rows(&arena, 7), WIDTH, COUNT};
+    double *sums = UB_NEW(&arena, COUNT * COUNT, double);
+    kernels->coarse_cross(a, b, WIDTH, UB_NEW(&arena, 2 * COUNT * UB_COARSE_ROOM, float), sums);
+    for (size_t i = 0; i < COUNT * COUNT; i++) {
+        double plain = 0;
+        double squares = 0;
+        for (size_t t = 0; t < WIDTH; t++) {
+            const double term = (double)ub_row(a, i / COUNT)[t] * ub_row(b, i % COUNT)[t];
+            plain += term;
+            squares += term * term;
+        }
+        assert_close((sums[i] - plain) / sqrt(squares), 0, 0.012);
+    }
+    ub_release(&arena);
+}
+
 static void check_combinations(void) {
     const ub_row_kernels *kernels = ub_row_kernels_for(ub_best_isa());
     ub_arena arena = {0};
@@ -199,6 +222,7 @@ TEST(squares_of_each_lanes_products) {
 TEST(inner_products) {
     on_each_isa(check_products);
     on_each_isa(check_many_rows);
+    on_each_isa(check_coarse_products);
 }
 
 TEST(linear_combinations) {
