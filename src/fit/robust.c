@@ -91,6 +91,8 @@ static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisanc
         *doubted = status == UNBRAID_OK && asymmetry.test < UB_SUGGESTIVE;
     }
     if (*doubted) {
+        /* Where the fit is right, the witness then needs only a step or two. */
+        memcpy(self.witness.unmixing, self.suspect, fit->n * fit->n * sizeof(double));
         status = ub_find_fixed_point(problem->job, &self.copy, &self.witness, NULL);
     }
     if (*doubted && status == UNBRAID_OK) {

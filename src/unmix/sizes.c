@@ -297,14 +297,23 @@ static unbraid_status search_afresh(searcher *self) {
     return has_edges ? improve(self, &self->best, EDGE_STEPS) : UNBRAID_OK;
 }
 
+/* A mixture's states are far from a chain's, so a quarter of the samples leads most of the way. */
+static unbraid_status add_memory(searcher *self, candidate *own) {
+    const ub_signal whole = self->rows;
+    own->group.memoryless = false;
+    ub_make_sticky(&own->group.chain, own->group.chain.initial, 0.8);
+    self->rows = ub_signal_start(&whole, UB_BLOCK_STEPS * UB_LANES);
+    const unbraid_status status =
+        self->rows.arena.failed ? UB_NO_MEMORY(&self->error) : improve(self, own, TRIAL);
+    ub_signal_free(&self->rows);
+    self->rows = whole;
+    return status == UNBRAID_OK ? improve(self, own, 2) : status;
+}
+
 static unbraid_status take_present(searcher *self, bool with_memory) {
     candidate own = {.group = ub_group_copy(&self->arena, self->present)};
     set_dither(self, &own.group);
-    if (with_memory && !self->arena.failed) {
-        own.group.memoryless = false;
-        ub_make_sticky(&own.group.chain, own.group.chain.initial, 0.8);
-    }
-    UB_TRY(improve(self, &own, with_memory ? TRIAL : 0));
+    UB_TRY(with_memory && !self->arena.failed ? add_memory(self, &own) : improve(self, &own, 0));
     consider(self, &own);
     return UNBRAID_OK;
 }
