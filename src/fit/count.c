@@ -18,6 +18,10 @@ static const double LEAST_GAP = 2;
  * filtered since. */
 static const double ROUNDING_GAP = 1000;
 
+/* Half the variance of the logarithms of powers that scatter by 0.9 dB. A filter's transients do
+ * that to equal noise. */
+static const double EQUAL_SCATTER = 0.02;
+
 /* The share of a dropped direction that the sources' features may explain beyond chance. Unequal
  * sensor noise causes about this much. A Laplace source's feature holds a fifth of it, so the
  * direction may be 20 dB under a source. */
@@ -28,6 +32,7 @@ typedef struct {
     ub_job *job;
     ub_arena arena;
     size_t n;
+    size_t samples;        /* from which the powers come */
     double *axes, *powers; /* n x n and n: the principal directions of the channels, falling */
     ub_signal subset, components;
     ub_traits *traits; /* n: of the components */
@@ -56,12 +61,38 @@ static double gap_below(const counter *self, size_t kept) {
     return self->powers[kept - 1] / fmax(self->powers[kept], 1e-30 * self->powers[0]);
 }
 
+/* Whether the weaker directions have one power, by Bartlett's statistic. */
+static bool are_equal(const counter *self, size_t kept) {
+    const double count = (double)(self->n - kept);
+    double mean = 0;
+    double log_mean = 0;
+    for (size_t i = kept; i < self->n; i++) {
+        mean += self->powers[i] / count;
+        log_mean += log(self->powers[i]) / count;
+    }
+    const double chance = count * self->traits[self->n - 1].memory / (double)self->samples;
+    return log(mean) - log_mean < EQUAL_SCATTER + chance;
+}
+
+/* One loud source, such as hum, leaves as wide a gap. But the directions under it are then most of
+ * all, and unequal. Rounding is that only if the channels' steps differ, and lies far lower. */
+static bool may_be_rounding(const counter *self, size_t kept) {
+    const bool likely = 2 * kept > self->n || are_equal(self, kept);
+    return gap_below(self, kept) > (likely ? ROUNDING_GAP : ROUNDING_GAP * ROUNDING_GAP);
+}
+
+/* No mixture of sources makes three equal directions under such a gap. Their shape tells nothing:
+ * a filter's transients make it peaked, and tie it to the sources. */
+static bool is_rounding(const counter *self, size_t kept) {
+    return self->n - kept > 2 && gap_below(self, kept) > ROUNDING_GAP && are_equal(self, kept);
+}
+
 /* Many sources in equal shares look Gaussian one direction at a time, but not all together. */
 static bool looks_like_noise(const counter *self, size_t kept) {
     const double count = (double)(self->n - kept);
     const double limit = UB_SIGNIFICANT + log(count) / 2;
     const double samples = (double)self->components.timeline.samples;
-    const bool any_colour = gap_below(self, kept) > ROUNDING_GAP;
+    const bool any_colour = may_be_rounding(self, kept);
     double kurtosis = 0;
     bool plain = true;
     for (const ub_traits *own = self->traits + kept; own < self->traits + self->n; own++) {
@@ -229,6 +260,10 @@ static unbraid_status count_sources(counter *self, ub_prepared *prepared, size_t
     UB_TRY(ub_signal_mix(job, &self->subset, self->axes, self->n, &self->components));
     ub_signal_traits(job->pool, &self->components, self->traits);
     for (bool found = false; kept > 0 && !found; kept = next_gap(self, gap_below(self, kept))) {
+        if (is_rounding(self, kept)) {
+            *sources = kept;
+            break;
+        }
         if (!looks_like_noise(self, kept)) {
             continue;
         }
@@ -249,7 +284,7 @@ static unbraid_status count_sources(counter *self, ub_prepared *prepared, size_t
 
 unbraid_status ub_drop_noise(ub_job *job, ub_prepared *prepared) {
     const size_t n = prepared->signal.rows;
-    counter self = {.job = job, .n = n};
+    counter self = {.job = job, .n = n, .samples = prepared->signal.timeline.samples};
     size_t sources = n;
     unbraid_status status = count_sources(&self, prepared, &sources);
     if (status == UNBRAID_OK && sources < n) {
