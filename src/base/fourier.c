@@ -2,6 +2,10 @@
 
 #include <kiss_fftr.h>
 
+size_t ub_fourier_fast_length(size_t least) {
+    return 2 * (size_t)kiss_fft_next_fast_size((int)(least + 1) / 2);
+}
+
 ub_fourier *ub_fourier_create(ub_arena *arena, size_t length, bool inverse) {
     size_t bytes = 0;
     kiss_fftr_alloc((int)length, inverse, NULL, &bytes);

@@ -7,7 +7,10 @@
 /* A plan holds scratch memory, so each worker needs its own. */
 typedef struct ub_fourier ub_fourier;
 
-/* `length` is even; it is fastest with no prime factor above 5. Check the arena. */
+/* The least length from this one on that is even, and has no prime factor above 5. */
+size_t ub_fourier_fast_length(size_t least);
+
+/* `length` is even. Check the arena. */
 ub_fourier *ub_fourier_create(ub_arena *arena, size_t length, bool inverse);
 
 /* `spectrum` holds length / 2 + 1 frequencies, real and imaginary parts in turn. Neither direction

@@ -161,17 +161,23 @@ static unbraid_status finish(const chooser *self, ub_linear_fit *fit, bool *refu
     return *refuted ? UNBRAID_OK : confront_fit(self, fit, refuted);
 }
 
+static bool is_settled(const chooser *self) {
+    const size_t n = self->problem->n;
+    bool settled = true;
+    for (size_t i = 0; i < n; i++) {
+        settled =
+            settled && ub_interference(n, self->best_witness->leakage, i) < UB_SETTLED_LEAKAGE;
+    }
+    return settled;
+}
+
 /* Tiles part what densities cannot. Where they undo what a witness is sure of, both start a fit. */
 static unbraid_status find_starts(chooser *self, ub_starts *starts) {
     const ub_problem *problem = self->problem;
     const size_t n = problem->n;
     *starts = (ub_starts){.count = 1, .unmixing = {self->best_witness->unmixing}};
     if (!self->has_time || !self->blind || n == 1) {
-        starts->settled = self->blind && !self->has_time && !self->insists;
-        for (size_t i = 0; i < n; i++) {
-            starts->settled = starts->settled && ub_interference(n, self->best_witness->leakage,
-                                                                 i) < UB_SETTLED_LEAKAGE;
-        }
+        starts->settled = self->blind && !self->has_time && !self->insists && is_settled(self);
         return UNBRAID_OK;
     }
     double *unmixing = UB_COPY(&self->arena, self->best_witness->unmixing, n * n, double);
@@ -369,6 +375,7 @@ static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_ti
         UB_TRY(fit->n > 0 ? finish(self, fit, &refuted) : UNBRAID_OK);
         *verdict = refuted ? UB_TIME_REFUTED : fit->n > 0 ? UB_TIME_USED : UB_TIME_ASYMMETRIC;
     }
+    const double noise = refuted ? fit->noise_level : 0;
     /* Without time structure, the chains that were refuted were mixtures already. */
     if (*verdict != UB_TIME_USED && (self->has_time || !refuted)) {
         UB_TRY(begin_afresh(self, UB_BY_MIXTURES, fit));
@@ -382,7 +389,12 @@ static unbraid_status choose(chooser *self, ub_linear_fit *fit, ub_verdict_on_ti
         UB_TRY(begin_afresh(self, UB_BY_FIXED_POINT, fit));
         UB_TRY(ub_fit_fixed_point(self->problem, self->best_witness, fit));
     }
-    return UNBRAID_OK;
+    /* The noise that a model of time has found is still there, and densities ignore it. */
+    if (noise > 0 && fit->leakage != NULL) {
+        ub_add_noise_bias(&self->arena, fit->n, fit->unmixing, self->problem->sensors, noise,
+                          fit->leakage);
+    }
+    return self->arena.failed ? UB_NO_MEMORY(self->problem->job->error) : UNBRAID_OK;
 }
 
 static unbraid_status find_span(const ub_problem *problem, const ub_linear_fit *fit, size_t *span) {
@@ -398,9 +410,11 @@ static unbraid_status find_span(const ub_problem *problem, const ub_linear_fit *
 static unbraid_status name_suspects(const chooser *self, const ub_linear_fit *fit,
                                     ub_choice *choice) {
     const ub_problem *problem = self->problem;
-    double line = 0;
+    bool line = false;
+    choice->coloured = self->coloured;
+    choice->steps_tell = self->best_witness->differenced && is_settled(self);
     UB_TRY(self->coloured ? ub_find_line(problem->job, problem->signal, &line) : UNBRAID_OK);
-    choice->suspects[UB_HUM] = line > 0;
+    choice->suspects[UB_CYCLES] = line || (self->coloured && self->asymmetry.test > UB_SUGGESTIVE);
     choice->suspects[UB_SLOW_NUISANCE] = self->coloured;
     /* Hum or a slow cycle whose phase differs between channels makes them lead each other. The
      * others cannot. */
@@ -408,7 +422,6 @@ static unbraid_status name_suspects(const chooser *self, const ub_linear_fit *fi
     if (choice->asymmetric) {
         return UNBRAID_OK;
     }
-    choice->filtered = self->coloured;
     choice->suspects[UB_OUTLIERS] = ub_has_outliers(&problem->subset);
     choice->suspects[UB_COMMON_ENVELOPE] = self->envelopes_agree;
     /* A chain gives loud ends a state of their own. */

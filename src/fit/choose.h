@@ -16,10 +16,12 @@ typedef enum {
 
 typedef struct {
     ub_verdict_on_time time;
+    bool coloured;   /* some sources correlate over time */
     bool asymmetric; /* some channels lead others */
+    bool steps_tell; /* the differences alone part all sources, so they are not mostly noise */
     size_t span;     /* how many samples could be averaged, or 0: see slow.h */
     bool averaged;   /* and the unmixing comes from their means */
-    bool filtered;   /* some sources are coloured, and no channel leads: see leftovers.h */
+    bool trends;     /* some sources swing too seldom to be promised much */
     bool suspects[UB_NUISANCES]; /* the data look as they would with this nuisance */
     bool misled[UB_NUISANCES];   /* see robust.h */
 } ub_choice;

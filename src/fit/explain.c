@@ -39,7 +39,7 @@ static bool explain_nuisance(const ub_choice *choice, ub_notes *notes) {
         [UB_OUTLIERS] = "The channels hold spikes or bursts that belong to no source",
         [UB_COMMON_ENVELOPE] = "The sources pause or swell together",
         [UB_SLOW_NUISANCE] = "The channels hold something slow that is no source, such as drift",
-        [UB_HUM] = "The channels hold a steady tone beside their sources, such as mains hum"};
+        [UB_CYCLES] = "The channels share a steady cycle, such as mains hum or seasons"};
     for (size_t i = UB_NUISANCES; i-- > 0;) {
         if (choice->misled[i]) {
             ub_note(notes,
@@ -135,6 +135,10 @@ void ub_explain_fit(const ub_problem *problem, const ub_linear_fit *fit, const u
                 "Sharpened the unmixing on the sources' spectrograms, in frames of %zu samples: "
                 "they hold more detail than the states do.",
                 fit->frame);
+    }
+    if (choice->trends) {
+        ub_note(notes, "Some sources rise and fall only a few times in all, so other mixtures of "
+                       "them could fit as well. Record for longer.");
     }
     explain_doubts(problem, fit, mixed, notes);
 }

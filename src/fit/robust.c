@@ -6,6 +6,7 @@
 #include "base/linalg.h"
 #include "base/statistics.h"
 #include "fit/compare.h"
+#include "prepare/averaging.h"
 #include "prepare/traits.h"
 #include "unmix/driver.h"
 #include "unmix/lagged.h"
@@ -39,7 +40,7 @@ typedef struct {
 
 /* Such a nuisance adds to the sources, and could be one of them. */
 static bool is_additive(ub_nuisance nuisance) {
-    return nuisance == UB_OUTLIERS || nuisance == UB_HUM || nuisance == UB_SLOW_NUISANCE;
+    return nuisance == UB_OUTLIERS || nuisance == UB_CYCLES || nuisance == UB_SLOW_NUISANCE;
 }
 
 static unbraid_status open_trial(const ub_problem *problem, const ub_signal *signal,
@@ -73,35 +74,70 @@ static void close_trial(trial *self) {
     ub_release(&self->arena);
 }
 
-/* A witness on the subset's copy tells whether the whole one is worth a fit. If channels lead each
- * other, the nuisance must be the cause of that. */
-static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisance,
-                                  const ub_choice *choice, const ub_linear_fit *fit,
-                                  bool *doubted) {
+/* Lines show only in samples that follow each other, which the subset's do not. */
+static unbraid_status take_part(const ub_problem *problem, ub_nuisance nuisance, size_t samples,
+                                ub_signal *part) {
+    if (nuisance == UB_CYCLES) {
+        return ub_signal_average(problem->job, problem->signal, 1, samples, part);
+    }
+    *part = ub_signal_start(&problem->subset, samples);
+    return part->arena.failed ? UB_NO_MEMORY(problem->job->error) : UNBRAID_OK;
+}
+
+typedef struct {
+    size_t samples;
+    double asymmetry; /* the score that the copy must stay under, if it is finite */
+    bool by_witness;  /* and a witness on it must differ from the fit */
+} inspection;
+
+static unbraid_status inspect_copy(trial *self, inspection asked, bool *doubted) {
+    ub_job *job = self->problem.job;
+    const size_t n = self->problem.n;
+    ub_lagged asymmetry = {0};
+    UB_TRY(isfinite(asked.asymmetry)
+               ? ub_measure_lagged(job, &self->copy, UB_ASYMMETRIC_PART, &asymmetry)
+               : UNBRAID_OK);
+    *doubted = asymmetry.test < asked.asymmetry;
+    if (!*doubted || !asked.by_witness) {
+        return UNBRAID_OK;
+    }
+    /* Where the fit is right, the witness then needs only a step or two. */
+    memcpy(self->witness.unmixing, self->suspect, n * n * sizeof(double));
+    UB_TRY(ub_find_fixed_point(job, &self->copy, &self->witness, NULL));
+    const ub_suspect suspect = {.unmixing = self->suspect, .outright = true};
+    return ub_confront(&self->problem, &suspect, &self->witness, doubted);
+}
+
+static unbraid_status inspect_part(const ub_problem *problem, ub_nuisance nuisance,
+                                   const ub_linear_fit *fit, inspection asked, bool *doubted) {
     trial self = {.nuisance = nuisance};
-    /* A nuisance that does that is strong, so a part shows it. Real EEG then pays little. */
-    ub_signal part = ub_signal_start(
-        &problem->subset, choice->asymmetric ? ub_subset_samples(fit->n) / 4 : SIZE_MAX / 4);
-    unbraid_status status = part.arena.failed ? UB_NO_MEMORY(problem->job->error)
-                                              : open_trial(problem, &part, fit, &self);
-    *doubted = status == UNBRAID_OK && self.problem.n > 0;
-    if (*doubted && choice->asymmetric) {
-        ub_lagged asymmetry = {0};
-        status = ub_measure_lagged(problem->job, &self.copy, UB_ASYMMETRIC_PART, &asymmetry);
-        *doubted = status == UNBRAID_OK && asymmetry.test < UB_SUGGESTIVE;
-    }
-    if (*doubted) {
-        /* Where the fit is right, the witness then needs only a step or two. */
-        memcpy(self.witness.unmixing, self.suspect, fit->n * fit->n * sizeof(double));
-        status = ub_find_fixed_point(problem->job, &self.copy, &self.witness, NULL);
-    }
-    if (*doubted && status == UNBRAID_OK) {
-        const ub_suspect suspect = {.unmixing = self.suspect, .outright = true};
-        status = ub_confront(&self.problem, &suspect, &self.witness, doubted);
+    ub_signal part;
+    unbraid_status status = take_part(problem, nuisance, asked.samples, &part);
+    status = status == UNBRAID_OK ? open_trial(problem, &part, fit, &self) : status;
+    *doubted = false;
+    if (status == UNBRAID_OK && self.problem.n > 0) {
+        status = inspect_copy(&self, asked, doubted);
     }
     close_trial(&self);
     ub_signal_free(&part);
     return status;
+}
+
+/* A part's copy tells whether the whole one is worth a fit. */
+static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisance,
+                                  const ub_choice *choice, const ub_linear_fit *fit,
+                                  bool *doubted) {
+    const size_t samples = ub_subset_samples(fit->n);
+    if (!choice->asymmetric) {
+        return inspect_part(problem, nuisance, fit, (inspection){samples, INFINITY, true}, doubted);
+    }
+    /* If channels lead each other, the nuisance must be the cause. A quarter mostly shows that it
+     * is not, so real EEG pays little. Cycles that are have kept the fit from a model of time,
+     * whatever a witness says. */
+    const inspection brief = {samples / 4, UB_SIGNIFICANT, false};
+    const inspection full = {samples, UB_PLAINLY_LAGGED, nuisance != UB_CYCLES};
+    UB_TRY(inspect_part(problem, nuisance, fit, brief, doubted));
+    return *doubted ? inspect_part(problem, nuisance, fit, full, doubted) : UNBRAID_OK;
 }
 
 typedef struct {
@@ -175,21 +211,38 @@ static double find_impurity(const trial *self, size_t i) {
     return impurity;
 }
 
-/* A fit that gives an output to a nuisance must mix the other outputs to keep it out of them. If
- * they are pure, that was a source. What is left of it is then sensor noise, of which the others
- * hold about as much. Sparse sources leave only noise, which cannot be separated. */
-static bool lacks_a_source(const trial *self) {
+static bool is_hopeless(const trial *self, size_t j) {
+    return ub_interference(self->problem.n, self->witness.leakage, j) > UB_HOPELESS_LEAKAGE;
+}
+
+/* The share of the fit's output i that lies in what the copy cannot separate. */
+static double find_hopeless_share(const trial *self, size_t i) {
     const size_t n = self->problem.n;
+    double share = 0;
+    for (size_t j = 0; j < n; j++) {
+        share += is_hopeless(self, j) ? self->shares[i * n + j] : 0;
+    }
+    return share;
+}
+
+/* An output that the copy has emptied was a nuisance or a source. A nuisance leaves a mixture of
+ * sources behind, and the fit must mix the other outputs to keep it out of them. A source leaves
+ * sensor noise, of which the others hold about as much, and which cannot be told from a Gaussian
+ * source. Sparse sources leave only noise. */
+static bool lacks_a_source(const trial *self) {
     double noise = INFINITY;
     double impurity = 0;
     bool hopeless = false;
-    for (size_t i = 0; i < n; i++) {
-        hopeless = hopeless || ub_interference(n, self->witness.leakage, i) > UB_HOPELESS_LEAKAGE;
+    bool only_noise = false;
+    for (size_t i = 0; i < self->problem.n; i++) {
+        const bool emptied = self->left[i] < EMPTY;
+        hopeless = hopeless || is_hopeless(self, i);
+        only_noise = only_noise || (emptied && find_hopeless_share(self, i) > 0.5);
         noise = fmin(noise, self->left[i]);
-        impurity = self->left[i] < EMPTY ? impurity : fmax(impurity, find_impurity(self, i));
+        impurity = emptied ? impurity : fmax(impurity, find_impurity(self, i));
     }
     const bool pure = impurity < fmin(UB_SETTLED_LEAKAGE + noise, UB_HOPELESS_LEAKAGE);
-    return (is_additive(self->nuisance) && noise < EMPTY && pure) ||
+    return (is_additive(self->nuisance) && ((noise < EMPTY && pure) || only_noise)) ||
            (hopeless && self->nuisance == UB_OUTLIERS);
 }
 
@@ -248,8 +301,11 @@ static unbraid_status judge(const ub_problem *problem, trial *self, const ub_lin
     }
     ub_identity(n, self->witness.covariance);
     UB_TRY(find_shares(self));
-    /* A copy that refutes its own model of time has not been rid of what misleads. */
-    bool helps = !is_additive(self->nuisance) || rival->approach <= UB_BY_OWN_CHAINS;
+    /* A copy that refutes its own model of time has not been rid of what misleads. But the gaps
+     * that lines leave can refute it too, so there it need only be symmetric. */
+    bool helps =
+        !is_additive(self->nuisance) || rival->approach <= UB_BY_OWN_CHAINS ||
+        (self->nuisance == UB_CYCLES && rival->approach == UB_BY_MIXTURES && !rival->dependent);
     UB_TRY(helps && self->nuisance != UB_LOUD_ENDS ? test_copy(problem, self, fit, &helps)
                                                    : UNBRAID_OK);
     UB_TRY(helps ? ub_confront(&self->problem, &suspect, &self->witness, refuted) : UNBRAID_OK);

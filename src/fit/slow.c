@@ -44,18 +44,21 @@ static unbraid_status match_outputs(const ub_linear_fit *first, averaged *self) 
     return ub_assign(n, n, self->scratch, self->match, error);
 }
 
-/* A model of time that the witness has let stand is kept if it is the more precise, as on random
- * walks, whose steps the means blur. */
-static bool prefers_means(const ub_linear_fit *first, const averaged *self) {
+/* The first fit is kept if it is the more precise, as on random walks, whose steps the means blur.
+ * Only a model of time is believed in that, or the witness if those steps tell. */
+static bool prefers_means(const ub_linear_fit *first, bool steps_tell, const averaged *self) {
     const size_t n = first->n;
     bool separates = false;
     double gain = 0;
     for (size_t i = 0; i < n; i++) {
         const double claimed = ub_interference(n, self->fit.leakage, i);
         separates = separates || claimed < UB_HOPELESS_LEAKAGE;
-        gain += log(FIRST_EXCESS * ub_interference(n, first->leakage, i) / claimed);
+        gain +=
+            log((steps_tell ? 1 : FIRST_EXCESS) * ub_interference(n, first->leakage, i) / claimed);
     }
-    return separates && (first->approach > UB_BY_OWN_CHAINS || gain > 0);
+    const bool believed =
+        first->approach <= UB_BY_OWN_CHAINS || (first->approach == UB_BY_FIXED_POINT && steps_tell);
+    return separates && (!believed || gain > 0);
 }
 
 /* Nothing is left to decide between the two fits, so a difference that the other's error does not
@@ -91,7 +94,7 @@ static unbraid_status try_means(const ub_problem *problem, averaged *self, ub_li
     self->match = UB_NEW(&self->arena, n, int);
     UB_TRY(self->arena.failed
                ? UB_NO_MEMORY(job->error)
-               : ub_signal_average(job, problem->signal, choice->span, &self->means));
+               : ub_signal_average(job, problem->signal, choice->span, SIZE_MAX, &self->means));
     UB_TRY(ub_signal_whiten(job, &self->means, self->sphere));
     /* Short segments leave few means, or none. */
     if (2 * choice->span * self->means.timeline.samples <
@@ -105,7 +108,7 @@ static unbraid_status try_means(const ub_problem *problem, averaged *self, ub_li
         return UNBRAID_OK;
     }
     UB_TRY(match_outputs(fit, self));
-    choice->averaged = prefers_means(fit, self);
+    choice->averaged = prefers_means(fit, choice->steps_tell, self);
     compare_pairs(fit, self);
     return choice->averaged ? ub_adopt_copy(problem, &self->fit, self->sphere, fit) : UNBRAID_OK;
 }
@@ -121,4 +124,23 @@ unbraid_status ub_try_means(const ub_problem *problem, ub_linear_fit *fit, ub_ch
     ub_signal_free(&self.means);
     ub_release(&self.arena);
     return status;
+}
+
+unbraid_status ub_doubt_trends(const ub_problem *problem, ub_linear_fit *fit, ub_choice *choice) {
+    const size_t n = fit->n;
+    /* Drift that is no source shows in the outputs, but has no say in the unmixing. */
+    const bool drifts = choice->misled[UB_SLOW_NUISANCE] || choice->misled[UB_CYCLES];
+    if (!choice->coloured || choice->steps_tell || drifts || fit->leakage == NULL) {
+        return UNBRAID_OK;
+    }
+    bool *trends = UB_NEW(&fit->arena, n, bool);
+    UB_TRY(trends == NULL ? UB_NO_MEMORY(problem->job->error)
+                          : ub_find_trends(problem->job, problem->signal, fit->unmixing, trends));
+    for (size_t i = 0; i < n * n; i++) {
+        if (trends[i / n] && trends[i % n] && i / n != i % n) {
+            fit->leakage[i] = fmax(fit->leakage[i], WRONG_SHARE * UB_RANDOM_LEAKAGE);
+            choice->trends = true;
+        }
+    }
+    return UNBRAID_OK;
 }

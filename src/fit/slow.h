@@ -10,4 +10,8 @@
  * says so. */
 unbraid_status ub_try_means(const ub_problem *problem, ub_linear_fit *fit, ub_choice *choice);
 
+/* Curves of a few swings can be recombined into others that look as independent, and into pure
+ * tones that look far more so. So no pair of them is promised much, unless their steps tell. */
+unbraid_status ub_doubt_trends(const ub_problem *problem, ub_linear_fit *fit, ub_choice *choice);
+
 #endif

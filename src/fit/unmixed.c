@@ -60,7 +60,7 @@ static bool may_part_leftovers(const ub_choice *choice, const ub_linear_fit *fit
     for (ub_nuisance nuisance = UB_LOUD_ENDS + 1; nuisance < UB_NUISANCES; nuisance++) {
         misled = misled || choice->misled[nuisance];
     }
-    return choice->filtered && fit->leakage != NULL && !misled;
+    return choice->coloured && !choice->asymmetric && fit->leakage != NULL && !misled;
 }
 
 static unbraid_status fit(ub_job *job, const unbraid_data *data, fitting *work,
@@ -75,6 +75,7 @@ static unbraid_status fit(ub_job *job, const unbraid_data *data, fitting *work,
     UB_TRY(choice.averaged ? UNBRAID_OK : ub_resist_nuisances(&work->problem, &work->fit, &choice));
     UB_TRY(may_part_leftovers(&choice, &work->fit) ? ub_part_leftovers(&work->problem, &work->fit)
                                                    : UNBRAID_OK);
+    UB_TRY(ub_doubt_trends(&work->problem, &work->fit, &choice));
     UB_TRY(make_model(job, work, &choice, model));
     UB_TRY(ub_decode_likelihood(job, &work->prepared.signal, *model));
     UB_TRY(ub_prepared_restore(job, &work->prepared, *model));

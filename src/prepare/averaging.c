@@ -15,6 +15,10 @@ static const double FEW_VALUES = 100;
 static const double FAST_SHARE = 0.05;
 static const double SPAN_SHARE = 0.5;
 
+/* A trend changes as little as a sine of so many cycles, over an outline of so many points. */
+static const double FEW_SWINGS = 6;
+enum { OUTLINE = 128 };
+
 /* The share of a row's power that changes over `lag` samples: for a Gaussian, one less the
  * correlation. It is measured by sizes and not by squares, so that a few jumps count for little. */
 static double changed_share(const ub_signal *signal, size_t row, size_t lag) {
@@ -72,12 +76,13 @@ size_t ub_averaging_span(const ub_signal *sources, size_t samples) {
 
 /* Fills the means (one row of the array each), marks those that follow a break, and returns their
  * number. */
-static size_t average_held(const ub_signal *signal, size_t span, double *means, uint8_t *starts) {
+static size_t average_held(const ub_signal *signal, size_t span, size_t most, double *means,
+                           uint8_t *starts) {
     const size_t held = ub_signal_held(signal);
     size_t count = 0;
     size_t taken = 0;
     bool broken = true;
-    for (size_t t = 0; t < held * UB_LANES; t++) {
+    for (size_t t = 0; t < held * UB_LANES && count < most; t++) {
         const size_t place = t % held * UB_LANES + t / held;
         const float age = signal->timeline.age[place];
         if (age < 1 || (t % held == 0 && signal->unheld > 0)) {
@@ -99,10 +104,10 @@ static size_t average_held(const ub_signal *signal, size_t span, double *means, 
     return count;
 }
 
-unbraid_status ub_signal_average(ub_job *job, const ub_signal *signal, size_t span,
+unbraid_status ub_signal_average(ub_job *job, const ub_signal *signal, size_t span, size_t most,
                                  ub_signal *means) {
     const size_t n = signal->rows;
-    const size_t most = ub_signal_held(signal) * UB_LANES / span + 1;
+    most = ub_min(most, ub_signal_held(signal) * UB_LANES / span + 1);
     ub_arena arena = {0};
     double *values = UB_NEW(&arena, most * n, double);
     uint8_t *starts = UB_NEW(&arena, most, uint8_t);
@@ -118,10 +123,47 @@ unbraid_status ub_signal_average(ub_job *job, const ub_signal *signal, size_t sp
         ub_identity(n, identity);
         const unbraid_data data = {.values = values,
                                    .type = UNBRAID_FLOAT64,
-                                   .samples = average_held(signal, span, values, starts),
+                                   .samples = average_held(signal, span, most, values, starts),
                                    .channels = n};
         status = ub_signal_pack(job, &data, &packing, means);
     }
     ub_release(&arena);
     return status;
+}
+
+/* Fills an outline (rows x OUTLINE): sums of a few samples, at even distances. */
+static void draw_outline(const ub_signal *signal, double *outline) {
+    enum { CELLS = OUTLINE / UB_LANES, MOST_STEPS = 32 };
+    const size_t steps = ub_signal_held(signal);
+    for (size_t i = 0; i < signal->rows * CELLS; i++) {
+        const float *values =
+            ub_signal_row(signal, i / CELLS) + i % CELLS * steps / CELLS * UB_LANES;
+        double *sums = outline + i / CELLS * OUTLINE + i % CELLS;
+        for (size_t t = 0; t < ub_min(steps / CELLS, MOST_STEPS) * UB_LANES; t++) {
+            sums[t % UB_LANES * CELLS] += values[t];
+        }
+    }
+}
+
+unbraid_status ub_find_trends(ub_job *job, const ub_signal *signal, const double *unmixing,
+                              bool *trends) {
+    const size_t n = signal->rows;
+    ub_arena arena = {0};
+    double *outline = UB_NEW(&arena, 2 * n * OUTLINE, double);
+    if (outline == NULL) {
+        return UB_NO_MEMORY(job->error);
+    }
+    draw_outline(signal, outline + n * OUTLINE);
+    ub_multiply(UB_NN, n, OUTLINE, n, unmixing, outline + n * OUTLINE, outline);
+    for (size_t i = 0; i < n; i++) {
+        const double *values = outline + i * OUTLINE;
+        double change = 0;
+        for (size_t t = 1; t < OUTLINE; t++) {
+            change += pow(values[t] - values[t - 1], 2);
+        }
+        trends[i] =
+            change < pow(2 * M_PI * FEW_SWINGS / OUTLINE, 2) * ub_dot(OUTLINE, values, values);
+    }
+    ub_release(&arena);
+    return UNBRAID_OK;
 }

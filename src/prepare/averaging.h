@@ -10,9 +10,13 @@
  * is a part of its `samples` samples, roughly separated. */
 size_t ub_averaging_span(const ub_signal *sources, size_t samples);
 
-/* The means of each `span` held samples of a segment, on a timeline of their own. Free them even on
- * failure. */
-unbraid_status ub_signal_average(ub_job *job, const ub_signal *signal, size_t span,
+/* The means of each `span` held samples of a segment, up to `most` of them, on a timeline of their
+ * own. Free them even on failure. */
+unbraid_status ub_signal_average(ub_job *job, const ub_signal *signal, size_t span, size_t most,
                                  ub_signal *means);
+
+/* Flags the outputs of an unmixing (rows x rows) that swing only a few times in all. */
+unbraid_status ub_find_trends(ub_job *job, const ub_signal *signal, const double *unmixing,
+                              bool *trends);
 
 #endif

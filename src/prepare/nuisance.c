@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/linalg.h"
+#include "prepare/lines.h"
 #include "prepare/symptoms.h"
 
 /* Samples that a local mean looks back and ahead. Taking it off twice halves the power at a period
@@ -24,10 +25,7 @@ typedef struct {
     size_t width;
     float *past_weights, *future_weights; /* what a row of ones sums to */
     float *powers, *gains;                /* a row each */
-    float *scratch;                       /* per worker: three rows */
-    /* Rows of unit power at the nuisance's frequency: a cosine and a sine, or ones alone. */
-    float *carriers;
-    size_t carrier_count;
+    float *scratch;                       /* per worker: two rows */
 } cleaner;
 
 /* Exponentially weighted sums of each lane's past and future, within its segment. Both include the
@@ -63,28 +61,13 @@ static void find_weights(const cleaner *self, float span) {
 static void remove_local_mean(void *context, size_t row, size_t worker) {
     const cleaner *self = context;
     float *restrict values = ub_signal_row(self->signal, row);
-    float *shifted = self->scratch + worker * 3 * self->width;
-    float *past = shifted + self->width;
+    float *past = self->scratch + worker * 2 * self->width;
     float *future = past + self->width;
-    for (size_t round = 0; round < 2 * self->carrier_count; round++) {
-        const float *carrier = self->carriers + round % self->carrier_count * self->width;
-        ub_row_kernels_for(ub_best_isa())->product(values, carrier, self->width, shifted);
-        sum_both_ways(self, SLOW_SPAN, shifted, past, future);
+    for (size_t round = 0; round < 2; round++) {
+        sum_both_ways(self, SLOW_SPAN, values, past, future);
         for (size_t t = 0; t < self->width; t++) {
-            values[t] -= carrier[t] * (past[t] + future[t] - shifted[t]) /
+            values[t] -= (past[t] + future[t] - values[t]) /
                          (self->past_weights[t] + self->future_weights[t] - 1);
-        }
-    }
-}
-
-static void tune(cleaner *self, double frequency) {
-    self->carrier_count = frequency > 0 ? 2 : 1;
-    const double amplitude = sqrt((double)self->carrier_count);
-    for (size_t i = 0; i < self->carrier_count * self->width; i += UB_LANES) {
-        const size_t step = i % self->width / UB_LANES;
-        const double value = cos(frequency * (double)step - (i < self->width ? 0 : M_PI_2));
-        for (size_t lane = 0; lane < UB_LANES; lane++) {
-            self->carriers[i + lane] = (float)(amplitude * value);
         }
     }
 }
@@ -141,9 +124,8 @@ static void level_envelope(const cleaner *self) {
 }
 
 /* A slow event that begins at once leaves its onset behind. So stretches go altogether where the
- * band outweighs the rest by more than the mean power. */
-static void remove_band(cleaner *self, ub_pool *pool, double frequency) {
-    tune(self, frequency);
+ * slow part outweighs the rest by more than the mean power. */
+static void remove_drift(cleaner *self, ub_pool *pool) {
     add_powers(self, 1);
     find_weights(self, SLOW_SPAN);
     ub_parallel(pool, self->signal->rows, remove_local_mean, self);
@@ -189,8 +171,8 @@ static unbraid_status trim(ub_job *job, const cleaner *self, double *sphere, ub_
     return arena->failed ? UB_NO_MEMORY(job->error) : UNBRAID_OK;
 }
 
-static unbraid_status clean(ub_job *job, ub_nuisance nuisance, ub_signal *copy, double *sphere,
-                            ub_arena *arena) {
+static unbraid_status clean(ub_job *job, const ub_signal *signal, ub_nuisance nuisance,
+                            ub_signal *copy, double *sphere, ub_arena *arena) {
     const size_t width = ub_timeline_width(&copy->timeline);
     cleaner self = {.signal = copy,
                     .width = width,
@@ -198,8 +180,7 @@ static unbraid_status clean(ub_job *job, ub_nuisance nuisance, ub_signal *copy, 
                     .future_weights = UB_NEW(arena, width, float),
                     .powers = UB_NEW(arena, width, float),
                     .gains = UB_NEW(arena, width, float),
-                    .carriers = UB_NEW(arena, 2 * width, float),
-                    .scratch = UB_NEW(arena, ub_pool_size(job->pool) * 3 * width, float)};
+                    .scratch = UB_NEW(arena, ub_pool_size(job->pool) * 2 * width, float)};
     /* Lanes are smoothed apart, so none may run on into the next. */
     size_t origins[UB_LANES];
     for (size_t lane = 0; lane < UB_LANES; lane++) {
@@ -214,10 +195,11 @@ static unbraid_status clean(ub_job *job, ub_nuisance nuisance, ub_signal *copy, 
     if (nuisance == UB_OUTLIERS) {
         return trim(job, &self, sphere, arena);
     }
-    if (nuisance == UB_SLOW_NUISANCE || nuisance == UB_HUM) {
-        double frequency = 0;
-        UB_TRY(nuisance == UB_HUM ? ub_find_line(job, copy, &frequency) : UNBRAID_OK);
-        remove_band(&self, job->pool, frequency);
+    if (nuisance == UB_SLOW_NUISANCE) {
+        remove_drift(&self, job->pool);
+    } else if (nuisance == UB_CYCLES) {
+        UB_TRY(ub_remove_lines(job, signal, copy, self.gains));
+        apply_gains(&self);
     } else if (nuisance == UB_LOUD_ENDS) {
         cut_ends(&self, &whole);
     } else {
@@ -231,7 +213,7 @@ unbraid_status ub_remove_nuisance(ub_job *job, const ub_signal *signal, ub_nuisa
     ub_identity(signal->rows, sphere);
     UB_TRY(ub_signal_mix(job, signal, sphere, signal->rows, copy));
     ub_arena arena = {0};
-    const unbraid_status status = clean(job, nuisance, copy, sphere, &arena);
+    const unbraid_status status = clean(job, signal, nuisance, copy, sphere, &arena);
     ub_release(&arena);
     return status;
 }

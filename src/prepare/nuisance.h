@@ -13,8 +13,8 @@ typedef enum {
     /* Pauses, or a gain that varies. These make any source look peaked, and its sum with another
      * more so. */
     UB_COMMON_ENVELOPE,
-    /* A line, as from the mains: more sources than there are rows. */
-    UB_HUM,
+    /* Mains hum, seasons, or a stimulus that repeats: more sources than there are rows. */
+    UB_CYCLES,
     UB_SLOW_NUISANCE, /* the same from drift, electrodes that pop, or a filter that settles */
     UB_NUISANCES
 } ub_nuisance;

@@ -15,7 +15,7 @@ static const double OUTLYING_SHARE = 0.04;
 
 /* A sine window keeps a line within two bins of its peak. More rows add cost, and no certainty.
  */
-enum { LONGEST_FRAME = 256, LINE_BINS = 3, MOST_ROWS = 32 };
+enum { FRAME = 256, LINE_BINS = 3, MOST_ROWS = 32 };
 
 /* A line is this far over the spectrum on either side, in each of so many parts of the recording.
  * A resonance of radius 0.9 is not. */
@@ -72,56 +72,54 @@ bool ub_has_outliers(const ub_signal *signal) {
 }
 
 /* Each frame counts over its own power, so that loud moments do not decide alone. */
-static void add_frame(ub_fourier *fourier, const float *taper, const float *values, size_t size,
-                      double *powers) {
-    float frame[LONGEST_FRAME];
-    float spectrum[LONGEST_FRAME + 2];
+static void add_frame(ub_fourier *fourier, const float *taper, const float *row,
+                      const size_t *places, double *powers) {
+    float frame[FRAME];
+    float spectrum[FRAME + 2];
     double total = 1e-30;
-    for (size_t t = 0; t < size; t++) {
-        frame[t] = taper[t] * values[t * UB_LANES];
+    for (size_t t = 0; t < FRAME; t++) {
+        frame[t] = taper[t] * row[places[t]];
         total += frame[t] * frame[t];
     }
     ub_fourier_forward(fourier, frame, spectrum);
-    for (size_t k = 0; k < size / 2; k++) {
+    for (size_t k = 0; k < FRAME / 2; k++) {
         powers[k] +=
             (spectrum[2 * k] * spectrum[2 * k] + spectrum[2 * k + 1] * spectrum[2 * k + 1]) / total;
     }
 }
 
-unbraid_status ub_find_line(ub_job *job, const ub_signal *signal, double *frequency) {
-    size_t size = LONGEST_FRAME;
-    while (size > ub_signal_held(signal)) {
-        size /= 2;
-    }
-    *frequency = 0;
-    if (size < LONGEST_FRAME / 4) {
+unbraid_status ub_find_line(ub_job *job, const ub_signal *signal, bool *found) {
+    const ub_timeline held = {.steps = ub_signal_held(signal)};
+    const size_t samples = ub_timeline_width(&held);
+    *found = false;
+    if (samples < PARTS * FRAME) {
         return UNBRAID_OK;
     }
     ub_arena arena = {0};
-    ub_fourier *fourier = ub_fourier_create(&arena, size, false);
-    float taper[LONGEST_FRAME];
-    double powers[PARTS][LONGEST_FRAME / 2] = {0};
-    for (size_t t = 0; t < size; t++) {
-        taper[t] = (float)sin(M_PI * ((double)t + 0.5) / (double)size);
+    ub_fourier *fourier = ub_fourier_create(&arena, FRAME, false);
+    float taper[FRAME];
+    size_t places[FRAME];
+    double powers[PARTS][FRAME / 2] = {0};
+    for (size_t t = 0; t < FRAME; t++) {
+        taper[t] = (float)sin(M_PI * ((double)t + 0.5) / FRAME);
     }
-    const size_t rows = ub_min(signal->rows, MOST_ROWS);
-    for (size_t i = 0; i < UB_LANES * rows && !arena.failed; i++) {
-        add_frame(fourier, taper, ub_signal_row(signal, i / UB_LANES) + i % UB_LANES, size,
-                  powers[i % UB_LANES / (UB_LANES / PARTS)]);
+    for (size_t lane = 0; lane < UB_LANES && !arena.failed; lane++) {
+        for (size_t t = 0; t < FRAME; t++) {
+            places[t] = ub_timeline_place(&held, ub_min(lane * held.steps, samples - FRAME) + t);
+        }
+        for (size_t row = 0; row < ub_min(signal->rows, MOST_ROWS); row++) {
+            add_frame(fourier, taper, ub_signal_row(signal, row), places,
+                      powers[lane / (UB_LANES / PARTS)]);
+        }
     }
-    double highest = LINE_HEIGHT;
-    for (size_t k = LINE_BINS; k + LINE_BINS < size / 2; k++) {
-        double height = INFINITY;
-        double tilt = 0;
+    for (size_t k = LINE_BINS; k + LINE_BINS < FRAME / 2; k++) {
+        bool stands_out = true;
         for (size_t part = 0; part < PARTS; part++) {
             const double *peak = powers[part] + k;
-            height = fmin(height, *peak / fmax(peak[-LINE_BINS], peak[LINE_BINS]));
-            tilt += (peak[1] - peak[-1]) / (peak[-1] + *peak + peak[1]) / PARTS;
+            stands_out =
+                stands_out && *peak > LINE_HEIGHT * fmax(peak[-LINE_BINS], peak[LINE_BINS]);
         }
-        if (height > highest) {
-            highest = height;
-            *frequency = 2 * M_PI * ((double)k + tilt) / (double)size;
-        }
+        *found = *found || stands_out;
     }
     const bool failed = arena.failed;
     ub_release(&arena);

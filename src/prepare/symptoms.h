@@ -26,8 +26,7 @@ double ub_outlying_power(size_t rows);
 /* Whether the samples past that hold a good part of the power. */
 bool ub_has_outliers(const ub_signal *signal);
 
-/* The frequency of the line that stands out most from the rows' mean spectrum, in radians per
- * sample; 0 if there is none. */
-unbraid_status ub_find_line(ub_job *job, const ub_signal *signal, double *frequency);
+/* Whether a line stands out from the rows' mean spectrum all through the recording. */
+unbraid_status ub_find_line(ub_job *job, const ub_signal *signal, bool *found);
 
 #endif

@@ -212,6 +212,35 @@ static double loosen(const ub_noise *noise, size_t i, size_t j, double level) {
     return fmax(variance - h[1] / (h[0] * h[1] - 1), 0) / pairs->samples;
 }
 
+double ub_noise_level(const ub_noise *noise) {
+    const size_t n = noise->pairs->n;
+    double level = choose_prior(noise->systems, n * (n - 1) / 2).level;
+    for (size_t i = 0; i < n; i++) {
+        level = fmin(level, noise->ceilings[i] / noise->guess[i * n + i]);
+    }
+    return level;
+}
+
+void ub_add_noise_bias(ub_arena *arena, size_t n, const double *unmixing, ub_sensors sensors,
+                       double level, double *leakage) {
+    double *weights = UB_NEW(arena, n * sensors.channels, double);
+    double *covariance = UB_NEW(arena, n * n, double);
+    if (arena->failed) {
+        return;
+    }
+    ub_multiply(UB_NN, n, sensors.channels, n, unmixing, sensors.sphere, weights);
+    ub_multiply(UB_NT, n, n, sensors.channels, weights, weights, covariance);
+    for (size_t i = 0; i < n; i++) {
+        const double signal =
+            ub_dot(n, unmixing + i * n, unmixing + i * n) - level * covariance[i * n + i];
+        for (size_t j = 0; j < n; j++) {
+            const double bias =
+                signal > 0 ? pow(level * covariance[i * n + j] / signal, 2) : INFINITY;
+            leakage[i * n + j] += j != i ? bias : 0;
+        }
+    }
+}
+
 void ub_doubt_hidden_noise(const ub_noise *noise) {
     const size_t n = noise->pairs->n;
     double along = 0;

@@ -46,4 +46,12 @@ void ub_doubt_hidden_noise(const ub_noise *noise);
  * Returns the distance to the solution in standard errors. */
 double ub_noise_step(const ub_noise *noise, const ub_pass_sums *sums, double *step);
 
+/* The variance of equal noise on all sensors, as of the last test or step. */
+double ub_noise_level(const ub_noise *noise);
+
+/* A fit that ignores noise of that level cancels it with the other outputs, and takes in their
+ * sources instead. Adds that to the leakage of an unmixing of a white signal. Check the arena. */
+void ub_add_noise_bias(ub_arena *arena, size_t n, const double *unmixing, ub_sensors sensors,
+                       double level, double *leakage);
+
 #endif

@@ -59,6 +59,7 @@ typedef struct {
     double *leakage;       /* n x n, once it is known; else NULL */
     double *noise_ceiling; /* n: the most white noise that each source's model leaves room for */
     double noise_test;
+    double noise_level; /* see ub_noise_level; 0 unless it was corrected for */
     bool noise_corrected;
     size_t frame; /* samples in a frame of the spectrogram that sharpened it, or 0 */
     ub_trace trace;

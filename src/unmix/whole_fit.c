@@ -165,8 +165,10 @@ static unbraid_status correct_pairs(convergence *self) {
     self->tolerance = loop.tolerance;
     ub_optimiser_rest(optimiser, false);
     optimiser->extra = UB_SUM_NOISE;
-    return ub_optimiser_jump(optimiser, NULL) ? ub_iterate(job, loop, correct, self, &fit->trace)
-                                              : UNBRAID_OK;
+    UB_TRY(ub_optimiser_jump(optimiser, NULL) ? ub_iterate(job, loop, correct, self, &fit->trace)
+                                              : UNBRAID_OK);
+    fit->noise_level = ub_noise_level(&self->noise);
+    return UNBRAID_OK;
 }
 
 static bool measure_bluntly(convergence *self) {

@@ -258,6 +258,32 @@ static void seasons(mixture *own) {
     follow_cycle(own, 365, 1);
 }
 
+/* A rectifier's hum, whose harmonics each reach the leads in their own way. */
+static void buzz(mixture *own) {
+    const size_t channels = own->data.channels;
+    for (size_t i = 0; i < 4 * channels; i++) {
+        const size_t harmonic = 1 + i / channels;
+        const double amplitude = 2 * ub_gaussian(&own->random) / (double)harmonic;
+        for (size_t t = 0; t < SAMPLES; t++) {
+            own->values[t * channels + i % channels] +=
+                amplitude * sin(2 * M_PI * 50 / 512 * (double)(harmonic * t));
+        }
+    }
+}
+
+/* All sources answer a task that is on half of the time, each as late and as strongly as it likes.
+ */
+static void follow_task(mixture *own) {
+    const size_t n = own->sources;
+    for (size_t i = 0; i < n; i++) {
+        const size_t delay = (size_t)(20 * ub_uniform(&own->random));
+        const double height = 1 + 2 * ub_uniform(&own->random);
+        for (size_t t = 0; t < SAMPLES; t++) {
+            own->truth[t * n + i] += height * ((t + delay) % 90 < 45);
+        }
+    }
+}
+
 static const family FAMILIES[] = {
     {.name = "slow", .kinds = "LLL", .shape = slow, .sir = 22},
     {.name = "random walks", .kinds = "LLL", .shape = walk, .sir = 15},
@@ -290,6 +316,9 @@ static const family FAMILIES[] = {
     {.name = "prices", .kinds = "LLLLL", .shape = prices, .sir = 22},
     {.name = "counts", .kinds = "GGGGGG", .shape = count_events, .noise = 0.01, .sir = 22},
     {.name = "seasons", .kinds = "LLLL", .shape = seasons, .noise = 0.01, .sir = 22},
+    {.name = "buzz", .kinds = "LLUS", .noise = 0.02, .spoil = buzz, .sir = 22},
+    {.name = "hum on spectra", .kinds = "AAA", .noise = 0.01, .spoil = hum_out_of_step, .sir = 22},
+    {.name = "task", .kinds = "LLLL", .shape = follow_task, .noise = 0.01, .sir = 22},
 };
 enum { FAMILY_COUNT = sizeof FAMILIES / sizeof *FAMILIES };
 
@@ -545,6 +574,45 @@ TEST(a_tone_beside_a_gaussian_source_is_no_hum) {
     }
 }
 
+static void check_promises(mixture *own) {
+    unbraid_model *model = fit(own, NULL);
+    for (size_t i = 0; i < own->sources; i++) {
+        size_t output = 0;
+        if (interference(own, model, i, &output) > 0.1) {
+            assert_at_most(model->fit.predicted_sir[output], 20);
+        }
+    }
+    unbraid_model_free(model);
+    ub_release(&own->arena);
+}
+
+TEST(curves_of_growth_are_not_promised_to_be_apart) {
+    for (uint64_t seed = 0; seed < 2 * DRAWS; seed++) {
+        mixture own = make_mixture("GGG", 3, SAMPLES, seed);
+        for (size_t i = 0; i < 3; i++) {
+            const double middle = 0.2 + 0.6 * ub_uniform(&own.random);
+            for (size_t t = 0; t < SAMPLES; t++) {
+                own.truth[t * 3 + i] = tanh(8 * ((double)t / SAMPLES - middle));
+            }
+        }
+        standardise(&own);
+        remix(&own, 0.001);
+        check_promises(&own);
+    }
+}
+
+/* Two sensors lie close together, so that their difference is half noise. */
+TEST(noise_in_a_weak_direction_lowers_the_promise) {
+    for (uint64_t seed = 0; seed < 6 * DRAWS; seed++) {
+        mixture own = make_mixture("SSLU", 4, SAMPLES, seed);
+        for (size_t i = 0; i < 4; i++) {
+            own.mixing[i] = own.mixing[4 + i] + 0.1 * own.mixing[i];
+        }
+        remix(&own, 0.05);
+        check_promises(&own);
+    }
+}
+
 TEST(too_few_samples_are_named) {
     mixture own = make_mixture("LLLLLL", 6, 150, 3);
     unbraid_model *model = fit(&own, NULL);
@@ -571,6 +639,8 @@ int main(void) {
         cmocka_unit_test(a_faint_common_cycle_is_not_taken_for_correlated_innovations),
         cmocka_unit_test(nearly_gaussian_sources_are_not_dropped_as_noise),
         cmocka_unit_test(a_tone_beside_a_gaussian_source_is_no_hum),
+        cmocka_unit_test(curves_of_growth_are_not_promised_to_be_apart),
+        cmocka_unit_test(noise_in_a_weak_direction_lowers_the_promise),
         cmocka_unit_test(too_few_samples_are_named),
     };
     return cmocka_run_group_tests(tests, sweep, NULL);
