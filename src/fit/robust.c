@@ -24,6 +24,13 @@ static const double FLAT_KURTOSIS = -0.6;
 /* The most that sensor noise is expected to be of a source that can be found at all. */
 static const double EMPTY = 0.2;
 
+/* What a copy's filter leaves of white noise has less memory than this: see ub_traits. */
+static const double WHITE_MEMORY = 1.5;
+
+/* A copy that needs this much more gain from the sensors than the signal does has lost a direction.
+ */
+static const double LOST_DIRECTION = 1000;
+
 /* A copy without the nuisance. Matrices are n x n. */
 typedef struct {
     ub_arena arena;
@@ -34,6 +41,7 @@ typedef struct {
     double *suspect;    /* the first fit's unmixing, of the copy and to unit outputs */
     double *left;       /* n: the share of its power that each such output has kept */
     double *shares;     /* see find_shares */
+    bool *noise;        /* n: the copy's source looks like sensor noise */
     double *scratch;
     ub_witness witness;
 } trial;
@@ -51,6 +59,7 @@ static unbraid_status open_trial(const ub_problem *problem, const ub_signal *sig
     self->left = UB_NEW(&self->arena, n, double);
     self->witness = ub_witness_create(&self->arena, n, false);
     self->shares = UB_NEW(&self->arena, n * n, double);
+    self->noise = UB_NEW(&self->arena, n, bool);
     double *inverse = self->scratch = UB_NEW(&self->arena, n * n, double);
     UB_TRY(self->arena.failed ? UB_NO_MEMORY(problem->job->error)
                               : ub_remove_nuisance(problem->job, signal, self->nuisance,
@@ -143,6 +152,7 @@ static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisanc
 typedef struct {
     double dependence; /* the sum of the squared correlations between their sizes */
     size_t flat;       /* how many are flat */
+    bool *noise;       /* per row, or NULL: it is Gaussian and white */
 } description;
 
 static unbraid_status describe_rows(ub_job *job, ub_signal *outputs, description *found) {
@@ -156,6 +166,10 @@ static unbraid_status describe_rows(ub_job *job, ub_signal *outputs, description
     for (size_t i = 0; i < n; i++) {
         float *row = ub_signal_row(outputs, i);
         found->flat += traits[i].kurtosis < FLAT_KURTOSIS;
+        if (found->noise != NULL) {
+            found->noise[i] =
+                traits[i].shape_test < UB_SIGNIFICANT && traits[i].memory < WHITE_MEMORY;
+        }
         for (size_t t = 0; t < ub_timeline_width(&outputs->timeline); t++) {
             row[t] = fabsf(row[t]);
         }
@@ -215,21 +229,26 @@ static bool is_hopeless(const trial *self, size_t j) {
     return ub_interference(self->problem.n, self->witness.leakage, j) > UB_HOPELESS_LEAKAGE;
 }
 
-/* The share of the fit's output i that lies in what the copy cannot separate. */
-static double find_hopeless_share(const trial *self, size_t i) {
+/* The share of the fit's output i that lies in noise, or in what the copy cannot separate. */
+static double find_noise_share(const trial *self, size_t i) {
     const size_t n = self->problem.n;
     double share = 0;
     for (size_t j = 0; j < n; j++) {
-        share += is_hopeless(self, j) ? self->shares[i * n + j] : 0;
+        share += self->noise[j] || is_hopeless(self, j) ? self->shares[i * n + j] : 0;
     }
     return share;
 }
 
+static double find_sensor_gain(const ub_problem *problem) {
+    const ub_sensors sensors = problem->sensors;
+    return ub_dot(problem->n * sensors.channels, sensors.sphere, sensors.sphere);
+}
+
 /* An output that the copy has emptied was a nuisance or a source. A nuisance leaves a mixture of
  * sources behind, and the fit must mix the other outputs to keep it out of them. A source leaves
- * sensor noise, of which the others hold about as much, and which cannot be told from a Gaussian
- * source. Sparse sources leave only noise. */
-static bool lacks_a_source(const trial *self) {
+ * sensor noise, of which the others hold about as much, or next to nothing. Sparse sources leave
+ * only noise. */
+static bool lacks_a_source(const ub_problem *problem, const trial *self) {
     double noise = INFINITY;
     double impurity = 0;
     bool hopeless = false;
@@ -237,12 +256,13 @@ static bool lacks_a_source(const trial *self) {
     for (size_t i = 0; i < self->problem.n; i++) {
         const bool emptied = self->left[i] < EMPTY;
         hopeless = hopeless || is_hopeless(self, i);
-        only_noise = only_noise || (emptied && find_hopeless_share(self, i) > 0.5);
+        only_noise = only_noise || (emptied && find_noise_share(self, i) > 0.5);
         noise = fmin(noise, self->left[i]);
         impurity = emptied ? impurity : fmax(impurity, find_impurity(self, i));
     }
     const bool pure = impurity < fmin(UB_SETTLED_LEAKAGE + noise, UB_HOPELESS_LEAKAGE);
-    return (is_additive(self->nuisance) && ((noise < EMPTY && pure) || only_noise)) ||
+    const bool lost = find_sensor_gain(&self->problem) > LOST_DIRECTION * find_sensor_gain(problem);
+    return (is_additive(self->nuisance) && noise < EMPTY && (pure || only_noise || lost)) ||
            (hopeless && self->nuisance == UB_OUTLIERS);
 }
 
@@ -251,7 +271,7 @@ static bool lacks_a_source(const trial *self) {
 static unbraid_status test_copy(const ub_problem *problem, const trial *self,
                                 const ub_linear_fit *fit, bool *helps) {
     description before = {0};
-    description after = {0};
+    description after = {.noise = self->noise};
     UB_TRY(describe(problem->job, &self->copy, self->witness.unmixing, &after));
     /* Levelling ties independent sources together, so the fit is judged without it. */
     const bool levelled = self->nuisance == UB_COMMON_ENVELOPE;
@@ -263,7 +283,8 @@ static unbraid_status test_copy(const ub_problem *problem, const trial *self,
      */
     const double chance =
         levelled ? 0 : pow((double)fit->n, 2) / (double)self->copy.timeline.samples;
-    *helps = after.dependence < before.dependence + chance && !modelled && !lacks_a_source(self);
+    *helps = after.dependence < before.dependence + chance && !modelled &&
+             !lacks_a_source(problem, self);
     return UNBRAID_OK;
 }
 
