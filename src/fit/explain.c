@@ -39,7 +39,8 @@ static bool explain_nuisance(const ub_choice *choice, ub_notes *notes) {
         [UB_OUTLIERS] = "The channels hold spikes or bursts that belong to no source",
         [UB_COMMON_ENVELOPE] = "The sources pause or swell together",
         [UB_SLOW_NUISANCE] = "The channels hold something slow that is no source, such as drift",
-        [UB_CYCLES] = "The channels share a steady cycle, such as mains hum or seasons"};
+        [UB_CYCLES] = "The channels share a steady cycle, such as mains hum or seasons",
+        [UB_HUM] = "The channels hold a steady tone beside their sources, such as mains hum"};
     for (size_t i = UB_NUISANCES; i-- > 0;) {
         if (choice->misled[i]) {
             ub_note(notes,

@@ -44,11 +44,12 @@ typedef struct {
     bool *noise;        /* n: the copy's source looks like sensor noise */
     double *scratch;
     ub_witness witness;
+    bool lacking; /* the copy has lost a source */
 } trial;
 
 /* Such a nuisance adds to the sources, and could be one of them. */
 static bool is_additive(ub_nuisance nuisance) {
-    return nuisance == UB_OUTLIERS || nuisance == UB_CYCLES || nuisance == UB_SLOW_NUISANCE;
+    return nuisance == UB_OUTLIERS || ub_is_periodic(nuisance) || nuisance == UB_SLOW_NUISANCE;
 }
 
 static unbraid_status open_trial(const ub_problem *problem, const ub_signal *signal,
@@ -86,7 +87,7 @@ static void close_trial(trial *self) {
 /* Lines show only in samples that follow each other, which the subset's do not. */
 static unbraid_status take_part(const ub_problem *problem, ub_nuisance nuisance, size_t samples,
                                 ub_signal *part) {
-    if (nuisance == UB_CYCLES) {
+    if (ub_is_periodic(nuisance)) {
         return ub_signal_average(problem->job, problem->signal, 1, samples, part);
     }
     *part = ub_signal_start(&problem->subset, samples);
@@ -144,7 +145,7 @@ static unbraid_status raise_doubt(const ub_problem *problem, ub_nuisance nuisanc
      * is not, so real EEG pays little. Cycles that are have kept the fit from a model of time,
      * whatever a witness says. */
     const inspection brief = {samples / 4, UB_SIGNIFICANT, false};
-    const inspection full = {samples, UB_PLAINLY_LAGGED, nuisance != UB_CYCLES};
+    const inspection full = {samples, UB_PLAINLY_LAGGED, !ub_is_periodic(nuisance)};
     UB_TRY(inspect_part(problem, nuisance, fit, brief, doubted));
     return *doubted ? inspect_part(problem, nuisance, fit, full, doubted) : UNBRAID_OK;
 }
@@ -239,6 +240,20 @@ static double find_noise_share(const trial *self, size_t i) {
     return share;
 }
 
+/* The least share that one of the copy's sources has in any output that is not emptied. */
+static double find_least_held(const trial *self) {
+    const size_t n = self->problem.n;
+    double least = INFINITY;
+    for (size_t j = 0; j < n; j++) {
+        double held = 0;
+        for (size_t i = 0; i < n; i++) {
+            held = self->left[i] < EMPTY ? held : fmax(held, self->shares[i * n + j]);
+        }
+        least = fmin(least, held);
+    }
+    return least;
+}
+
 static double find_sensor_gain(const ub_problem *problem) {
     const ub_sensors sensors = problem->sensors;
     return ub_dot(problem->n * sensors.channels, sensors.sphere, sensors.sphere);
@@ -262,14 +277,17 @@ static bool lacks_a_source(const ub_problem *problem, const trial *self) {
     }
     const bool pure = impurity < fmin(UB_SETTLED_LEAKAGE + noise, UB_HOPELESS_LEAKAGE);
     const bool lost = find_sensor_gain(&self->problem) > LOST_DIRECTION * find_sensor_gain(problem);
-    return (is_additive(self->nuisance) && noise < EMPTY && (pure || only_noise || lost)) ||
+    /* A source of the copy that only emptied outputs hold is the remnant of a periodic one. */
+    const bool unheld = self->nuisance == UB_CYCLES && find_least_held(self) < UB_SETTLED_LEAKAGE;
+    return (is_additive(self->nuisance) && noise < EMPTY &&
+            (pure || only_noise || lost || unheld)) ||
            (hopeless && self->nuisance == UB_OUTLIERS);
 }
 
 /* Whether what the copy lacks was a nuisance at all. The outputs must not be more dependent for it.
  */
-static unbraid_status test_copy(const ub_problem *problem, const trial *self,
-                                const ub_linear_fit *fit, bool *helps) {
+static unbraid_status test_copy(const ub_problem *problem, trial *self, const ub_linear_fit *fit,
+                                bool *helps) {
     description before = {0};
     description after = {.noise = self->noise};
     UB_TRY(describe(problem->job, &self->copy, self->witness.unmixing, &after));
@@ -283,8 +301,8 @@ static unbraid_status test_copy(const ub_problem *problem, const trial *self,
      */
     const double chance =
         levelled ? 0 : pow((double)fit->n, 2) / (double)self->copy.timeline.samples;
-    *helps = after.dependence < before.dependence + chance && !modelled &&
-             !lacks_a_source(problem, self);
+    self->lacking = lacks_a_source(problem, self);
+    *helps = *helps && after.dependence < before.dependence + chance && !modelled && !self->lacking;
     return UNBRAID_OK;
 }
 
@@ -326,9 +344,8 @@ static unbraid_status judge(const ub_problem *problem, trial *self, const ub_lin
      * that lines leave can refute it too, so there it need only be symmetric. */
     bool helps =
         !is_additive(self->nuisance) || rival->approach <= UB_BY_OWN_CHAINS ||
-        (self->nuisance == UB_CYCLES && rival->approach == UB_BY_MIXTURES && !rival->dependent);
-    UB_TRY(helps && self->nuisance != UB_LOUD_ENDS ? test_copy(problem, self, fit, &helps)
-                                                   : UNBRAID_OK);
+        (ub_is_periodic(self->nuisance) && rival->approach == UB_BY_MIXTURES && !rival->dependent);
+    UB_TRY(self->nuisance != UB_LOUD_ENDS ? test_copy(problem, self, fit, &helps) : UNBRAID_OK);
     UB_TRY(helps ? ub_confront(&self->problem, &suspect, &self->witness, refuted) : UNBRAID_OK);
     if (!*refuted) {
         /* The middle holds all but an eighth of what can be known. */
@@ -341,7 +358,7 @@ static unbraid_status judge(const ub_problem *problem, trial *self, const ub_lin
 }
 
 static unbraid_status try_without(const ub_problem *problem, ub_nuisance nuisance,
-                                  ub_linear_fit *fit, bool *refuted) {
+                                  ub_linear_fit *fit, ub_choice *choice) {
     trial self = {.nuisance = nuisance};
     ub_linear_fit rival = {0};
     unbraid_status status = open_trial(problem, problem->signal, fit, &self);
@@ -349,8 +366,10 @@ static unbraid_status try_without(const ub_problem *problem, ub_nuisance nuisanc
         status = ub_choose_fit(&self.problem, &rival, &(ub_choice){0});
     }
     if (status == UNBRAID_OK && rival.leakage != NULL && !problem->job->interrupted) {
-        status = judge(problem, &self, &rival, fit, refuted);
+        status = judge(problem, &self, &rival, fit, &choice->misled[nuisance]);
     }
+    /* Some of the cycles were sources, but the strongest may still be hum. */
+    choice->suspects[UB_HUM] = nuisance == UB_CYCLES && self.lacking;
     ub_release(&rival.arena);
     close_trial(&self);
     return status;
@@ -364,8 +383,7 @@ unbraid_status ub_resist_nuisances(const ub_problem *problem, ub_linear_fit *fit
         if (doubted && nuisance != UB_LOUD_ENDS) {
             UB_TRY(raise_doubt(problem, nuisance, choice, fit, &doubted));
         }
-        UB_TRY(doubted ? try_without(problem, nuisance, fit, &choice->misled[nuisance])
-                       : UNBRAID_OK);
+        UB_TRY(doubted ? try_without(problem, nuisance, fit, choice) : UNBRAID_OK);
         /* A later copy would still hold this nuisance. Only the ends are often a mere part of one.
          */
         if (choice->misled[nuisance] && nuisance != UB_LOUD_ENDS) {

@@ -129,7 +129,8 @@ unbraid_status ub_try_means(const ub_problem *problem, ub_linear_fit *fit, ub_ch
 unbraid_status ub_doubt_trends(const ub_problem *problem, ub_linear_fit *fit, ub_choice *choice) {
     const size_t n = fit->n;
     /* Drift that is no source shows in the outputs, but has no say in the unmixing. */
-    const bool drifts = choice->misled[UB_SLOW_NUISANCE] || choice->misled[UB_CYCLES];
+    const bool drifts =
+        choice->misled[UB_SLOW_NUISANCE] || choice->misled[UB_CYCLES] || choice->misled[UB_HUM];
     if (!choice->coloured || choice->steps_tell || drifts || fit->leakage == NULL) {
         return UNBRAID_OK;
     }

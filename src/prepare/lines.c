@@ -25,6 +25,7 @@ static const float LEAST_COVER = 0.1F;
 
 typedef struct {
     const ub_signal *signal, *copy;
+    bool all;                /* or only the strongest line */
     size_t span, size, bins; /* of a frame: its samples, with padding, and its frequencies */
     size_t *places;          /* span: of the present frame's samples in a row */
     float *window;           /* span */
@@ -74,7 +75,9 @@ static bool mark_lines(const line_filter *self) {
         const double level = ub_median(end - first, self->sorted + first);
         for (size_t k = first; k < end; k++) {
             if (self->powers[k] > LINE_HEIGHT * level) {
-                mark_around(self, k, 1);
+                if (self->all) {
+                    mark_around(self, k, 1);
+                }
                 strongest =
                     strongest == bins || self->powers[k] > self->powers[strongest] ? k : strongest;
             }
@@ -146,11 +149,12 @@ static line_filter create_filter(ub_arena *arena, size_t workers, const ub_signa
     return self;
 }
 
-unbraid_status ub_remove_lines(ub_job *job, const ub_signal *signal, const ub_signal *copy,
-                               float *usable) {
+unbraid_status ub_remove_lines(ub_job *job, const ub_signal *signal, bool all,
+                               const ub_signal *copy, float *usable) {
     const size_t width = ub_timeline_width(&copy->timeline);
     ub_arena arena = {0};
     line_filter self = create_filter(&arena, ub_pool_size(job->pool), signal, copy);
+    self.all = all;
     float *cover = UB_NEW(&arena, width, float);
     if (arena.failed) {
         ub_release(&arena);

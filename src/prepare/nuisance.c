@@ -197,8 +197,8 @@ static unbraid_status clean(ub_job *job, const ub_signal *signal, ub_nuisance nu
     }
     if (nuisance == UB_SLOW_NUISANCE) {
         remove_drift(&self, job->pool);
-    } else if (nuisance == UB_CYCLES) {
-        UB_TRY(ub_remove_lines(job, signal, copy, self.gains));
+    } else if (ub_is_periodic(nuisance)) {
+        UB_TRY(ub_remove_lines(job, signal, nuisance == UB_CYCLES, copy, self.gains));
         apply_gains(&self);
     } else if (nuisance == UB_LOUD_ENDS) {
         cut_ends(&self, &whole);

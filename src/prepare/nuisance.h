@@ -15,9 +15,14 @@ typedef enum {
     UB_COMMON_ENVELOPE,
     /* Mains hum, seasons, or a stimulus that repeats: more sources than there are rows. */
     UB_CYCLES,
+    UB_HUM,           /* the strongest of those alone, as others may be sources */
     UB_SLOW_NUISANCE, /* the same from drift, electrodes that pop, or a filter that settles */
     UB_NUISANCES
 } ub_nuisance;
+
+static inline bool ub_is_periodic(ub_nuisance nuisance) {
+    return nuisance == UB_CYCLES || nuisance == UB_HUM;
+}
 
 /* `copy` is white, and as long as ub_signal_mix allows. `sphere` (rows x rows) receives the matrix
  * that made it white. A copy that lacks a whole direction has no samples. Free the copy even on
