@@ -69,6 +69,7 @@ static bool mark_lines(const line_filter *self) {
     }
     memcpy(self->sorted, self->powers, bins * sizeof *self->powers);
     size_t strongest = bins;
+    double highest = 0;
     for (size_t band = 0; band < bands; band++) {
         const size_t first = band * bins / bands;
         const size_t end = (band + 1) * bins / bands;
@@ -78,8 +79,10 @@ static bool mark_lines(const line_filter *self) {
                 if (self->all) {
                     mark_around(self, k, 1);
                 }
-                strongest =
-                    strongest == bins || self->powers[k] > self->powers[strongest] ? k : strongest;
+                /* A source that repeats has its strong lines lowest, and mostly under the mains. */
+                const double height = self->powers[k] * (self->all ? 1 : (double)k);
+                strongest = height > highest ? k : strongest;
+                highest = fmax(highest, height);
             }
         }
     }

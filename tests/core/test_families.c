@@ -601,15 +601,79 @@ TEST(curves_of_growth_are_not_promised_to_be_apart) {
     }
 }
 
-/* Two sensors lie close together, so that their difference is half noise. */
+/* The first sensor lies close to the second, so that their difference is weak. */
+static void draw_close_sensors(mixture *own, double distance) {
+    for (size_t i = 0; i < own->sources; i++) {
+        own->mixing[i] = own->mixing[own->sources + i] + distance * own->mixing[i];
+    }
+}
+
 TEST(noise_in_a_weak_direction_lowers_the_promise) {
     for (uint64_t seed = 0; seed < 6 * DRAWS; seed++) {
-        mixture own = make_mixture("SSLU", 4, SAMPLES, seed);
-        for (size_t i = 0; i < 4; i++) {
-            own.mixing[i] = own.mixing[4 + i] + 0.1 * own.mixing[i];
-        }
-        remix(&own, 0.05);
+        mixture own = make_mixture("PSL", 3, SAMPLES, seed);
+        draw_close_sensors(&own, 0.1);
+        remix(&own, 0.12);
         check_promises(&own);
+    }
+}
+
+TEST(a_tone_between_close_sensors_is_no_hum) {
+    for (uint64_t seed = 0; seed < 6 * DRAWS; seed++) {
+        mixture own = make_mixture("STLU", 4, SAMPLES, seed);
+        draw_close_sensors(&own, 0.1);
+        remix(&own, 0.03);
+        assert_at_least(separate_and_free(&own, NULL), 15);
+    }
+}
+
+TEST(hum_is_resisted_beside_a_periodic_source) {
+    for (uint64_t seed = 0; seed < 2 * DRAWS; seed++) {
+        mixture own = make_mixture("GLL", 3, SAMPLES, seed);
+        for (size_t t = 0; t < SAMPLES; t++) {
+            own.truth[t * 3] = t % 131 < 65;
+        }
+        standardise(&own);
+        remix(&own, 0.02);
+        (seed % 2 ? hum_out_of_step : hum)(&own);
+        assert_at_least(separate_and_free(&own, NULL), 15);
+    }
+}
+
+/* They lie 40 dB under it, and are coloured and Gaussian, as filtered rounding is. */
+TEST(weak_sources_under_a_loud_one_are_kept) {
+    for (uint64_t seed = 0; seed < DRAWS; seed++) {
+        mixture own = make_mixture("TAAA", 4, SAMPLES, seed);
+        for (size_t c = 0; c < 4; c++) {
+            own.mixing[c * 4] = 100;
+        }
+        remix(&own, 0);
+        unbraid_model *model = fit(&own, NULL);
+        assert_int_equal(model->sources, 4);
+        unbraid_model_free(model);
+        ub_release(&own.arena);
+    }
+}
+
+/* The filter starts from nothing on an offset, which leaves a transient in the rounding too. */
+TEST(filtered_rounding_on_many_sensors_is_not_counted) {
+    enum { CHANNELS = 12 };
+    for (uint64_t seed = 0; seed < 2 * DRAWS; seed++) {
+        mixture own = make_mixture("LSU", CHANNELS, SAMPLES, seed);
+        for (size_t i = 0; i < SAMPLES * CHANNELS; i++) {
+            own.values[i] = round(200 * own.values[i]);
+        }
+        const size_t last = (SAMPLES - 1) * CHANNELS;
+        for (size_t c = 0; c < CHANNELS; c++) {
+            own.values[c] *= 10;
+            own.values[last + c] *= 10;
+        }
+        for (size_t i = CHANNELS; i < SAMPLES * CHANNELS; i++) {
+            own.values[i] += 0.9 * own.values[i - CHANNELS];
+        }
+        unbraid_model *model = fit(&own, NULL);
+        assert_int_equal(model->sources, 3);
+        unbraid_model_free(model);
+        ub_release(&own.arena);
     }
 }
 
@@ -641,6 +705,10 @@ int main(void) {
         cmocka_unit_test(a_tone_beside_a_gaussian_source_is_no_hum),
         cmocka_unit_test(curves_of_growth_are_not_promised_to_be_apart),
         cmocka_unit_test(noise_in_a_weak_direction_lowers_the_promise),
+        cmocka_unit_test(a_tone_between_close_sensors_is_no_hum),
+        cmocka_unit_test(hum_is_resisted_beside_a_periodic_source),
+        cmocka_unit_test(weak_sources_under_a_loud_one_are_kept),
+        cmocka_unit_test(filtered_rounding_on_many_sensors_is_not_counted),
         cmocka_unit_test(too_few_samples_are_named),
     };
     return cmocka_run_group_tests(tests, sweep, NULL);
