@@ -22,6 +22,7 @@ typedef struct {
     size_t span;     /* how many samples could be averaged, or 0: see slow.h */
     bool averaged;   /* and the unmixing comes from their means */
     bool trends;     /* some sources swing too seldom to be promised much */
+    bool confirmed;  /* by the fit of a copy without a nuisance */
     bool suspects[UB_NUISANCES]; /* the data look as they would with this nuisance */
     bool misled[UB_NUISANCES];   /* see robust.h */
 } ub_choice;

@@ -44,7 +44,8 @@ typedef struct {
     bool *noise;        /* n: the copy's source looks like sensor noise */
     double *scratch;
     ub_witness witness;
-    bool lacking; /* the copy has lost a source */
+    bool lacking;  /* the copy has lost a source */
+    bool confirms; /* its fit tells all sources apart, and as the first fit does */
 } trial;
 
 /* Such a nuisance adds to the sources, and could be one of them. */
@@ -94,6 +95,18 @@ static unbraid_status take_part(const ub_problem *problem, ub_nuisance nuisance,
     return part->arena.failed ? UB_NO_MEMORY(problem->job->error) : UNBRAID_OK;
 }
 
+static bool is_hopeless(const trial *self, size_t j) {
+    return ub_interference(self->problem.n, self->witness.leakage, j) > UB_HOPELESS_LEAKAGE;
+}
+
+static bool has_hopeless(const trial *self) {
+    bool any = false;
+    for (size_t j = 0; j < self->problem.n; j++) {
+        any = any || is_hopeless(self, j);
+    }
+    return any;
+}
+
 typedef struct {
     size_t samples;
     double asymmetry; /* the score that the copy must stay under, if it is finite */
@@ -114,6 +127,10 @@ static unbraid_status inspect_copy(trial *self, inspection asked, bool *doubted)
     /* Where the fit is right, the witness then needs only a step or two. */
     memcpy(self->witness.unmixing, self->suspect, n * n * sizeof(double));
     UB_TRY(ub_find_fixed_point(job, &self->copy, &self->witness, NULL));
+    /* It is blind to Gaussian sources, so it cannot clear a fit of them. */
+    if (is_additive(self->nuisance) && has_hopeless(self)) {
+        return UNBRAID_OK;
+    }
     const ub_suspect suspect = {.unmixing = self->suspect, .outright = true};
     return ub_confront(&self->problem, &suspect, &self->witness, doubted);
 }
@@ -226,10 +243,6 @@ static double find_impurity(const trial *self, size_t i) {
     return impurity;
 }
 
-static bool is_hopeless(const trial *self, size_t j) {
-    return ub_interference(self->problem.n, self->witness.leakage, j) > UB_HOPELESS_LEAKAGE;
-}
-
 /* The share of the fit's output i that lies in noise, or in what the copy cannot separate. */
 static double find_noise_share(const trial *self, size_t i) {
     const size_t n = self->problem.n;
@@ -266,11 +279,9 @@ static double find_sensor_gain(const ub_problem *problem) {
 static bool lacks_a_source(const ub_problem *problem, const trial *self) {
     double noise = INFINITY;
     double impurity = 0;
-    bool hopeless = false;
     bool only_noise = false;
     for (size_t i = 0; i < self->problem.n; i++) {
         const bool emptied = self->left[i] < EMPTY;
-        hopeless = hopeless || is_hopeless(self, i);
         only_noise = only_noise || (emptied && find_noise_share(self, i) > 0.5);
         noise = fmin(noise, self->left[i]);
         impurity = emptied ? impurity : fmax(impurity, find_impurity(self, i));
@@ -281,7 +292,7 @@ static bool lacks_a_source(const ub_problem *problem, const trial *self) {
     const bool unheld = self->nuisance == UB_CYCLES && find_least_held(self) < UB_SETTLED_LEAKAGE;
     return (is_additive(self->nuisance) && noise < EMPTY &&
             (pure || only_noise || lost || unheld)) ||
-           (hopeless && self->nuisance == UB_OUTLIERS);
+           (self->nuisance == UB_OUTLIERS && has_hopeless(self));
 }
 
 /* Whether what the copy lacks was a nuisance at all. The outputs must not be more dependent for it.
@@ -340,6 +351,10 @@ static unbraid_status judge(const ub_problem *problem, trial *self, const ub_lin
     }
     ub_identity(n, self->witness.covariance);
     UB_TRY(find_shares(self));
+    self->confirms = !has_hopeless(self);
+    for (size_t i = 0; i < n; i++) {
+        self->confirms = self->confirms && find_impurity(self, i) < UB_HOPELESS_LEAKAGE;
+    }
     /* A copy that refutes its own model of time has not been rid of what misleads. But the gaps
      * that lines leave can refute it too, so there it need only be symmetric. */
     bool helps =
@@ -368,6 +383,7 @@ static unbraid_status try_without(const ub_problem *problem, ub_nuisance nuisanc
     if (status == UNBRAID_OK && rival.leakage != NULL && !problem->job->interrupted) {
         status = judge(problem, &self, &rival, fit, &choice->misled[nuisance]);
     }
+    choice->confirmed = choice->confirmed || self.confirms;
     /* Some of the cycles were sources, but the strongest may still be hum. */
     choice->suspects[UB_HUM] = nuisance == UB_CYCLES && self.lacking;
     ub_release(&rival.arena);

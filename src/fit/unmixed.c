@@ -60,7 +60,8 @@ static bool may_part_leftovers(const ub_choice *choice, const ub_linear_fit *fit
     for (ub_nuisance nuisance = UB_LOUD_ENDS + 1; nuisance < UB_NUISANCES; nuisance++) {
         misled = misled || choice->misled[nuisance];
     }
-    return choice->coloured && !choice->asymmetric && fit->leakage != NULL && !misled;
+    return choice->coloured && !choice->asymmetric && fit->leakage != NULL && !misled &&
+           !choice->confirmed;
 }
 
 static unbraid_status fit(ub_job *job, const unbraid_data *data, fitting *work,

@@ -52,6 +52,12 @@ static void mark_around(const line_filter *self, size_t centre, size_t reach) {
     }
 }
 
+/* A source that repeats has its strong lines lowest, and mostly under the mains. So a line counts
+ * by the upper edge of its skirt. */
+static double weigh_as_hum(const line_filter *self, size_t k) {
+    return (double)k + (double)self->bins / SKIRT_PARTS;
+}
+
 /* Returns whether there is any. */
 static bool mark_lines(const line_filter *self) {
     const size_t bins = self->bins;
@@ -79,8 +85,7 @@ static bool mark_lines(const line_filter *self) {
                 if (self->all) {
                     mark_around(self, k, 1);
                 }
-                /* A source that repeats has its strong lines lowest, and mostly under the mains. */
-                const double height = self->powers[k] * (self->all ? 1 : (double)k);
+                const double height = self->powers[k] * (self->all ? 1 : weigh_as_hum(self, k));
                 strongest = height > highest ? k : strongest;
                 highest = fmax(highest, height);
             }

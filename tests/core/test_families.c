@@ -319,6 +319,8 @@ static const family FAMILIES[] = {
     {.name = "buzz", .kinds = "LLUS", .noise = 0.02, .spoil = buzz, .sir = 22},
     {.name = "hum on spectra", .kinds = "AAA", .noise = 0.01, .spoil = hum_out_of_step, .sir = 22},
     {.name = "task", .kinds = "LLLL", .shape = follow_task, .noise = 0.01, .sir = 22},
+    {.name = "hum in step on spectra", .kinds = "AAAA", .noise = 0.02, .spoil = hum, .sir = 22},
+    {.name = "drift on spectra", .kinds = "AAAA", .noise = 0.02, .spoil = drift, .sir = 22},
 };
 enum { FAMILY_COUNT = sizeof FAMILIES / sizeof *FAMILIES };
 
