@@ -322,30 +322,39 @@ static double sum(const float *row, size_t width) {
     return total;
 }
 
-/* Two sums for each of 4 x 3 pairs fill the registers of AVX-512, and for 2 x 2 those of AVX2. */
-enum { PAIR_ROWS = WIDE ? 4 : 2, PAIR_COLUMNS = WIDE ? 3 : 2 };
+/* Two sums for each of 4 x 3 pairs fill the registers of AVX-512, and for 2 x 3 those of AVX2. */
+enum { PAIR_ROWS = WIDE ? 4 : 2, PAIR_COLUMNS = 3 };
 
-/* Some rows from i on with some from j on, both ways round, in one vector's lanes. */
-UB_INLINE void square_tile(ub_rows a, ub_rows b, size_t i, size_t j, size_t width,
-                           ub_lane_sums sums) {
+/* The products of some rows with some others, both ways round, in one vector's lanes. */
+typedef struct {
+    ub_vector forward[PAIR_ROWS][PAIR_COLUMNS], backward[PAIR_ROWS][PAIR_COLUMNS];
+} pair_tile;
+
+/* Rows from i on with rows from j on. */
+UB_INLINE void multiply_pairs(ub_rows a, ub_rows b, size_t i, size_t j, size_t width,
+                              pair_tile *tile) {
     const size_t n = a.count;
-    ub_vector forward[PAIR_ROWS][PAIR_COLUMNS] = {0};
-    ub_vector backward[PAIR_ROWS][PAIR_COLUMNS] = {0};
+    pair_tile own = *tile;
     for (size_t t = 0; t < width; t += UB_LANES) {
         for (size_t row = 0; row < PAIR_ROWS; row++) {
             const ub_vector own_a = ub_load(ub_row(a, ub_min(i + row, n - 1)) + t);
             const ub_vector own_b = ub_load(ub_row(b, ub_min(i + row, n - 1)) + t);
             for (size_t column = 0; column < PAIR_COLUMNS; column++) {
-                forward[row][column] += own_a * ub_load(ub_row(b, ub_min(j + column, n - 1)) + t);
-                backward[row][column] += own_b * ub_load(ub_row(a, ub_min(j + column, n - 1)) + t);
+                const size_t other = ub_min(j + column, n - 1);
+                own.forward[row][column] += own_a * ub_load(ub_row(b, other) + t);
+                own.backward[row][column] += own_b * ub_load(ub_row(a, other) + t);
             }
         }
     }
+    *tile = own;
+}
+
+UB_INLINE void add_pairs(const pair_tile *tile, size_t n, size_t i, size_t j, ub_lane_sums sums) {
     for (size_t k = 0; k < PAIR_ROWS * PAIR_COLUMNS; k++) {
         const size_t first = i + k / PAIR_COLUMNS;
         const size_t second = j + k % PAIR_COLUMNS;
-        const ub_vector there = forward[k / PAIR_COLUMNS][k % PAIR_COLUMNS];
-        const ub_vector back = backward[k / PAIR_COLUMNS][k % PAIR_COLUMNS];
+        const ub_vector there = tile->forward[k / PAIR_COLUMNS][k % PAIR_COLUMNS];
+        const ub_vector back = tile->backward[k / PAIR_COLUMNS][k % PAIR_COLUMNS];
         if (second < first && first < n) {
             const quad four =
                 total_each((const ub_vector[]){there, back, there * there, back * back});
@@ -355,6 +364,24 @@ UB_INLINE void square_tile(ub_rows a, ub_rows b, size_t i, size_t j, size_t widt
             sums.squares[second * n + first] += four[3];
             sums.products[first * n + second] += add_across(there * back);
         }
+    }
+}
+
+UB_INLINE void square_tile(ub_rows a, ub_rows b, size_t i, size_t j, size_t width,
+                           ub_lane_sums sums) {
+    /* Vectors that share a cache line take turns, while the line is in the L1 cache. */
+    enum { IN_L1 = 256 };
+    const size_t most = UB_PARTS > 1 ? IN_L1 : width;
+    pair_tile tiles[UB_PARTS] = {0};
+    for (size_t t = 0; t < width; t += most) {
+        for (size_t part = 0; part < UB_PARTS; part++) {
+            const size_t first = t + part * UB_WIDTH;
+            multiply_pairs(ub_rows_from(a, first), ub_rows_from(b, first), i, j,
+                           ub_min(most, width - t), tiles + part);
+        }
+    }
+    for (size_t part = 0; part < UB_PARTS; part++) {
+        add_pairs(tiles + part, a.count, i, j, sums);
     }
 }
 
@@ -368,9 +395,7 @@ static void square_lanes(ub_rows a, ub_rows b, size_t width, ub_lane_sums sums) 
     for (size_t strip = 0; strip < a.count; strip += IN_L2) {
         for (size_t i = strip; i < a.count; i += PAIR_ROWS) {
             for (size_t j = strip; j + 1 < i + PAIR_ROWS && j < strip + IN_L2; j += PAIR_COLUMNS) {
-                for (size_t lane = 0; lane < UB_LANES; lane += UB_WIDTH) {
-                    square_tile(ub_rows_from(a, lane), ub_rows_from(b, lane), i, j, width, sums);
-                }
+                square_tile(a, b, i, j, width, sums);
             }
         }
     }
