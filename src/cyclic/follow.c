@@ -45,9 +45,9 @@ static void fill_cells(ub_follower *follower, double width) {
     }
 }
 
-static bool is_peak(const float *posterior) {
+static bool is_peak(const float *cell) {
     for (ptrdiff_t k = 1; k <= APART_CELLS; k++) {
-        if (posterior[k] > posterior[0] || posterior[-k] >= posterior[0]) {
+        if (cell[k] > cell[0] || cell[-k] >= cell[0]) {
             return false;
         }
     }
@@ -92,6 +92,22 @@ void ub_follow_beats(ub_follower *follower, bool wide, ub_beat_track *track) {
                 beat->confidence > LEAST_CONFIDENCE && beat->evidence > logf(UNLIKE_SHARE);
         }
     }
+}
+
+double ub_score_scatter(const ub_follower *follower) {
+    const ub_cycle *cycle = &follower->cycle;
+    double variance = 0;
+    for (size_t i = 0; i < cycle->cells; i++) {
+        if (cycle->ratios[i] > 1 && is_peak(cycle->ratios + i)) {
+            const float *posterior = cycle->posterior + i;
+            double missed = 1;
+            for (ptrdiff_t k = -APART_CELLS / 2; k <= APART_CELLS / 2; k++) {
+                missed -= posterior[k];
+            }
+            variance += fmax(missed, 0) * pow(logf(cycle->ratios[i]), 2);
+        }
+    }
+    return sqrt(variance);
 }
 
 /* Pieces of half a period to one and a half are each reversed, which keeps the evidence where it

@@ -21,6 +21,9 @@
 #define LEAST_EXCESS 25.0
 #define EXCESS_PER_BEAT 0.4
 
+/* Sharp spikes make a score scatter by far more. The excess must be so many times that, too. */
+#define LEAST_DEVIATIONS 3.0
+
 /* A third heart is rare, and by then the residual's faintest rhythms show: those of muscles. */
 #define EXCESS_PER_BEAT_OF_A_THIRD 1.2
 
@@ -113,12 +116,13 @@ static void advance_track(void *context, size_t index, size_t worker) {
         one->settled = self->round > 0 && fabs(track->score - before) < 0.02 * fabs(before);
     }
     one->oscillates = is_oscillating(follower, track);
+    const double scatter = ub_score_scatter(follower);
     const double shuffled =
         fmax(ub_shuffled_score(follower, track->rhythm, ROUNDS[self->round].shuffles), 0);
     const double per_beat =
         matcher->background->other_count < 2 ? EXCESS_PER_BEAT : EXCESS_PER_BEAT_OF_A_THIRD;
     one->excess = (track->score - shuffled) * (1 - locking(matcher->background, track)) -
-                  LEAST_EXCESS - per_beat * (double)track->count;
+                  fmax(LEAST_EXCESS + per_beat * (double)track->count, LEAST_DEVIATIONS * scatter);
 }
 
 static bool is_same(const ub_beat_track *a, const ub_beat_track *b) {

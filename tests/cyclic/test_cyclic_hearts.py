@@ -55,6 +55,15 @@ def test_noise_has_no_heart(unbraid, seed):
     )
 
 
+@pytest.mark.parametrize(("size", "per_second"), [(1, 1), (1, 2), (3, 4), (10, 3)])
+@pytest.mark.parametrize("seed", range(3))
+def test_sharp_spikes_at_random_times_are_no_heart(unbraid, seed, size, per_second):
+    unbraid.save("x.npy", Scene(seed, rate=250).noise().spikes(size, per_second).values)
+    unbraid.refuses(
+        "separate x.npy --rate 250 --model cyclic", 1, "nothing in the recording repeats"
+    )
+
+
 @pytest.mark.parametrize("loss", ["missing", "flat", "drowned", "foetus gone"])
 def test_no_beats_are_invented_where_the_signal_is_lost(unbraid, loss):
     scene, (mother, foetus) = pregnancy(1, rate=250)
