@@ -56,7 +56,7 @@ def test_noise_has_no_heart(unbraid, seed):
 
 
 @pytest.mark.parametrize(("size", "per_second"), [(1, 1), (1, 2), (3, 4), (10, 3)])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(8))
 def test_sharp_spikes_at_random_times_are_no_heart(unbraid, seed, size, per_second):
     unbraid.save("x.npy", Scene(seed, rate=250).noise().spikes(size, per_second).values)
     unbraid.refuses(
