@@ -15,7 +15,11 @@
 #include "unmix/probe.h"
 #include "unmix/sharpen.h"
 
-enum { ITERATION_LIMIT = 2000, CORRECTION_LIMIT = 60, RIDGE_STEPS = 8 };
+enum { ITERATION_LIMIT = 2000, CORRECTION_LIMIT = 60 };
+
+/* A long climb pauses for longer between saddles. So its gain is taken over the latest quarter of
+ * the steps, within these. */
+enum { RIDGE_STEPS = 8, MOST_RIDGE_STEPS = 64 };
 
 /* The distance left, in standard errors, for the source that is furthest. Half of one adds a
  * quarter to its interference, which is 1 dB; the next step leaves far less. */
@@ -60,7 +64,7 @@ typedef struct {
     unsigned final_sums; /* what the last pass must have summed */
     double tolerance, distance;
     size_t steps;
-    double objectives[RIDGE_STEPS]; /* before the latest steps */
+    double objectives[MOST_RIDGE_STEPS]; /* before the latest steps */
     ub_noise noise;
     double *step;
 } convergence;
@@ -101,11 +105,12 @@ static unbraid_status climb(void *state, ub_step *step) {
 static unbraid_status climb_ridge(void *state, ub_step *step) {
     convergence *self = state;
     ub_optimiser *optimiser = &self->optimiser;
-    const size_t count = ub_min(++self->steps, RIDGE_STEPS);
-    self->objectives[(self->steps - 1) % RIDGE_STEPS] = optimiser->lbfgs.objective;
+    const size_t steps = ++self->steps;
+    const size_t count = ub_min(ub_max(steps / 4, RIDGE_STEPS), ub_min(steps, MOST_RIDGE_STEPS));
+    self->objectives[(steps - 1) % MOST_RIDGE_STEPS] = optimiser->lbfgs.objective;
     UB_TRY(ub_optimiser_step(optimiser, step));
     const double gain =
-        optimiser->lbfgs.objective - self->objectives[(self->steps - count) % RIDGE_STEPS];
+        optimiser->lbfgs.objective - self->objectives[(steps - count) % MOST_RIDGE_STEPS];
     const double entries =
         fmax(pow((double)self->fit->n, 2), optimiser->score->samples / RIDGE_SAMPLES);
     const double ridge = RIDGE_SLACK * sqrt(2 * fmax(gain, 0) / (double)count / entries);
