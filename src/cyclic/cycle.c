@@ -109,7 +109,7 @@ static double mass_in_flight(const ub_cycle *cycle, const ub_cycle_moves *moves,
 /* Leaves each cell's mass in `posterior`, on the scale of its block. */
 double ub_cycle_forward(const ub_cycle *cycle, const ub_cycle_moves *moves) {
     const size_t end = whole_blocks(cycle->cells), stride = stride_of(cycle->cells);
-    fill(cycle->ratios + cycle->cells, end - cycle->cells, 1);
+    fill(cycle->ratios + cycle->cells, PAD, 1);
     for (size_t d = moves->shortest; d <= moves->longest; d++) {
         fill(cycle->shares + d * stride - PAD, PAD, moves->fresh[d]);
     }

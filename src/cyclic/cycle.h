@@ -31,7 +31,8 @@ typedef struct {
 /* Check the arena. */
 ub_cycle ub_cycle_create(ub_arena *arena, size_t capacity);
 
-/* The log-likelihood ratio of the chain, against no source. */
+/* The log-likelihood ratio of the chain, against no source. Sets the ratios to 1 for a period past
+ * the last cell. */
 double ub_cycle_forward(const ub_cycle *cycle, const ub_cycle_moves *moves);
 
 /* The same, and fills the posterior, which has zeros for a period on either side. */

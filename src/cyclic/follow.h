@@ -20,8 +20,8 @@ ub_follower ub_follower_create(ub_arena *arena, const ub_leads *like);
 /* Sets the track's beats and score, under its rhythm. `wide` is as for ub_cycle_moves_of. */
 void ub_follow_beats(ub_follower *follower, bool wide, ub_beat_track *track);
 
-/* After ub_follow_beats: the nats by which its score is a matter of chance. Each peak of the
- * evidence that the track passed over might as well have fallen in step with it. */
+/* Straight after ub_follow_beats: the nats by which its score is a matter of chance. Each peak of
+ * the evidence that the track passed over might as well have fallen in step with it. */
 double ub_score_scatter(const ub_follower *follower);
 
 /* The mean score, under the narrow chain, of the same evidence in pieces of about a period,
