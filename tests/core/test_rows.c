@@ -182,7 +182,7 @@ static void check_contrasts(void) {
 }
 
 static void check_lane_squares(void) {
-    enum { COUNT = 7, WIDTH = 9 * UB_LANES };
+    enum { COUNT = 7, WIDTH = 41 * UB_LANES };
     ub_arena arena = {0};
     const float *a = random_rows(&arena, 6);
     const float *b = random_rows(&arena, 7);

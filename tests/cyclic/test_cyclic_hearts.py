@@ -27,6 +27,12 @@ def separate(unbraid, scene, options=""):
     return unbraid.json(line), beats_in(unbraid)
 
 
+def assert_no_heart(unbraid, scene):
+    unbraid.save("x.npy", scene.values)
+    line = f"separate x.npy --rate {scene.rate} --model cyclic"
+    unbraid.refuses(line, 1, "nothing in the recording repeats")
+
+
 def cleaned(unbraid, scene, options):
     unbraid(f"clean out/model.json x.npy --rate {scene.rate} {options} -o y.npy")
     return unbraid.load("y.npy")
@@ -49,19 +55,13 @@ def test_a_sharp_foetus_does_not_take_the_mother_for_its_ectopic_beats(unbraid):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_has_no_heart(unbraid, seed):
-    unbraid.save("x.npy", Scene(seed, rate=250).noise().muscle().spikes().mains().drift().values)
-    unbraid.refuses(
-        "separate x.npy --rate 250 --model cyclic", 1, "nothing in the recording repeats"
-    )
+    assert_no_heart(unbraid, Scene(seed, rate=250).noise().muscle().spikes().mains().drift())
 
 
 @pytest.mark.parametrize(("size", "per_second"), [(1, 1), (1, 2), (3, 4), (10, 3)])
 @pytest.mark.parametrize("seed", range(8))
 def test_sharp_spikes_at_random_times_are_no_heart(unbraid, seed, size, per_second):
-    unbraid.save("x.npy", Scene(seed, rate=250).noise().spikes(size, per_second).values)
-    unbraid.refuses(
-        "separate x.npy --rate 250 --model cyclic", 1, "nothing in the recording repeats"
-    )
+    assert_no_heart(unbraid, Scene(seed, rate=250).noise().spikes(size, per_second))
 
 
 @pytest.mark.parametrize("loss", ["missing", "flat", "drowned", "foetus gone"])
